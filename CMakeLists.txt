@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.25)
+project(topicbridge VERSION 0.1.0 LANGUAGES CXX)
+
+option(TOPICBRIDGE_TESTS "Build the tests" OFF)
+set(TOPICBRIDGE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # With relative paths, every checkout on a machine shares the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers -fstack-protector-strong)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 sees overlaps in std::string that are not there (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+if(TOPICBRIDGE_SANITIZE)
+  add_compile_options(-fsanitize=${TOPICBRIDGE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${TOPICBRIDGE_SANITIZE})
+endif()
+
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_library(PAHO_CPP paho-mqttpp3 REQUIRED)
+find_library(PAHO_C paho-mqtt3as REQUIRED)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+
+# Dependencies point one way: cli -> adapters -> bridge -> mappings.
+add_subdirectory(mappings)
+add_subdirectory(bridge)
+add_subdirectory(adapters)
+add_subdirectory(cli)
+
+if(TOPICBRIDGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

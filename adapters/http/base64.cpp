@@ -1,0 +1,26 @@
+#include "adapters/http/base64.h"
+
+#include <openssl/evp.h>
+
+#include <stdexcept>
+
+namespace topicbridge::http {
+
+std::string toBase64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string fromBase64(std::string_view text) {
+  std::string bytes((text.size() + 3) / 4 * 3, '\0');
+  const int size =
+      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  if (size < 0) throw std::invalid_argument("not base64");
+  bytes.resize(static_cast<size_t>(size) - size_t{text.ends_with('=')} - size_t{text.ends_with("==")});
+  return bytes;
+}
+
+}  // namespace topicbridge::http

@@ -1,0 +1,111 @@
+#include "adapters/kafka/handle.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <thread>
+#include <utility>
+
+#include "bridge/log.h"
+
+namespace topicbridge::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto patience = 15s;
+
+// Without librdkafka's timings and counts, so that one cause always reads the same.
+std::string tidied(std::string_view reason) {
+  reason = reason.substr(0, reason.find(" (after "));
+  if (const size_t end = reason.find("]: "); reason.starts_with('[') && end != std::string_view::npos) {
+    reason.remove_prefix(end + 3);
+  }
+  return std::string(reason);
+}
+
+}  // namespace
+
+Handle::Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic<bool>& cancelled,
+               Rebalance rebalance)
+    : cancelled_(cancelled), rebalance_(std::move(rebalance)) {
+  std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
+  std::array<char, 512> complaint{};
+  for (const auto& [name, value] : settings) {
+    if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), complaint.data(), complaint.size()) !=
+        RD_KAFKA_CONF_OK) {
+      throw LinkDown(fmt::format("librdkafka refuses the setting `{}`", name));
+    }
+  }
+  rd_kafka_conf_set_opaque(conf.get(), this);
+  rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char* facility, const char* text) {
+    log::write(log::Level::debug, fmt::format("librdkafka {}: {}", facility, text));
+  });
+  rd_kafka_conf_set_error_cb(conf.get(), [](rd_kafka_t*, int error, const char* reason, void* self) {
+    static_cast<Handle*>(self)->noteError(static_cast<rd_kafka_resp_err_t>(error), reason);
+  });
+  if (type == RD_KAFKA_PRODUCER) {
+    rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
+      static_cast<Report*>(message->_private)->error = message->err;
+    });
+  } else {
+    rd_kafka_conf_set_rebalance_cb(
+        conf.get(), [](rd_kafka_t*, rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t* partitions,
+                       void* self) { static_cast<Handle*>(self)->rebalance_(event, partitions); });
+  }
+  client_ = rd_kafka_new(type, conf.get(), complaint.data(), complaint.size());
+  if (client_ == nullptr) throw LinkDown(fmt::format("librdkafka cannot start: {}", complaint.data()));
+  [[maybe_unused]] const auto* const nowTheClients = conf.release();
+}
+
+// Destroying waits for librdkafka's threads, which can be stuck in a name lookup or on a dead broker.
+// It runs none of the callbacks that use this object.
+Handle::~Handle() {
+  if (rd_kafka_type(client_) == RD_KAFKA_PRODUCER) {
+    rd_kafka_purge(client_,
+                   RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+  }
+  std::thread([client = client_] {
+    rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+  }).detach();
+}
+
+void Handle::noteError(rd_kafka_resp_err_t error, std::string_view reason) {
+  if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || error == RD_KAFKA_RESP_ERR__TIMED_OUT) suspect_ = true;
+  if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || refused_) return;
+  lastError_ = tidied(reason);
+  refused_ = error == RD_KAFKA_RESP_ERR__AUTHENTICATION || error == RD_KAFKA_RESP_ERR__SSL;
+  suspect_ = suspect_ || refused_;
+}
+
+Metadata Handle::fetch(bool allTopics, rd_kafka_topic_t* topic) {
+  const Clock::time_point deadline = Clock::now() + patience;
+  // Short waits at first, to hear of a refusal soon; longer ones then, for a slow cluster.
+  for (int waitMs = 500;; waitMs = std::min(2 * waitMs, 4000)) {
+    const rd_kafka_metadata_t* answer = nullptr;
+    const auto error = rd_kafka_metadata(client_, allTopics ? 1 : 0, topic, &answer, waitMs);
+    rd_kafka_poll(client_, 0);
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      suspect_ = false;
+      refused_ = false;
+      return Metadata(answer);
+    }
+    const bool hopeless = refused_ || (suspect_ && waitMs >= 1000);
+    if (cancelled_ || hopeless || Clock::now() >= deadline) {
+      throw LinkDown(lastError_.empty() ? fmt::format("no broker answers: {}", rd_kafka_err2str(error))
+                                        : lastError_);
+    }
+  }
+}
+
+void Handle::checkHealth() {
+  rd_kafka_poll(client_, 0);
+  std::array<char, 512> reason{};
+  if (rd_kafka_fatal_error(client_, reason.data(), reason.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    throw LinkDown(reason.data());
+  }
+  // Brokers also close idle connections, which is no outage.
+  if (suspect_) metadata(Scope::brokers);
+}
+
+}  // namespace topicbridge::kafka

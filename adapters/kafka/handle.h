@@ -1,0 +1,69 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "adapters/kafka/options.h"
+
+namespace topicbridge::kafka {
+
+// Ends a client. The core then reconnects with a new one.
+struct LinkDown : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* pointer) const { Destroy(pointer); }
+};
+using Metadata = std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>>;
+using PartitionList =
+    std::unique_ptr<rd_kafka_topic_partition_list_t, Destroyer<rd_kafka_topic_partition_list_destroy>>;
+using Topic = std::unique_ptr<rd_kafka_topic_t, Destroyer<rd_kafka_topic_destroy>>;
+
+// A librdkafka client, and what it has said about its connections.
+//
+// Threading: use on one thread, which is not the loop: calls block.
+class Handle {
+ public:
+  using Rebalance = std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*)>;
+
+  // Waiting ends with LinkDown once `cancelled` is set. Throws LinkDown.
+  Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic<bool>& cancelled,
+         Rebalance rebalance = {});
+  ~Handle();
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+
+  [[nodiscard]] rd_kafka_t* get() const { return client_; }
+
+  enum class Scope : std::uint8_t { brokers, allTopics };
+  // Each throws LinkDown, with the best known cause, if the cluster does not answer.
+  Metadata metadata(Scope scope) { return fetch(scope == Scope::allTopics, nullptr); }
+  Metadata metadata(rd_kafka_topic_t* topic) { return fetch(false, topic); }
+  // Throws LinkDown if trouble has been reported since the last call, and proves to be real.
+  void checkHealth();
+  void noteError(rd_kafka_resp_err_t error, std::string_view reason);
+
+ private:
+  Metadata fetch(bool allTopics, rd_kafka_topic_t* topic);
+
+  const std::atomic<bool>& cancelled_;
+  Rebalance rebalance_;
+  std::string lastError_;
+  bool suspect_ = false;
+  bool refused_ = false;  // A login or a certificate was turned down, which waiting will not mend.
+  rd_kafka_t* client_ = nullptr;
+};
+
+// Where the producer's delivery report for a message goes.
+struct Report {
+  rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR__IN_PROGRESS;
+};
+
+}  // namespace topicbridge::kafka

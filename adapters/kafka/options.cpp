@@ -1,0 +1,187 @@
+#include "adapters/kafka/options.h"
+
+#include <fmt/format.h>
+#include <librdkafka/rdkafka.h>
+
+#include <array>
+
+#include "mappings/text.h"
+
+namespace topicbridge::kafka {
+namespace {
+
+constexpr std::string_view alphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+constexpr size_t maxTopicBytes = 249;
+
+const Settings fixedForConsumer{{"enable.auto.commit", "false"},
+                                {"enable.auto.offset.store", "false"},
+                                {"auto.offset.reset", "error"},
+                                {"enable.partition.eof", "false"},
+                                {"partition.assignment.strategy", "range,roundrobin"}};
+
+const Settings fixedForProducer{{"enable.idempotence", "true"},
+                                {"acks", "all"},
+                                {"message.timeout.ms", "0"},
+                                {"delivery.report.only.error", "false"}};
+
+// The producer flushes each round itself, and counts on one batch per partition.
+const Settings batching{{"linger.ms", "10000"},
+                        {"batch.size", std::to_string(batchBytes)},
+                        {"batch.num.messages", std::to_string(batchMessages)}};
+
+// librdkafka has two names for some settings.
+std::string canonical(const std::string& name) {
+  static const Settings aliases{
+      {"request.required.acks", "acks"},       {"delivery.timeout.ms", "message.timeout.ms"},
+      {"queue.buffering.max.ms", "linger.ms"}, {"metadata.broker.list", "bootstrap.servers"},
+      {"sasl.mechanisms", "sasl.mechanism"},   {"auto.commit.enable", "enable.auto.commit"}};
+  const auto found = aliases.find(name);
+  return found == aliases.end() ? name : found->second;
+}
+
+std::string brokersOf(const LinkConfig& link) {
+  std::string brokers;
+  for (const Endpoint& endpoint : link.endpoints)
+    brokers += (brokers.empty() ? "" : ",") + endpoint.hostAndPort();
+  return brokers;
+}
+
+void readOption(const Field& field, Settings& settings) {
+  const std::string name = canonical(field.key());
+  const auto value = field.secret();
+  if (!value) return;
+  for (const Settings* fixed : {&fixedForConsumer, &fixedForProducer}) {
+    if (const auto found = fixed->find(name); found != fixed->end() && found->second != *value) {
+      field.error(fmt::format("`{}` is always {}, since nothing may be lost or reordered", field.key(),
+                              found->second),
+                  name == "auto.offset.reset" ? "remove it, and set the mapping's `start`" : "remove it");
+      return;
+    }
+  }
+  if (name == "bootstrap.servers" || name == "transactional.id") {
+    field.error(fmt::format("`{}` cannot be set here", field.key()), "remove it; `url` names the brokers");
+    return;
+  }
+  if (batching.contains(name)) {
+    field.warning(fmt::format("`{}` has no effect, since the gateway makes its own batches", field.key()),
+                  "remove it");
+    return;
+  }
+  const std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> trial(rd_kafka_conf_new(),
+                                                                           &rd_kafka_conf_destroy);
+  std::array<char, 512> complaint{};
+  const auto result =
+      rd_kafka_conf_set(trial.get(), name.c_str(), value->c_str(), complaint.data(), complaint.size());
+  const char* const seeManual = "see CONFIGURATION.md of librdkafka";
+  if (result == RD_KAFKA_CONF_UNKNOWN) {
+    field.error(fmt::format("librdkafka has no setting {}", inQuotes(name)), seeManual);
+  } else if (result != RD_KAFKA_CONF_OK) {
+    // Its complaint may repeat the value.
+    const bool mayBeSecret = name.starts_with("sasl.") || name.starts_with("ssl.");
+    field.error(fmt::format("librdkafka refuses the value of `{}`{}", name,
+                            mayBeSecret ? "" : fmt::format(": {}", complaint.data())),
+                seeManual);
+  }
+  settings[name] = *value;
+}
+
+void addSecurity(const LinkConfig& link, const std::string& mechanism, Settings& settings) {
+  if (link.username) {
+    settings["security.protocol"] = link.tls ? "sasl_ssl" : "sasl_plaintext";
+    settings["sasl.mechanism"] = mechanism;
+    settings["sasl.username"] = *link.username;
+    settings["sasl.password"] = link.password.value_or("");
+  } else if (link.tls) {
+    settings["security.protocol"] = "ssl";
+  }
+  if (!link.tls) return;
+  settings["ssl.endpoint.identification.algorithm"] = link.tls->verifyHostname ? "https" : "none";
+  const Settings files{{"ssl.ca.location", link.tls->ca},
+                       {"ssl.certificate.location", link.tls->cert},
+                       {"ssl.key.location", link.tls->key},
+                       {"ssl.key.password", link.tls->keyPassword}};
+  for (const auto& [name, value] : files) {
+    if (!value.empty()) settings[name] = value;
+  }
+}
+
+void configure(Section& section, LinkConfig& link) {
+  if (link.endpoints.front().path.size() > 1) {
+    section["url"].error("a Kafka URL has no path",
+                         "remove the path; name a topic with `to_address` or `from_address`");
+  }
+  if (link.tls && !link.tls->alpn.empty()) section["tls"].error("Kafka does not use ALPN", "remove `alpn`");
+  const Field sasl = section["sasl"];
+  if (sasl && !link.username) sasl.error("`sasl` needs a login", "add `username` and `password`");
+
+  Settings settings{{"bootstrap.servers", brokersOf(link)}};
+  addSecurity(link, sasl.choice({"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}).value_or("PLAIN"), settings);
+  for (const Field& option : Section(section["options"]).all()) readOption(option, settings);
+  link.options = std::move(settings);
+  link.capabilities = {.protocol = "Kafka",
+                       .naming = {.separator = '.', .alphabet = alphabet, .hiddenPrefix = "__"},
+                       .properties = true,
+                       .addresses = true,
+                       .history = true,
+                       .addressFault = topicFault};
+}
+
+Settings layered(const LinkContext& context, Settings defaults, Settings fixed) {
+  const LinkConfig& link = context.config();
+  defaults["client.id"] = link.clientId.empty() ? context.defaultClientId() : link.clientId;
+  defaults["socket.nagle.disable"] = "true";
+  defaults["socket.keepalive.enable"] = "true";
+  defaults["reconnect.backoff.max.ms"] = "2000";
+  fixed.merge(Settings(std::any_cast<const Settings&>(link.options)));
+  fixed.merge(defaults);
+  return fixed;
+}
+
+}  // namespace
+
+LinkKind linkKind() { return {{{"kafka", 9092, false}, {"kafkas", 9093, true}}, configure}; }
+
+std::string topicFault(std::string_view name) {
+  if (name.empty() || name == "." || name == "..")
+    return fmt::format("a Kafka topic cannot be called {}", inQuotes(name));
+  if (name.size() > maxTopicBytes)
+    return fmt::format("a Kafka topic's name has at most {} characters", maxTopicBytes);
+  if (name.find_first_not_of(alphabet) != std::string_view::npos) {
+    return fmt::format("the Kafka topic {} has a character other than letters, digits, . _ and -",
+                       inQuotes(name));
+  }
+  return {};
+}
+
+Settings consumerSettings(const LinkContext& context) {
+  return layered(
+      context,
+      {{"group.id", "topicbridge-" + context.defaultClientId()},
+       // After a crash, the group waits this long for the old member. It is the brokers' usual minimum.
+       {"session.timeout.ms", "6000"},
+       {"heartbeat.interval.ms", "1000"},
+       // How soon a new topic is noticed.
+       {"topic.metadata.refresh.interval.ms", "3000"},
+       {"topic.blacklist", "^__consumer_offsets$,^__transaction_state$,^__share_group_state$"},
+       {"queued.max.messages.kbytes", "16384"},
+       {"receive.message.max.bytes", "268435456"}},
+      fixedForConsumer);
+}
+
+Settings producerSettings(const LinkContext& context) {
+  Settings fixed = fixedForProducer;
+  fixed.merge(Settings(batching));
+  return layered(
+      context,
+      {{"partitioner",
+        "murmur2"},  // As Java clients place keys.
+                     // Just under the brokers' usual socket.request.max.bytes, past which they hang up.
+       {"message.max.bytes", "104800000"}},
+      fixed);
+}
+
+std::string whereOf(const LinkConfig& link) {
+  return link.endpoints.front().scheme + "://" + brokersOf(link);
+}
+
+}  // namespace topicbridge::kafka

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bridge/adapter.h"
+#include "bridge/carried_fields.h"
+#include "mappings/config_reader.h"
+
+namespace topicbridge::kafka {
+
+inline constexpr NativeFields nativeFields{
+    .keyAndTimestamp = true, .nullBody = true, .binaryProperties = true};
+
+using Settings = std::map<std::string, std::string>;
+
+LinkKind linkKind();
+
+// Why Kafka would not take this as a topic's name, or nothing.
+std::string topicFault(std::string_view name);
+
+// librdkafka's settings: the gateway's defaults, then the link's, then those that the promises rest on.
+Settings consumerSettings(const LinkContext& context);
+Settings producerSettings(const LinkContext& context);
+
+// What one produce request holds at most.
+inline constexpr size_t batchBytes = 1'000'000;
+inline constexpr size_t batchMessages = 10'000;
+
+// For the log: kafka://host:port,...
+std::string whereOf(const LinkConfig& link);
+
+}  // namespace topicbridge::kafka

@@ -1,0 +1,183 @@
+#include "adapters/kafka/producer.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "mappings/text.h"
+
+namespace topicbridge::kafka {
+namespace {
+
+using Kind = Outcome::Kind;
+
+constexpr size_t maxDestinations = 20'000;
+constexpr std::chrono::seconds stallTime{10};
+// Room for the record's framing and the fields that become headers.
+constexpr size_t recordOverhead = 200;
+
+bool blamesTopic(rd_kafka_resp_err_t error) {
+  return error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
+         error == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION ||
+         error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+}
+
+bool blamesRecord(rd_kafka_resp_err_t error) {
+  constexpr std::array errors{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
+                              RD_KAFKA_RESP_ERR_INVALID_MSG,        RD_KAFKA_RESP_ERR_INVALID_RECORD,
+                              RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP,  RD_KAFKA_RESP_ERR_POLICY_VIOLATION,
+                              RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION};
+  return std::ranges::find(errors, error) != errors.end();
+}
+
+Outcome refusalOf(std::string_view topic, rd_kafka_resp_err_t error) {
+  const std::string name = inQuotes(topic);
+  if (error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION) {
+    return {
+        Kind::rejected,
+        fmt::format("Kafka does not allow the topic {}; names that differ only in . and _ collide", name)};
+  }
+  if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
+    return {Kind::unavailable,
+            fmt::format("this user is not authorised to write to the Kafka topic {}", name)};
+  }
+  return {Kind::unavailable,
+          fmt::format("the Kafka topic {} does not exist and was not auto-created; create it", name)};
+}
+
+// librdkafka takes a null pointer for null, and an empty view may have one.
+const char* pointerTo(const std::optional<std::string_view>& bytes) {
+  if (!bytes) return nullptr;
+  return bytes->empty() ? "" : bytes->data();
+}
+
+}  // namespace
+
+Producer::Producer(const Settings& settings, const std::atomic<bool>& cancelled,
+                   std::function<void(bool)> stalled)
+    : cancelled_(cancelled), stalled_(std::move(stalled)), handle_(RD_KAFKA_PRODUCER, settings, cancelled) {
+  handle_.metadata(Handle::Scope::brokers);
+}
+
+void Producer::send(std::span<const Parcel> parcels) {
+  if (destinations_.size() > maxDestinations) {
+    std::erase_if(destinations_,
+                  [](const auto& entry) { return entry.second.refusal.kind != Kind::unavailable; });
+  }
+  std::vector<Record> round;
+  size_t bytes = 0;
+  for (const Parcel& parcel : parcels) {
+    const size_t size = sizeOf(*parcel.message) + recordOverhead;
+    // A retry waits for the round, which may still have to refuse earlier messages to its address.
+    if (bytes + size > batchBytes || round.size() == batchMessages || parcel.retriesAddress) {
+      sendRound(round);
+      round.clear();
+      bytes = 0;
+    }
+    round.push_back({&parcel, &destinationOf(parcel)});
+    bytes += size;
+  }
+  sendRound(round);
+}
+
+Producer::Destination& Producer::destinationOf(const Parcel& parcel) {
+  const std::string_view name = parcel.message->address;
+  auto found = destinations_.find(name);
+  const bool isNew = found == destinations_.end();
+  if (isNew) found = destinations_.emplace(name, Destination{}).first;
+  if (isNew || (parcel.retriesAddress && found->second.partitions == 0)) lookUp(name, found->second);
+  return found->second;
+}
+
+// Asking about a topic also creates it, where the cluster allows that.
+void Producer::lookUp(std::string_view name, Destination& destination) {
+  destination.refusal = {Kind::rejected, topicFault(name)};
+  if (!destination.refusal.reason.empty()) return;
+  destination.topic.reset(rd_kafka_topic_new(handle_.get(), std::string(name).c_str(), nullptr));
+  if (!destination.topic) throw LinkDown(rd_kafka_err2str(rd_kafka_last_error()));
+  const Metadata metadata = handle_.metadata(destination.topic.get());
+  const auto error = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+  destination.partitions = error == RD_KAFKA_RESP_ERR_NO_ERROR ? metadata->topics->partition_cnt : 0;
+  if (destination.partitions == 0) destination.refusal = refusalOf(name, error);
+}
+
+void Producer::sendRound(std::span<const Record> records) {
+  if (records.empty()) return;
+  reports_.assign(records.size(), {});
+  for (size_t at = 0; at < records.size(); ++at) {
+    const Record& record = records[at];
+    if (record.destination->partitions == 0) {
+      *record.parcel->outcome = record.destination->refusal;
+    } else if (const auto error = produce(record, reports_[at]); error != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      reports_[at].error = error;
+    }
+  }
+  awaitReports();
+
+  std::vector<Record> suspects;
+  rd_kafka_resp_err_t recordError = RD_KAFKA_RESP_ERR_NO_ERROR;
+  rd_kafka_resp_err_t otherError = RD_KAFKA_RESP_ERR_NO_ERROR;
+  for (size_t at = 0; at < records.size(); ++at) {
+    const Record& record = records[at];
+    const rd_kafka_resp_err_t error = reports_[at].error;
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      record.parcel->outcome->kind = Kind::confirmed;
+    } else if (blamesTopic(error)) {
+      record.destination->partitions = 0;
+      record.destination->refusal = refusalOf(record.parcel->message->address, error);
+      *record.parcel->outcome = record.destination->refusal;
+    } else if (blamesRecord(error)) {
+      suspects.push_back(record);
+      recordError = error;
+    } else if (error != RD_KAFKA_RESP_ERR__IN_PROGRESS) {
+      otherError = error;
+    }
+  }
+  if (otherError != RD_KAFKA_RESP_ERR_NO_ERROR) throw LinkDown(rd_kafka_err2str(otherError));
+  if (suspects.size() == 1) {
+    const Parcel& parcel = *suspects.front().parcel;
+    *parcel.outcome = {Kind::rejected, fmt::format("the Kafka topic {} refused its {} bytes: {}",
+                                                   inQuotes(parcel.message->address), sizeOf(*parcel.message),
+                                                   rd_kafka_err2str(recordError))};
+    return;
+  }
+  const std::span<const Record> all(suspects);
+  sendRound(all.first(all.size() / 2));
+  sendRound(all.subspan(all.size() / 2));
+}
+
+rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
+  const Message& message = *record.parcel->message;
+  arena_.clear();
+  packFields(message, nativeFields, arena_, headers_);
+  rd_kafka_headers_t* const headers = rd_kafka_headers_new(headers_.size());
+  for (const Property& header : headers_) {
+    rd_kafka_header_add(headers, pointerTo(header.name), static_cast<ssize_t>(header.name.size()),
+                        pointerTo(header.value), static_cast<ssize_t>(header.value.value_or("").size()));
+  }
+  // A key chooses its partition. Without one, each source topic keeps to a partition, and so to its order.
+  const auto lanes = static_cast<std::uint32_t>(record.destination->partitions);
+  const std::int32_t partition =
+      message.key ? RD_KAFKA_PARTITION_UA : static_cast<std::int32_t>(message.lane % lanes);
+  const rd_kafka_resp_err_t error = rd_kafka_producev(
+      handle_.get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(), RD_KAFKA_VTYPE_PARTITION, partition,
+      RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, pointerTo(message.body),
+      message.body.value_or("").size(), RD_KAFKA_VTYPE_KEY, pointerTo(message.key),
+      message.key.value_or("").size(), RD_KAFKA_VTYPE_TIMESTAMP, message.timestamp.value_or(0),
+      RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &report, RD_KAFKA_VTYPE_END);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) rd_kafka_headers_destroy(headers);
+  return error;
+}
+
+void Producer::awaitReports() {
+  const Clock::time_point stallsAt = Clock::now() + stallTime;
+  bool stalled = false;
+  while (rd_kafka_flush(handle_.get(), 200) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (cancelled_) throw LinkDown("stopping");
+    handle_.checkHealth();
+    if (!stalled && Clock::now() >= stallsAt) stalled_(stalled = true);
+  }
+  if (stalled) stalled_(false);
+}
+
+}  // namespace topicbridge::kafka

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "adapters/kafka/handle.h"
+#include "bridge/string_map.h"
+
+namespace topicbridge::kafka {
+
+// One idempotent producer. It sends in rounds of at most one batch per partition, and waits for each round.
+// A broker refuses a batch whole, so this is what lets a bad record be singled out without reordering others.
+//
+// Threading: use on one thread, which is not the loop. Every call may throw LinkDown.
+class Producer {
+ public:
+  struct Parcel {
+    const Message* message;
+    Outcome* outcome;
+    bool retriesAddress;
+  };
+
+  // Returns once the cluster has answered. `stalled` hears when a round takes long, and when it has ended.
+  Producer(const Settings& settings, const std::atomic<bool>& cancelled, std::function<void(bool)> stalled);
+
+  // Sets each outcome. After LinkDown, the rest are left as they were.
+  void send(std::span<const Parcel> parcels);
+  void checkHealth() { handle_.checkHealth(); }
+
+ private:
+  struct Destination {
+    Topic topic;
+    int partitions = 0;
+    Outcome refusal;  // Stands for every message while there are no partitions.
+  };
+  struct Record {
+    const Parcel* parcel;
+    Destination* destination;
+  };
+
+  Destination& destinationOf(const Parcel& parcel);
+  void lookUp(std::string_view name, Destination& destination);
+  void sendRound(std::span<const Record> records);
+  rd_kafka_resp_err_t produce(const Record& record, Report& report);
+  void awaitReports();
+
+  const std::atomic<bool>& cancelled_;
+  std::function<void(bool)> stalled_;
+  std::vector<Report> reports_;
+  Handle handle_;
+  StringMap<Destination> destinations_;  // After the handle, so that its topics go first.
+  Arena arena_;
+  std::vector<Property> headers_;
+};
+
+}  // namespace topicbridge::kafka

@@ -1,0 +1,153 @@
+#include "adapters/kafka/source.h"
+
+#include <deque>
+#include <utility>
+
+#include "adapters/kafka/consumer.h"
+#include "bridge/worker.h"
+
+namespace topicbridge::kafka {
+namespace {
+
+// Runs the consumer on a thread of its own, and passes its records to the core with their positions.
+class KafkaSource : public Source {
+ public:
+  KafkaSource(const LinkContext& context, Observer& observer, Inlet& inlet)
+      : context_(context), observer_(observer), inlet_(inlet), settings_(consumerSettings(context)) {}
+  ~KafkaSource() override { cancel(); }
+  KafkaSource(const KafkaSource&) = delete;
+  KafkaSource& operator=(const KafkaSource&) = delete;
+
+  void connect() override {
+    const auto exchange = std::make_shared<Exchange>(context_.plan, context_.link, inlet_.recall());
+    exchange_ = exchange;
+    if (context_.plan.routesFrom(context_.link).empty()) {
+      // The group has no member now, and Kafka expires its offsets by itself.
+      savePositions();
+      exchange_.reset();
+      joined();
+      return;
+    }
+    thread_.post([this, exchange] {
+      std::string cause;
+      try {
+        Consumer(settings_, *exchange, events()).run();
+      } catch (const LinkDown& failure) {
+        cause = failure.what();
+      }
+      context_.loop.post([this, cause] { ended(cause); });
+    });
+  }
+
+  void heldChanged() override {
+    if (!inlet_.held()) context_.loop.post([this] { deliver(); });
+  }
+
+  void close(Task closed) override {
+    closed_ = std::move(closed);
+    if (exchange_) {
+      cancel();
+    } else {
+      context_.loop.post([this] { ended(""); });
+    }
+  }
+
+ private:
+  ConsumerEvents events() {
+    Loop& loop = context_.loop;
+    return {[&] { loop.post([this] { savePositions(); }); }, [&] { loop.post([this] { joined(); }); },
+            [&](std::shared_ptr<Records> records) {
+              loop.post([this, records = std::move(records)] {
+                waiting_.push_back(records);
+                deliver();
+              });
+            },
+            [&](const std::string& subject, const std::optional<Notice>& notice) {
+              loop.post([this, subject, notice] { observer_.notice(subject, notice); });
+            }};
+  }
+
+  void savePositions() {
+    const std::lock_guard lock(exchange_->mutex);
+    for (auto& [key, value] : exchange_->positions.takeChanges()) inlet_.remember(key, std::move(value));
+  }
+
+  void joined() {
+    inlet_.whenStored([this, exchange = exchange_] {
+      if (exchange == exchange_) observer_.up(whereOf(context_.config()));
+    });
+  }
+
+  // Stops at the very record that fills a queue. The rest wait here, and more are not fetched.
+  void deliver() {
+    if (waiting_.empty() || inlet_.held()) return;
+    std::map<Partition, Offset> reached;
+    size_t finished = 0;
+    for (; !waiting_.empty() && deliverFirst(reached); ++finished) {
+      waiting_.pop_front();
+      next_ = 0;
+    }
+    savePositions();
+    inlet_.whenStored([exchange = exchange_, reached = std::move(reached), finished] {
+      const std::lock_guard lock(exchange->mutex);
+      for (const auto& [partition, offset] : reached) exchange->stored[partition] = offset;
+      exchange->unstored -= finished;
+      exchange->changed.notify_one();
+    });
+  }
+
+  // Returns whether it reached the end of the batch.
+  bool deliverFirst(std::map<Partition, Offset>& reached) {
+    const Records& records = *waiting_.front();
+    const std::lock_guard lock(exchange_->mutex);
+    auto current = reached.end();
+    for (; next_ < records.messages.size() && !inlet_.held(); ++next_) {
+      const Message& message = records.messages[next_];
+      const auto number = static_cast<std::int32_t>(message.lane);
+      if (current == reached.end() || current->first.number != number ||
+          current->first.topic != message.address) {
+        current = reached.try_emplace({std::string(message.address), number}).first;
+      }
+      current->second = records.offsets[next_] + 1;
+      const Positions::Claim claim = exchange_->positions.claim(current->first, records.offsets[next_]);
+      if (claim.isNew) inlet_.accept(message, claim.onlyRoutes);
+    }
+    return next_ == records.messages.size();
+  }
+
+  void cancel() {
+    if (!exchange_) return;
+    const std::lock_guard lock(exchange_->mutex);
+    exchange_->cancelled = true;
+    exchange_->changed.notify_one();
+  }
+
+  void ended(const std::string& cause) {
+    waiting_.clear();
+    next_ = 0;
+    exchange_.reset();
+    if (closed_) {
+      std::exchange(closed_, nullptr)();
+    } else {
+      observer_.down(cause);
+    }
+  }
+
+  LinkContext context_;
+  Observer& observer_;
+  Inlet& inlet_;
+  const Settings settings_;
+  std::shared_ptr<Exchange> exchange_;  // Of the consumer that is running.
+  std::deque<std::shared_ptr<Records>> waiting_;
+  size_t next_ = 0;  // In the first of them.
+  Task closed_;
+  Worker thread_{"kafka-receive"};  // Last, so that it ends first.
+};
+
+}  // namespace
+
+std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {
+  return std::make_unique<KafkaSource>(context, observer, inlet);
+}
+
+}  // namespace topicbridge::kafka

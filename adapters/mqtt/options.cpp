@@ -1,0 +1,66 @@
+#include "adapters/mqtt/options.h"
+
+#include <fmt/format.h>
+
+#include "mappings/text.h"
+
+namespace topicbridge::mqtt {
+namespace {
+
+using namespace std::chrono_literals;
+
+void checkUrl(Section& section, const LinkConfig& link) {
+  const Endpoint& endpoint = link.endpoints.front();
+  const bool webSocket = endpoint.scheme.starts_with("ws");
+  if (link.tls && (endpoint.scheme == "mqtt" || endpoint.scheme == "ws")) {
+    section["url"].error(fmt::format("`tls` is set, but {}:// is plain text", endpoint.scheme),
+                         fmt::format("write {}s://, or remove `tls`", endpoint.scheme));
+  }
+  if (!webSocket && endpoint.path.size() > 1) {
+    section["url"].error("only a WebSocket URL has a path", "remove the path; topics belong in mappings");
+  }
+}
+
+void configure(Section& section, LinkConfig& link) {
+  checkUrl(section, link);
+  Options options;
+  const std::string version = section["version"].choice({"5", "3.1.1", "3.1", "5.0"}).value_or("5");
+  if (version == "3.1.1") options.version = Version::v311;
+  if (version == "3.1") options.version = Version::v31;
+  const bool five = options.version == Version::v5;
+  static_cast<void>(section["driver"].choice({"paho"}));
+  options.keepAlive = section["keep_alive"].seconds(1s, 65535s).value_or(options.keepAlive);
+  options.maxPacketBytes = section["max_packet_size"].size(64).value_or(unlimited);
+  const Field expiry = section["session_expiry"];
+  if (const auto seconds = expiry.seconds(1s, std::chrono::seconds(UINT32_MAX))) {
+    options.sessionExpiry = static_cast<std::uint32_t>(seconds->count());
+    if (!five)
+      expiry.warning("only MQTT 5 has a session expiry", "remove it, and set the expiry on the broker");
+  }
+
+  link.options = options;
+  link.capabilities = {.protocol = five ? "MQTT 5" : "MQTT " + version,
+                       .naming = {.hiddenPrefix = "$"},
+                       .properties = five,
+                       .retained = true,
+                       .hidesRetainFlag = !five,
+                       .addressFault = topicFault};
+}
+
+}  // namespace
+
+LinkKind linkKind() {
+  return {{{"mqtt", 1883, false}, {"mqtts", 8883, true}, {"ws", 80, false}, {"wss", 443, true}}, configure};
+}
+
+std::string topicFault(std::string_view topic) {
+  if (topic.empty()) return "an MQTT topic cannot be empty";
+  if (topic.size() > maxStringBytes) return fmt::format("an MQTT topic has at most {} bytes", maxStringBytes);
+  if (topic.find('+') != std::string_view::npos || topic.find('#') != std::string_view::npos) {
+    return fmt::format("the MQTT topic {} has a + or a #", inQuotes(topic));
+  }
+  if (!isPlainText(topic)) return fmt::format("the MQTT topic {} is not plain UTF-8 text", inQuotes(topic));
+  return {};
+}
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "bridge/carried_fields.h"
+#include "mappings/config_reader.h"
+
+namespace topicbridge::mqtt {
+
+// The numbers are the protocol levels of the CONNECT packet.
+enum class Version : std::uint8_t { v31 = 3, v311 = 4, v5 = 5 };
+
+inline constexpr size_t maxStringBytes = 65535;
+inline constexpr NativeFields nativeFields{.publishFields = true};
+
+struct Options {
+  Version version = Version::v5;
+  std::chrono::seconds keepAlive{60};
+  std::uint32_t sessionExpiry = UINT32_MAX;  // Seconds; the largest means never.
+  std::uint64_t maxPacketBytes = unlimited;  // For a broker that does not announce its limit.
+};
+
+inline const Options& optionsOf(const LinkConfig& link) {
+  return std::any_cast<const Options&>(link.options);
+}
+
+LinkKind linkKind();
+
+// Why a broker would not take this as a topic to publish on, or nothing.
+std::string topicFault(std::string_view topic);
+
+}  // namespace topicbridge::mqtt

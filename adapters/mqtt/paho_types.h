@@ -1,0 +1,22 @@
+#pragma once
+
+#include <mqtt/async_client.h>
+
+#include "adapters/mqtt/client.h"
+
+// Conversions between the bridge's types and Paho's. None takes Paho's global lock.
+namespace topicbridge::mqtt {
+
+namespace paho = ::mqtt;
+
+std::string pahoUri(const Endpoint& endpoint);
+// Fills `options` in place, since a copy keeps pointers into the original.
+void fillConnectOptions(const Login& login, paho::connect_options& options);
+Greeting greetingOf(const paho::connect_response& response);
+
+// The result views `from`.
+Message viewOf(const paho::message& from);
+paho::message_ptr pahoMessage(const Message& message, std::span<const Property> properties, int qos,
+                              bool retain, Version version);
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,68 @@
+#include "adapters/mqtt/reasons.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+
+namespace topicbridge::mqtt {
+namespace {
+
+constexpr std::uint8_t packetIdInUse = 0x91;
+constexpr std::uint8_t quotaExceeded = 0x97;
+
+const char* wordsOf(std::uint8_t code) {
+  static const std::map<std::uint8_t, const char*> words{
+      {0x00, "no reason given"},
+      {0x80, "unspecified error"},
+      {0x81, "malformed packet"},
+      {0x82, "protocol error"},
+      {0x83, "an error of the broker's own"},
+      {0x84, "unsupported protocol version; set the link's `version`"},
+      {0x85, "client id not valid; set the link's `client_id`"},
+      {0x86, "bad user name or password"},
+      {0x87, "not authorised"},
+      {0x88, "server unavailable"},
+      {0x89, "server busy"},
+      {0x8A, "banned"},
+      {0x8B, "server shutting down"},
+      {0x8C, "bad authentication method"},
+      {0x8D, "keep-alive timeout"},
+      {0x8E, "session taken over by another client with the same client id"},
+      {0x8F, "topic filter invalid"},
+      {0x90, "topic name invalid"},
+      {packetIdInUse, "packet id in use"},
+      {0x93, "receive maximum exceeded"},
+      {0x95, "packet too large"},
+      {0x96, "message rate too high"},
+      {quotaExceeded, "quota exceeded"},
+      {0x98, "administrative action"},
+      {0x99, "payload format invalid"},
+      {0x9A, "retain not supported"},
+      {0x9B, "QoS not supported"},
+      {0x9C, "use another server"},
+      {0x9D, "server moved"},
+      {0x9F, "connection rate exceeded"},
+      {0xA0, "maximum connect time"},
+      {0xA2, "wildcard subscriptions not supported"}};
+  const auto found = words.find(code);
+  return found == words.end() ? "unknown reason" : found->second;
+}
+
+}  // namespace
+
+std::string reasonText(std::uint8_t code) { return fmt::format("{} (code 0x{:02X})", wordsOf(code), code); }
+
+std::string refusalText(Version version, std::uint8_t code) {
+  // The return codes of MQTT 3, which a broker without MQTT 5 also gives to a client that asks for it.
+  constexpr std::array<std::uint8_t, 6> asFive{0x00, 0x84, 0x85, 0x88, 0x86, 0x87};
+  const std::uint8_t meaning = code < asFive.size() ? asFive.at(code) : code;
+  const bool login = meaning == 0x86 || meaning == 0x87;
+  return fmt::format("the broker refused the connection: {}{}",
+                     version == Version::v5 ? reasonText(meaning) : wordsOf(meaning),
+                     login ? "; check `username` and `password`" : "");
+}
+
+bool isTemporary(std::uint8_t code) { return code == quotaExceeded || code == packetIdInUse; }
+
+}  // namespace topicbridge::mqtt

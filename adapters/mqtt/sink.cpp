@@ -1,0 +1,215 @@
+#include "adapters/mqtt/sink.h"
+
+#include <fmt/format.h>
+
+#include <deque>
+#include <utility>
+
+#include "adapters/mqtt/dialer.h"
+#include "adapters/mqtt/reasons.h"
+#include "mappings/text.h"
+
+namespace topicbridge::mqtt {
+namespace {
+
+using Kind = Outcome::Kind;
+
+size_t lengthBytes(size_t length) {
+  return 1 + size_t{length >= 128} + size_t{length >= 16'384} + size_t{length >= 2'097'152};
+}
+
+size_t packetBytes(const Message& message, std::span<const Property> properties, Version version) {
+  size_t size = 2 + message.address.size() + 2 + message.body.value_or("").size();
+  if (version == Version::v5) {
+    size_t propertyBytes = (message.expiresAt ? 5 : 0) + (message.isText ? 2 : 0);
+    for (const auto& text : {message.correlationId, message.replyTo, message.contentType}) {
+      if (text) propertyBytes += 3 + text->size();
+    }
+    for (const Property& property : properties) {
+      propertyBytes += 5 + property.name.size() + property.value.value_or("").size();
+    }
+    size += lengthBytes(propertyBytes) + propertyBytes;
+  }
+  return 1 + lengthBytes(size) + size;
+}
+
+// A broker hangs up on a packet that breaks these rules, without saying which message it was.
+std::string faultOf(const Message& message, std::span<const Property> properties) {
+  if (std::string fault = topicFault(message.address); !fault.empty()) return fault;
+  if (message.replyTo) {
+    if (const std::string fault = topicFault(*message.replyTo); !fault.empty())
+      return "its reply-to is wrong: " + fault;
+  }
+  if (!isPlainText(message.contentType.value_or(""))) return "its content type is not plain UTF-8 text";
+  if (std::max(message.contentType.value_or("").size(), message.correlationId.value_or("").size()) >
+      maxStringBytes) {
+    return fmt::format("its content type or correlation id is over MQTT's {} bytes", maxStringBytes);
+  }
+  for (const Property& property : properties) {
+    if (std::max(property.name.size(), property.value.value_or("").size()) > maxStringBytes) {
+      return fmt::format("its property {} is over MQTT's {} bytes", inQuotes(property.name), maxStringBytes);
+    }
+  }
+  return {};
+}
+
+class MqttSink : public Sink, private Dialer {
+ public:
+  MqttSink(const LinkContext& context, Observer& observer)
+      : Dialer(context), observer_(observer), options_(optionsOf(context.config())) {
+    const LinkConfig& link = context.config();
+    // A link that only sends uses a chosen id as it is, for brokers that tie rights to it.
+    clientId_ =
+        !link.clientId.empty() && !context.hasSource
+            ? link.clientId
+            : clientIdOf(link, link.clientId.empty() ? context.defaultClientId() : link.clientId, "-out");
+  }
+
+  void connect() override { dial(clientId_, false); }
+
+  void publish(std::shared_ptr<const Batch> batch, Done done) override {
+    const size_t count = batch->messages.size();
+    jobs_.push_back({std::move(batch), std::move(done), std::vector<Outcome>(count), 0, count});
+    send();
+    if (jobs_.front().unanswered == 0) context().loop.post([this] { finishJobs(); });
+  }
+
+  void close(Task closed) override {
+    if (active()) {
+      closed_ = std::move(closed);
+      hangUp();
+    } else {
+      context().loop.post(std::move(closed));
+    }
+  }
+
+ private:
+  struct Job {
+    std::shared_ptr<const Batch> batch;
+    Done done;
+    std::vector<Outcome> outcomes;
+    size_t next = 0;  // The first message that is not sent.
+    size_t unanswered = 0;
+  };
+  struct Ticket {
+    Job* job = nullptr;  // Null once answered.
+    size_t index = 0;
+  };
+
+  void greeted(const Greeting& greeting) override {
+    greeting_ = greeting;
+    greeting_.maxPacketBytes = std::min(greeting.maxPacketBytes, options_.maxPacketBytes);
+    window_ = std::min<size_t>(greeting.receiveMaximum, client().window());
+    firstTicket_ = 0;
+    std::optional<Notice> notice;
+    if (greeting.maximumQos == 0) {
+      notice = {Notice::Weight::remark, "the broker takes only QoS 0, so nothing sent to it is confirmed"};
+    }
+    observer_.notice("qos", notice);
+    observer_.up(fmt::format("{} as {}", where(), inQuotes(clientId_)));
+  }
+
+  void send() {
+    for (; firstUnsent_ < jobs_.size(); ++firstUnsent_) {
+      Job& job = jobs_[firstUnsent_];
+      while (job.next < job.outcomes.size() && (refusing_ || tickets_.size() < window_)) sendNext(job);
+      if (job.next < job.outcomes.size()) break;
+    }
+    client().flush();
+  }
+
+  void sendNext(Job& job) {
+    const size_t index = job.next++;
+    if (refusing_) {
+      --job.unanswered;
+      return;
+    }
+    const Message& message = job.batch->messages[index];
+    arena_.clear();
+    packFields(message, nativeFields, arena_, properties_);
+    std::string fault = faultOf(message, properties_);
+    if (const size_t size = packetBytes(message, properties_, options_.version);
+        size > greeting_.maxPacketBytes) {
+      fault = fmt::format("it is too large: its packet has {} bytes, and the broker takes at most {}", size,
+                          greeting_.maxPacketBytes);
+    }
+    if (!fault.empty()) {
+      job.outcomes[index] = {Kind::rejected, std::move(fault)};
+      --job.unanswered;
+      return;
+    }
+    if (message.retain && !greeting_.retainAvailable) {
+      observer_.notice(
+          "retain",
+          Notice{Notice::Weight::remark,
+                 "the broker does not retain messages, so retained ones are sent without the flag"});
+    }
+    client().publish(firstTicket_ + tickets_.size(), message, properties_, greeting_.maximumQos == 0 ? 0 : 1,
+                     message.retain && greeting_.retainAvailable);
+    tickets_.push_back({&job, index});
+  }
+
+  void answered(std::uint64_t number, std::uint8_t code) override {
+    if (number - firstTicket_ >= tickets_.size()) return;
+    Ticket& ticket = tickets_[number - firstTicket_];
+    Job* const job = std::exchange(ticket.job, nullptr);
+    if (job == nullptr) return;
+    Outcome& outcome = job->outcomes[ticket.index];
+    if (code < firstFailureCode) {
+      outcome.kind = Kind::confirmed;
+    } else if (isTemporary(code)) {
+      outcome = {Kind::tryAgain, "the broker refuses messages for now: " + reasonText(code)};
+      refusing_ = true;
+    } else {
+      outcome = {Kind::rejected, "the broker refused it: " + reasonText(code)};
+    }
+    --job->unanswered;
+    for (; !tickets_.empty() && tickets_.front().job == nullptr; ++firstTicket_) tickets_.pop_front();
+  }
+
+  void answeredAll() override {
+    send();
+    finishJobs();
+  }
+
+  void finishJobs() {
+    while (!jobs_.empty() && jobs_.front().unanswered == 0) {
+      Job job = std::move(jobs_.front());
+      jobs_.pop_front();
+      --firstUnsent_;
+      job.done(std::move(job.outcomes));
+    }
+    if (jobs_.empty()) refusing_ = false;
+  }
+
+  void disconnected(const Ending& ending) override {
+    if (!closed_) observer_.down(ending.cause);
+    tickets_.clear();
+    for (Job& job : jobs_) job.unanswered = 0;
+    firstUnsent_ = jobs_.size();
+    finishJobs();
+    if (closed_) std::exchange(closed_, nullptr)();
+  }
+
+  Observer& observer_;
+  Options options_;
+  std::string clientId_;
+  Greeting greeting_;
+  size_t window_ = 0;
+  std::deque<Job> jobs_;
+  size_t firstUnsent_ = 0;
+  std::deque<Ticket> tickets_;
+  std::uint64_t firstTicket_ = 0;
+  bool refusing_ = false;  // One message must be sent again, so no later one may pass it.
+  Task closed_;
+  Arena arena_;
+  std::vector<Property> properties_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> makeSink(const LinkContext& context, Observer& observer) {
+  return std::make_unique<MqttSink>(context, observer);
+}
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "bridge/adapter.h"
+
+namespace topicbridge::mqtt {
+
+// Publishes at QoS 1 on a clean session, so that only the core ever sends a message again.
+std::unique_ptr<Sink> makeSink(const LinkContext& context, Observer& observer);
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,228 @@
+#include "adapters/mqtt/source.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "adapters/mqtt/reasons.h"
+#include "adapters/mqtt/snapshot.h"
+#include "adapters/mqtt/subscribing.h"
+#include "mappings/text.h"
+
+namespace topicbridge::mqtt {
+namespace {
+
+constexpr std::chrono::seconds refusalRetry{5};
+
+// The notes. A filter is noted before the broker hears of it, so that no crash can orphan it.
+const std::string filterPrefix = "filter/";
+const std::string clientIdNote = "client_id";
+const std::string brokerNote = "broker";
+// Set from just before a connect until the subscriptions are right. A connect that is cut short may leave a
+// new, empty session, which the broker then reports as present.
+const std::string unsureNote = "unsure";
+
+class MqttSource : public Source, private Dialer {
+ public:
+  MqttSource(const LinkContext& context, Observer& observer, Inlet& inlet)
+      : Dialer(context),
+        observer_(observer),
+        inlet_(inlet),
+        version_(optionsOf(context.config()).version),
+        wanted_(filtersOfRoutes(context.plan, context.plan.routesFrom(context.link))),
+        snapshot_(context, inlet),
+        retry_(context.loop) {
+    auto notes = inlet.recall();
+    for (const auto& [key, value] : notes) {
+      if (key.starts_with(filterPrefix)) noted_[key.substr(filterPrefix.size())] = !value.empty();
+    }
+    unsure_ = notes.contains(unsureNote);
+    broker_ = notes[brokerNote];
+    // The session lives under its client id, so a default one outlasts a renaming of the gateway.
+    const std::string& earlier = notes[clientIdNote];
+    clientId_ = context.config().clientId.empty() || wanted_.empty() ? earlier : context.config().clientId;
+    if (clientId_.empty()) clientId_ = clientIdOf(context.config(), context.defaultClientId(), "");
+    if (!earlier.empty() && earlier != clientId_) {
+      observer.notice("client id",
+                      Notice{Notice::Weight::remark,
+                             fmt::format("the client id has changed; the broker may still keep a session "
+                                         "and messages for {}",
+                                         inQuotes(earlier))});
+    }
+  }
+
+  void connect() override {
+    phase_ = Phase::connecting;
+    inlet_.remember(clientIdNote, clientId_);
+    inlet_.remember(unsureNote, "");
+    inlet_.whenStored([this] {
+      if (phase_ == Phase::connecting) dial(clientId_, !wanted_.empty());
+    });
+  }
+
+  // Paho acknowledges whatever it reads, so a source is held by leaving its messages in the broker's session.
+  void heldChanged() override {
+    if (inlet_.held() && phase_ == Phase::receiving) {
+      phase_ = Phase::holding;
+      hangUp();
+    } else if (!inlet_.held() && phase_ == Phase::holding && !active()) {
+      connect();
+    }
+  }
+
+  void replay(const std::vector<size_t>& routes, const Snapshot::Done& done) override {
+    snapshot_.take(clientIdOf(context().config(), clientId_, "-ret"), filtersOfRoutes(context().plan, routes),
+                   done);
+  }
+
+  void close(Task closed) override {
+    phase_ = Phase::closed;
+    hangUp();
+    snapshot_.close([this, closed = std::move(closed)] {
+      closed_ = closed;
+      if (!active()) std::exchange(closed_, nullptr)();
+    });
+  }
+
+ private:
+  enum class Phase : std::uint8_t { idle, connecting, receiving, holding, closed };
+
+  void note(const std::string& filter, bool subscribed) {
+    noted_[filter] = subscribed;
+    inlet_.remember(filterPrefix + filter, subscribed ? "subscribed" : "");
+  }
+
+  void forget(const std::string& filter) {
+    inlet_.remember(filterPrefix + filter, std::nullopt);
+    noted_.erase(filter);
+  }
+
+  void greeted(const Greeting& greeting) override {
+    if (wanted_.empty()) {
+      endSession();
+      return;
+    }
+    // MQTT 3.1 does not say whether the session is there.
+    const bool lost = !greeting.sessionPresent && version_ != Version::v31;
+    if (lost && !broker_.empty()) inlet_.sessionLost();
+    const bool trusted = greeting.sessionPresent && !unsure_ && broker_ == where();
+    unsure_ = true;
+    for (const std::string& filter : wanted_) noted_.emplace(filter, false);
+    for (const auto& [filter, subscribed] : noted_) {
+      if (!trusted || !subscribed || !wanted_.contains(filter)) note(filter, false);
+    }
+    inlet_.whenStored([this, connection = connection_] {
+      if (connection == connection_ && !hangingUp()) subscribe();
+    });
+  }
+
+  // With no routes left, connecting with a clean start has removed the session and all its subscriptions.
+  void endSession() {
+    for (const auto& [key, value] : inlet_.recall()) inlet_.remember(key, std::nullopt);
+    phase_ = Phase::idle;
+    hangUp();
+    observer_.up(where());
+  }
+
+  // New filters come before old ones go, so that a changed pattern misses nothing.
+  void subscribe() {
+    std::vector<std::string> missing;
+    for (const std::string& filter : wanted_) {
+      if (!noted_[filter]) missing.push_back(filter);
+    }
+    subscribeAll(client(), missing, Client::Retained::keepFlag, [this](const CodeOfFilter& codes) {
+      for (const auto& [filter, code] : codes) judge(filter, code);
+      unsubscribe();
+    });
+  }
+
+  void judge(const std::string& filter, std::uint8_t code) {
+    std::optional<Notice> notice;
+    if (code >= firstFailureCode) {
+      notice = {Notice::Weight::unready,
+                fmt::format("the broker refused the subscription to {}: {}; let this user subscribe to it",
+                            inQuotes(filter), reasonText(code))};
+      retry_.start(refusalRetry, [this] {
+        if (phase_ == Phase::receiving) subscribe();
+      });
+    } else {
+      note(filter, true);
+    }
+    if (code == 0) {
+      notice = {Notice::Weight::remark,
+                "the broker grants only QoS 0, so it keeps nothing while the gateway is away"};
+    }
+    observer_.notice(code == 0 ? "qos" : filterPrefix + filter, notice);
+  }
+
+  void unsubscribe() {
+    std::vector<std::string> unwanted;
+    for (const auto& [filter, subscribed] : noted_) {
+      if (!wanted_.contains(filter)) unwanted.push_back(filter);
+    }
+    unsubscribeAll(client(), unwanted, [this](const CodeOfFilter& codes) {
+      for (const auto& [filter, code] : codes) {
+        if (code < firstFailureCode) forget(filter);
+      }
+      subscribed();
+    });
+  }
+
+  void subscribed() {
+    if (phase_ != Phase::connecting) return;
+    phase_ = Phase::receiving;
+    unsure_ = false;
+    broker_ = where();
+    inlet_.remember(unsureNote, std::nullopt);
+    inlet_.remember(brokerNote, broker_);
+    observer_.up(fmt::format("{} as {}", broker_, inQuotes(clientId_)));
+    heldChanged();
+  }
+
+  void received(Message& message) override {
+    // In MQTT 3 the flag marks what a SUBSCRIBE replays, which is the snapshot's business.
+    if (message.retain && version_ != Version::v5) return;
+    arena_.clear();
+    unpackFields(message, nativeFields, arena_);
+    inlet_.accept(message, nullptr);
+  }
+
+  void receivedAll(Task acknowledge) override { inlet_.whenStored(std::move(acknowledge)); }
+
+  void disconnected(const Ending& ending) override {
+    ++connection_;
+    retry_.cancel();
+    if (phase_ == Phase::connecting && ending.reachedBroker) unsure_ = true;
+    if (closed_) {
+      std::exchange(closed_, nullptr)();
+    } else if (phase_ == Phase::holding) {
+      heldChanged();
+    } else if (phase_ == Phase::connecting || phase_ == Phase::receiving) {
+      phase_ = Phase::idle;
+      observer_.down(ending.cause);
+    }
+  }
+
+  Observer& observer_;
+  Inlet& inlet_;
+  Version version_;
+  std::set<std::string> wanted_;
+  std::map<std::string, bool> noted_;  // Each filter that the broker may have, and whether it surely does.
+  std::string clientId_;
+  std::string broker_;  // Where the subscriptions were last made.
+  bool unsure_ = false;
+  Phase phase_ = Phase::idle;
+  size_t connection_ = 0;
+  Snapshot snapshot_;
+  Timer retry_;
+  Task closed_;
+  Arena arena_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {
+  return std::make_unique<MqttSource>(context, observer, inlet);
+}
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "bridge/adapter.h"
+
+namespace topicbridge::mqtt {
+
+// Receives on a persistent session, whose subscriptions it keeps equal to the routes'.
+std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet);
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,54 @@
+#include "adapters/mqtt/subscribing.h"
+
+#include "adapters/mqtt/filters.h"
+
+namespace topicbridge::mqtt {
+namespace {
+
+constexpr size_t maxUnanswered = 64;
+
+struct Progress {
+  std::function<void(const std::string&, Client::Answer)> send;
+  std::function<void(const CodeOfFilter&)> done;
+  std::vector<std::string> filters;
+  size_t sent = 0;
+  CodeOfFilter codes;
+};
+
+void sendMore(const std::shared_ptr<Progress>& progress) {
+  if (progress->codes.size() == progress->filters.size()) progress->done(progress->codes);
+  while (progress->sent < std::min(progress->filters.size(), progress->codes.size() + maxUnanswered)) {
+    const std::string& filter = progress->filters[progress->sent++];
+    progress->send(filter, [progress, &filter](std::uint8_t code) {
+      progress->codes[filter] = code;
+      sendMore(progress);
+    });
+  }
+}
+
+void run(Progress work) { sendMore(std::make_shared<Progress>(std::move(work))); }
+
+}  // namespace
+
+std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t>& routes) {
+  std::vector<Pattern> patterns;
+  patterns.reserve(routes.size());
+  for (const size_t route : routes) patterns.push_back(plan.routes[route].renaming.from());
+  return filtersFor(patterns);
+}
+
+void subscribeAll(Client& client, std::vector<std::string> filters, Client::Retained retained,
+                  std::function<void(const CodeOfFilter&)> done) {
+  run({[&client, retained](const auto& filter, auto answer) {
+         client.subscribe(filter, retained, std::move(answer));
+       },
+       std::move(done), std::move(filters)});
+}
+
+void unsubscribeAll(Client& client, std::vector<std::string> filters,
+                    std::function<void(const CodeOfFilter&)> done) {
+  run({[&client](const auto& filter, auto answer) { client.unsubscribe(filter, std::move(answer)); },
+       std::move(done), std::move(filters)});
+}
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "adapters/mqtt/client.h"
+#include "mappings/plan.h"
+
+namespace topicbridge::mqtt {
+
+std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t>& routes);
+
+using CodeOfFilter = std::map<std::string, std::uint8_t>;
+
+// The filters must be distinct. `done` does not run if the connection
+// ends first; with no filters, it runs at once.
+void subscribeAll(Client& client, std::vector<std::string> filters, Client::Retained retained,
+                  std::function<void(const CodeOfFilter&)> done);
+void unsubscribeAll(Client& client, std::vector<std::string> filters,
+                    std::function<void(const CodeOfFilter&)> done);
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bridge/loop.h"
+#include "bridge/message.h"
+#include "bridge/router.h"
+
+// The contract between the core and a protocol. Backoff, dead letters, markers and counters belong to the
+// core.
+//
+// Threading: every call, in both directions, is made on the loop. A client library's threads only post to it.
+// No callback is run from inside the call that it was given to.
+namespace topicbridge {
+
+// A lasting condition of a connection, shown in the log and the status.
+struct Notice {
+  enum class Weight : std::uint8_t {
+    remark,    // Worth knowing.
+    degraded,  // Some messages wait.
+    unready,   // Some subscription is missing.
+  };
+  Weight weight = Weight::remark;
+  std::string text;
+};
+
+// Where a source or a sink reports on its connection.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // Connected; for a source, also subscribed.
+  virtual void up(const std::string& where) = 0;
+  // An attempt has failed or the connection is lost. connect() will be called again.
+  virtual void down(const std::string& cause) = 0;
+  // Sets the notice on one subject, or clears it.
+  virtual void notice(const std::string& subject, std::optional<Notice> notice) = 0;
+};
+
+// What a source hands its messages to.
+class Inlet {
+ public:
+  virtual ~Inlet() = default;
+
+  // Routes the message and copies it into the next commit. `onlyRoutes`, if given, limits its first hop.
+  virtual void accept(const Message& message, const RouteSet* onlyRoutes) = 0;
+  // The same for a retained value that Source::replay() asked for.
+  virtual void acceptReplayed(const Message& message) = 0;
+  // While this is true, a source should accept only what it cannot leave with its broker.
+  [[nodiscard]] virtual bool held() const = 0;
+  // Runs `stored` once all that was accepted and remembered so far is synced. Acknowledge only then.
+  virtual void whenStored(Task stored) = 0;
+
+  // The source's own durable notes, committed with the messages accepted in the same task.
+  virtual void remember(const std::string& key, std::optional<std::string> value) = 0;
+  virtual std::map<std::string, std::string> recall() = 0;
+
+  // The broker has forgotten the subscriptions, and whatever it kept for them.
+  virtual void sessionLost() = 0;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Connects, and makes the broker's subscriptions those of the routes. Reports up or down.
+  virtual void connect() = 0;
+  // Inlet::held() has changed.
+  virtual void heldChanged() = 0;
+  // For links with retained values: delivers those that match the routes, then runs `done` with the cause of
+  // a failure, or nothing. One at a time.
+  virtual void replay(const std::vector<size_t>& /*routes*/,
+                      const std::function<void(std::optional<std::string>)>& /*done*/) {}
+  // Disconnects and keeps the remote subscriptions.
+  virtual void close(Task closed) = 0;
+};
+
+struct Outcome {
+  enum class Kind : std::uint8_t {
+    tryAgain,   // Unknown, or refused for now. It is sent again, perhaps as a duplicate.
+    confirmed,  // The broker has it.
+    rejected,   // Sending again cannot help.
+    // Its address cannot take messages until someone acts. To keep order, the sink must say the same of every
+    // later message to that address, until a batch has `retriesAddress`.
+    unavailable,
+  };
+  Kind kind = Kind::tryAgain;
+  std::string reason;
+};
+
+class Sink {
+ public:
+  using Done = std::function<void(std::vector<Outcome>)>;
+  virtual ~Sink() = default;
+
+  // Reports up or down.
+  virtual void connect() = 0;
+  // Sends in order, after earlier batches. Runs `done` exactly once, with an outcome per message.
+  virtual void publish(std::shared_ptr<const Batch> batch, Done done) = 0;
+  virtual void close(Task closed) = 0;
+};
+
+// Everything it refers to outlives the source or sink.
+struct LinkContext {
+  Loop& loop;
+  const Plan& plan;
+  size_t link;
+  std::string gateway;
+  std::string mark;
+  bool hasSource;
+
+  [[nodiscard]] const LinkConfig& config() const { return plan.links[link]; }
+  // Distinct even for two gateways of one name, and the same after a restart.
+  [[nodiscard]] std::string defaultClientId() const {
+    return gateway + "-" + config().name + "-" + mark.substr(0, 6);
+  }
+};
+
+struct Adapter {
+  std::function<std::unique_ptr<Source>(const LinkContext&, Observer&, Inlet&)> makeSource;
+  std::function<std::unique_ptr<Sink>(const LinkContext&, Observer&)> makeSink;
+};
+
+}  // namespace topicbridge

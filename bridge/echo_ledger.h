@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "bridge/store/store.h"
+
+namespace topicbridge {
+
+// Stands in for markers on one link: remembers, durably, the unmarked copies that will come back.
+class EchoLedger {
+ public:
+  EchoLedger(Store& store, const std::string& link, std::chrono::seconds timeout);
+
+  // One more copy with this wire hash is about to be sent. Send it only once the store has synced.
+  void expect(std::uint64_t hash);
+  // That copy never reached the broker.
+  void withdraw(std::uint64_t hash) { take(hash); }
+  // Whether an arrival is an expected echo, which is then no longer expected.
+  bool consume(std::uint64_t hash);
+  [[nodiscard]] bool mayExpect() const { return mayExpect_; }
+
+  // Call once a second while the source is connected and not held. The second counts if the source had a
+  // pause, or if a recent copy came back; otherwise echoes may still be waiting behind a backlog.
+  void age(bool sourcePaused);
+  void forgetAll();
+
+  // The tb_path that the retained value at an address would have had, to recognise it in a replay.
+  void rememberRetained(std::string_view address, std::optional<std::string_view> path);
+  std::optional<std::string> retainedPath(std::string_view address);
+
+ private:
+  struct Count {
+    std::uint64_t copies = 0;
+    std::uint64_t sentAt = 0;  // On the ledger's clock.
+  };
+
+  [[nodiscard]] std::string keyOf(std::uint64_t hash) const;
+  Count read(const std::string& key);
+  void write(std::string key, Count count);
+  Count take(std::uint64_t hash);
+  void advance(std::uint64_t seconds);
+  void sweep();
+
+  Store& store_;
+  std::string countPrefix_;
+  std::string retainedPrefix_;
+  std::string clockKey_;
+  std::uint64_t timeout_;
+  std::uint64_t clock_ = 0;  // Seconds that the source has been caught up.
+  std::uint64_t lastExpectedAt_ = 0;
+  bool mayExpect_;
+  bool sawRecentEcho_ = false;
+  std::string sweptUpTo_;
+};
+
+}  // namespace topicbridge

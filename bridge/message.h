@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "mappings/units.h"
+
+namespace topicbridge {
+
+inline constexpr std::uint64_t maxBodyBytes = 100 * mebibyte;
+inline constexpr std::uint64_t maxMetadataBytes = 16 * mebibyte;
+
+struct Property {
+  std::string_view name;
+  std::optional<std::string_view> value;  // Any bytes, or null.
+  bool operator==(const Property&) const = default;
+};
+
+// A view of a message. Whoever hands it over owns the bytes, and says for how long.
+struct Message {
+  std::string_view address;              // As on the wire: an MQTT topic, or a Kafka topic.
+  std::optional<std::string_view> body;  // Null is not empty.
+  std::vector<Property> properties;      // In order; names may repeat.
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> correlationId;
+  std::optional<std::string_view> replyTo;  // A topic string.
+  std::optional<std::string_view> contentType;
+  std::optional<std::int64_t> timestamp;  // Both in milliseconds since 1970.
+  std::optional<std::int64_t> expiresAt;
+  bool isText = false;
+  bool retain = false;
+  bool bodyOnly = false;  // Going out: no field is to be carried as a property.
+  // Coming in, the source's partition. Going out, equal for messages that must stay in order.
+  std::uint32_t lane = 0;
+
+  // Makes it as new, but keeps the room for properties.
+  void reset() {
+    auto kept = std::move(properties);
+    kept.clear();
+    *this = {};
+    properties = std::move(kept);
+  }
+  bool operator==(const Message&) const = default;
+};
+
+// The bytes of everything in it but the body.
+inline size_t metadataSize(const Message& message) {
+  size_t size = message.address.size();
+  for (const auto& text : {message.key, message.correlationId, message.replyTo, message.contentType}) {
+    size += text.value_or("").size();
+  }
+  for (const Property& property : message.properties)
+    size += property.name.size() + property.value.value_or("").size() + 4;
+  return size;
+}
+
+inline size_t sizeOf(const Message& message) {
+  return message.body.value_or("").size() + metadataSize(message);
+}
+
+// Owns short texts for as long as views of them are in use.
+class Arena {
+ public:
+  char* allocate(size_t size) { return static_cast<char*>(memory_.allocate(size + 1, 1)); }
+  std::string_view keep(std::string_view text) {
+    char* const copy = allocate(text.size());
+    std::ranges::copy(text, copy);
+    return {copy, text.size()};
+  }
+  void clear() { memory_.release(); }
+
+ private:
+  std::pmr::monotonic_buffer_resource memory_;
+};
+
+// Messages on their way to one link, with the buffers that they view.
+struct Batch {
+  std::vector<Message> messages;
+  bool retriesAddress = false;  // All go to one address that was unavailable, which should be tried afresh.
+  std::vector<std::shared_ptr<const void>> buffers;
+  Arena arena;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bridge/adapter.h"
+#include "bridge/core.h"
+#include "bridge/supervisor.h"
+#include "bridge/waiting_room.h"
+
+namespace topicbridge {
+
+// The sending half of a link: drains every queue that leads to it, in the order of arrival, and forgets a
+// message only once the broker has confirmed it. This is the gateway's one retry loop.
+class Outbound {
+ public:
+  // `changed` runs after a change that other links may be waiting for.
+  Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed);
+
+  void start();
+  // Stops sending, and waits for what is under way.
+  void close(Task closed);
+  // Sends what there is room for.
+  void pump();
+  // While false, nothing is sent. An unmarked copy must not leave before its echo has a way back.
+  void allowSending(bool allowed);
+  [[nodiscard]] bool countsEchoes() const { return countsEchoes_; }
+  // Call once a second.
+  void tick();
+
+  // Whether every entry up to `sequence` has left the queues.
+  [[nodiscard]] bool hasSentThrough(Sequence sequence) const;
+  [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
+
+ private:
+  enum class Fate : std::uint8_t { sent, expired, diverted };
+  struct Passenger {
+    Item item;
+    Fate fate = Fate::sent;
+    WaitingRoom::Seat* divertedTo = nullptr;
+    std::optional<std::uint64_t> expectedEcho;
+  };
+  // Entries read together. Flights are settled strictly in order, so each queue stays first in, first out.
+  struct Flight {
+    std::vector<Passenger> passengers;
+    std::shared_ptr<Batch> batch = std::make_shared<Batch>();  // A message for each one that is sent.
+    std::vector<Outcome> outcomes;
+    WaitingRoom::Seat* fromSeat = nullptr;
+    size_t connection = 0;
+    size_t bytes = 0;
+    bool needsSync = false;
+    bool launched = false;
+    bool landed = false;
+  };
+
+  void connectionChanged();
+  [[nodiscard]] bool hasRoom() const;
+  bool board(QueueReader& reader, size_t limit, WaitingRoom::Seat* fromSeat);
+  void load(Flight& flight, Item item, std::int64_t now);
+  void launch();
+  void land();
+  void settle(Flight& flight);
+  void settle(const Item& item, const Outcome& outcome, std::string_view address);
+  void moveToSeat(const Item& item, WaitingRoom::Seat& seat);
+  void forEachEchoingLedger(std::string_view address, const std::function<void(EchoLedger&)>& action);
+  void withdrawEcho(Passenger& passenger, std::string_view address);
+  void rewind();
+
+  Core& core_;
+  size_t link_;
+  Task changed_;
+  std::vector<Queue*> queues_;  // Without side queues.
+  std::vector<bool> ownsQueue_;
+  std::vector<size_t> linksOfDomain_;
+  bool countsEchoes_ = false;
+  Supervisor supervisor_;
+  WaitingRoom waitingRoom_;
+  QueueReader reader_;
+
+  std::deque<Flight> flights_;
+  size_t messagesInFlight_ = 0;
+  size_t bytesInFlight_ = 0;
+  size_t connection_ = 0;  // Counts the connections lost.
+  bool allowed_ = true;
+  bool mustRewind_ = false;  // Some message must be sent again, so none after it may be forgotten.
+  Backoff backoff_;
+  Timer pause_;
+  Timer nextLook_;
+  Task closed_;
+  bool closing_ = false;
+
+  std::unique_ptr<Sink> sink_;  // Last, since it uses the rest.
+};
+
+}  // namespace topicbridge

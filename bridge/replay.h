@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "bridge/adapter.h"
+#include "bridge/backoff.h"
+#include "bridge/core.h"
+
+namespace topicbridge {
+
+// Gives each new route from one link the retained values that its broker already has, once.
+class Replay {
+ public:
+  // What a replay waits for, so that the `from` side of a two-way mapping wins: that side is replayed first,
+  // and the other only after those copies have overwritten its own values.
+  struct Others {
+    std::function<bool(size_t route)> isPending;
+    std::function<bool(size_t link)> isDown;
+    std::function<bool(size_t link, Sequence sequence)> hasSentThrough;
+  };
+
+  Replay(Core& core, size_t link, Observer& observer, Task changed);
+
+  // Starts a replay if one is due and nothing stands before it.
+  void advance(Source& source, const Others& others);
+  // Every route needs one again.
+  void startOver();
+
+  [[nodiscard]] bool pending() const { return pendingCount_ > 0; }
+  [[nodiscard]] bool isPending(size_t route) const { return pending_[route]; }
+  // The routes of the replay that is running.
+  [[nodiscard]] const RouteSet& routes() const { return running_; }
+
+  // A replayed value is no newer than a live one, so it must not follow it.
+  void noteLive(std::string_view address);
+  [[nodiscard]] bool isSuperseded(std::string_view address) const;
+
+ private:
+  [[nodiscard]] std::vector<size_t> dueRoutes(const Others& others) const;
+  void finish(const std::vector<size_t>& routes, const std::optional<std::string>& failure);
+  void save();
+
+  Core& core_;
+  size_t link_;
+  Observer& observer_;
+  Task changed_;
+  std::string key_;
+  std::vector<size_t> own_;  // The routes from this link, if it has retained values.
+  RouteSet pending_;
+  size_t pendingCount_ = 0;
+  RouteSet running_;                   // Empty between replays.
+  std::vector<size_t> waitingRoutes_;  // Due, once the link has been sent all up to mustBeSent_.
+  Sequence mustBeSent_ = 0;
+  std::unordered_set<std::uint64_t> seenLive_;
+  Backoff backoff_;
+  Timer retry_;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,89 @@
+#include "bridge/store/data_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "mappings/problem.h"
+
+namespace topicbridge {
+namespace {
+
+constexpr const char* lockName = "lock";
+
+Problem cannot(std::string_view verb, const std::filesystem::path& path) {
+  return {fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno)),
+          "let this user write there, or point `data` at another folder"};
+}
+
+// Such a lock belongs to the open file, ends with its process, and can be asked about without taking it.
+struct flock wholeFile() {
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  lock.l_whence = SEEK_SET;
+  return lock;
+}
+
+void syncFolder(const std::filesystem::path& path) {
+  const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+DataFolder::DataFolder(std::filesystem::path path) : path_(std::move(path)) {
+  if (!path_.has_filename()) path_ = path_.parent_path();
+  std::error_code ignored;
+  std::filesystem::create_directories(path_.parent_path(), ignored);
+  if (mkdir(path_.c_str(), S_IRWXU) == 0) {
+    syncFolder(path_.parent_path());
+  } else if (errno != EEXIST) {
+    throw cannot("create the data folder", path_);
+  }
+  lock_ = open((path_ / lockName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (lock_ < 0) throw cannot("write to the data folder", path_);
+  struct flock lock = wholeFile();
+  if (fcntl(lock_, F_OFD_SETLK, &lock) == 0) return;
+  const int error = errno;
+  close(lock_);
+  errno = error;
+  if (error != EAGAIN && error != EACCES) throw cannot("lock the data folder", path_);
+  throw Problem(
+      fmt::format("the data folder {} is in use: another gateway is already running on it", path_.string()),
+      "stop that gateway, or give this one its own `data` folder");
+}
+
+DataFolder::~DataFolder() { close(lock_); }
+
+void DataFolder::writePrivateFile(const std::string& name, std::string_view contents) const {
+  const std::filesystem::path draft = path_ / (name + ".new");
+  unlink(draft.c_str());
+  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) throw cannot("create", draft);
+  const bool written =
+      write(file, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size()) &&
+      fsync(file) == 0;
+  close(file);
+  if (!written || rename(draft.c_str(), (path_ / name).c_str()) != 0) throw cannot("write", path_ / name);
+  syncFolder(path_);
+}
+
+bool DataFolder::inUse(const std::filesystem::path& path) {
+  const int file = open((path / lockName).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0 && errno == EACCES) {
+    throw Problem(fmt::format("this user may not read the data folder {}", path.string()),
+                  "run the command as the gateway's user");
+  }
+  if (file < 0) return false;
+  struct flock lock = wholeFile();
+  const bool locked = fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  close(file);
+  return locked;
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,262 @@
+#include "bridge/store/queues.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "bridge/bytes.h"
+
+namespace topicbridge {
+namespace {
+
+const std::string definitionPrefix = "queue/";
+const std::string positionsPrefix = "positions/";
+// Positions are saved a page at a time, so that a commit which moves thousands writes a few values.
+constexpr size_t queuesPerPage = 128;
+constexpr size_t rowBytes = 256 * kibibyte;
+constexpr size_t maxSparseRows = 100'000;
+constexpr size_t maxCompactedBytes = 256 * mebibyte;
+
+size_t numberAfter(const std::string& prefix, std::string_view key) {
+  const auto number = parseDigits(key.substr(prefix.size()));
+  if (!number || *number > INT32_MAX) throw MalformedBytes();
+  return *number;
+}
+
+constexpr std::array definitionParts{&QueueDefinition::name,       &QueueDefinition::mapping,
+                                     &QueueDefinition::from,       &QueueDefinition::to,
+                                     &QueueDefinition::waitingFor, &QueueDefinition::parentName};
+
+}  // namespace
+
+Queues::Queues(Store& store) : store_(store), lastSequence_(store.lastRowId()) { load(); }
+
+void Queues::load() {
+  for (const auto& [key, value] : store_.scan(definitionPrefix)) {
+    QueueDefinition definition;
+    ByteReader reader(value);
+    for (const auto part : definitionParts) definition.*part = reader.text();
+    place(static_cast<QueueId>(numberAfter(definitionPrefix, key)), std::move(definition));
+  }
+  for (QueueId id = 0; id < queues_.size(); ++id) {
+    Queue* queue = find(id);
+    if (queue == nullptr) {
+      freeIds_.insert(id);
+    } else if (Queue* parent = find(queue->definition.parentName)) {
+      queue->parent = parent;
+      parent->children.push_back(queue);
+    }
+  }
+  for (const auto& [key, value] : store_.scan(positionsPrefix)) {
+    auto id = static_cast<QueueId>(numberAfter(positionsPrefix, key) * queuesPerPage);
+    for (ByteReader reader(value); !reader.done(); ++id) {
+      const Sequence head = reader.number();
+      const auto depth = static_cast<std::int64_t>(reader.number());
+      const auto bytes = static_cast<std::int64_t>(reader.number());
+      lastSequence_ = std::max(lastSequence_, head);
+      Queue* queue = find(id);
+      if (queue == nullptr) continue;
+      queue->head = head;
+      account(*queue, depth, bytes);
+    }
+  }
+  movedPages_.assign(movedPages_.size(), false);
+}
+
+Queue& Queues::place(QueueId id, QueueDefinition definition) {
+  if (id >= queues_.size()) queues_.resize(id + 1);
+  movedPages_.resize((queues_.size() / queuesPerPage) + 1);
+  queues_[id] = std::make_unique<Queue>();
+  Queue& queue = *queues_[id];
+  queue.id = id;
+  queue.definition = std::move(definition);
+  byName_[queue.definition.name] = &queue;
+  return queue;
+}
+
+Queue& Queues::open(const QueueDefinition& definition) {
+  if (Queue* known = find(definition.name)) return *known;
+  const auto id =
+      freeIds_.empty() ? static_cast<QueueId>(queues_.size()) : freeIds_.extract(freeIds_.begin()).value();
+  Queue& queue = place(id, definition);
+  // Rows may still have entries of an earlier queue with this id.
+  queue.head = lastSequence_;
+  queue.parent = find(definition.parentName);
+  if (queue.parent != nullptr) queue.parent->children.push_back(&queue);
+  movedPages_[id / queuesPerPage] = true;
+
+  std::string value;
+  for (const auto part : definitionParts) putText(value, definition.*part);
+  store_.put(definitionPrefix + std::to_string(id), std::move(value));
+  return queue;
+}
+
+void Queues::remove(Queue& queue) {
+  const QueueId id = queue.id;
+  if (queue.parent != nullptr) std::erase(queue.parent->children, &queue);
+  byName_.erase(queue.definition.name);
+  queues_[id].reset();
+  freeIds_.insert(id);
+  movedPages_[id / queuesPerPage] = true;
+  store_.put(definitionPrefix + std::to_string(id), std::nullopt, false);
+}
+
+Queue* Queues::find(std::string_view name) const {
+  const auto found = byName_.find(name);
+  return found == byName_.end() ? nullptr : found->second;
+}
+
+std::vector<Queue*> Queues::all() const {
+  std::vector<Queue*> all;
+  for (const auto& queue : queues_) {
+    if (queue) all.push_back(queue.get());
+  }
+  return all;
+}
+
+// A row either stays near its size, or holds one large message.
+void Queues::makeRoom(size_t messageBytes) {
+  if (filling_.data().size() + filling_.directory().size() + messageBytes > rowBytes) seal();
+}
+
+void Queues::seal() {
+  if (!filling_.entries().empty()) store_.addRow(std::make_shared<const Row>(std::exchange(filling_, {})));
+}
+
+void Queues::addMessage(const Message& message, const Stamp& stamp) {
+  makeRoom(sizeOf(message));
+  encodeMessage(message, stamp, filling_.data());
+}
+
+void Queues::addMessage(std::string_view encoded) {
+  makeRoom(encoded.size());
+  filling_.data() += encoded;
+}
+
+void Queues::addCopy(Queue& queue, const Copy& copy) {
+  // No reader need look for this queue in the rows that came while it was empty.
+  if (queue.depth == 0) queue.head = lastSequence_;
+  scratch_.clear();
+  encodeCopy(copy, scratch_);
+  filling_.addEntry(++lastSequence_, queue.id, scratch_);
+  account(queue, 1, filling_.entries().back().messageSize);
+  store_.changed(true);
+}
+
+bool Queues::settle(const Item& item) {
+  if (!isLive(*item.entry)) return false;
+  Queue& queue = *queues_[item.entry->queue];
+  queue.head = item.entry->sequence;
+  account(queue, -1, -std::int64_t{item.entry->messageSize});
+  if (touched_.empty() || touched_.back() != item.row) touched_.push_back(item.row);
+  store_.changed(false);
+  return true;
+}
+
+void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
+  queue.depth += depth;
+  queue.bytes += bytes;
+  queue.root().totalDepth += depth;
+  queue.root().totalBytes += bytes;
+  movedPages_[queue.id / queuesPerPage] = true;
+}
+
+void Queues::flush() {
+  seal();
+  const auto idOf = [](const RowPtr& row) { return row->id(); };
+  std::ranges::sort(touched_, {}, idOf);
+  touched_.erase(std::ranges::unique(touched_, {}, idOf).begin(), touched_.end());
+  for (const RowPtr& row : std::exchange(touched_, {})) review(*row);
+  for (size_t page = 0; page < movedPages_.size(); ++page) {
+    if (movedPages_[page]) savePositions(page);
+  }
+}
+
+void Queues::review(const Row& row) {
+  size_t liveBytes = 0;
+  const Row::Entry* counted = nullptr;
+  for (const Row::Entry& entry : row.entries()) {
+    if ((counted != nullptr && counted->messageAt == entry.messageAt) || !isLive(entry)) continue;
+    counted = &entry;
+    liveBytes += entry.messageSize;
+  }
+  if (counted == nullptr) {
+    store_.removeRow(row.id());
+    sparseSince_.erase(row.id());
+  } else if (liveBytes < row.dataSize() / 2 && sparseSince_.size() < maxSparseRows) {
+    sparseSince_.emplace(row.id(), Clock::now());
+  }
+}
+
+void Queues::savePositions(size_t page) {
+  movedPages_[page] = false;
+  std::string value;
+  const size_t end = std::min(queues_.size(), (page + 1) * queuesPerPage);
+  for (size_t id = page * queuesPerPage; id < end; ++id) {
+    const Queue* queue = queues_[id].get();
+    // A gap keeps the last sequence, so that it is not used again once every row is gone.
+    putNumber(value, queue == nullptr ? lastSequence_ : queue->head);
+    putNumber(value, queue == nullptr ? 0 : queue->depth);
+    putNumber(value, queue == nullptr ? 0 : queue->bytes);
+  }
+  store_.put(positionsPrefix + std::to_string(page), std::move(value), false);
+}
+
+void Queues::compact(Clock::time_point cutoff) {
+  size_t bytesRead = 0;
+  size_t bytesKept = 0;
+  for (auto at = sparseSince_.begin(); at != sparseSince_.end();) {
+    if (bytesRead > maxCompactedBytes || bytesKept > maxCompactedBytes / 16) return;
+    if (at->second > cutoff) {
+      ++at;
+      continue;
+    }
+    const RowPtr row =
+        store_.rowAfter(at->first - 1, [&](const Row& found) { return found.id() == at->first; });
+    if (row && row->id() == at->first) {
+      auto kept =
+          std::make_shared<const Row>(row->filtered([this](const auto& entry) { return isLive(entry); }));
+      bytesRead += row->dataSize();
+      bytesKept += kept->dataSize();
+      store_.rewriteRow(std::move(kept));
+    }
+    at = sparseSince_.erase(at);
+  }
+}
+
+QueueReader::QueueReader(Queues& queues, Filter filter, Sequence after, bool needsData)
+    : queues_(queues), filter_(std::move(filter)), needsData_(needsData), after_(after) {}
+
+QueueReader::QueueReader(Queues& queues, const Queue& queue, bool needsData)
+    : QueueReader(
+          queues, [id = queue.id](const Queue& other) { return other.id == id; },
+          queue.depth == 0 ? queues.lastSequence() : queue.head, needsData) {}
+
+void QueueReader::seek(Sequence after) {
+  after_ = after;
+  row_.reset();
+}
+
+bool QueueReader::wants(const Row::Entry& entry) const {
+  return entry.sequence > after_ && queues_.isLive(entry) && filter_(*queues_.find(entry.queue));
+}
+
+std::optional<Item> QueueReader::next(size_t maxRows) {
+  for (size_t rows = 0;; ++rows) {
+    for (; row_ && index_ < row_->entries().size(); ++index_) {
+      const Row::Entry& entry = row_->entries()[index_];
+      if (!wants(entry)) continue;
+      after_ = entry.sequence;
+      return Item{row_, &entry};
+    }
+    if (row_) seek(row_->id());
+    if (rows == maxRows || atEnd()) return std::nullopt;
+    index_ = 0;
+    row_ = queues_.store().rowAfter(after_, [this](const Row& row) {
+      return needsData_ &&
+             std::ranges::any_of(row.entries(), [this](const auto& entry) { return wants(entry); });
+    });
+    if (!row_) after_ = queues_.store().lastRowId();
+  }
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bridge/store/record.h"
+#include "bridge/store/store.h"
+#include "bridge/string_map.h"
+#include "mappings/config.h"
+
+namespace topicbridge {
+
+struct QueueDefinition {
+  std::string name;
+  std::string mapping;  // These three are empty unless it is a route's.
+  std::string from;
+  std::string to;
+  // If set, it holds those messages of the queue `parentName` that wait for this address.
+  std::string waitingFor;
+  std::string parentName;
+};
+
+// First in, first out. Its entries lie in the store's rows, among those of other queues.
+struct Queue {
+  QueueId id = 0;
+  QueueDefinition definition;
+  QueueLimits limits;
+  Queue* parent = nullptr;
+  std::vector<Queue*> children;
+  Sequence head = 0;  // Every entry up to this one is gone.
+  std::uint64_t depth = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t totalDepth = 0;  // With its children; the limits apply to these two.
+  std::uint64_t totalBytes = 0;
+
+  Queue& root() { return parent == nullptr ? *this : *parent; }
+  [[nodiscard]] bool full() const { return totalDepth >= limits.maxDepth || totalBytes >= limits.maxBytes; }
+  [[nodiscard]] bool halfEmpty() const {
+    return totalDepth <= limits.maxDepth / 2 && totalBytes <= limits.maxBytes / 2;
+  }
+};
+
+// An entry that has been read. It keeps its row in memory.
+struct Item {
+  RowPtr row;
+  const Row::Entry* entry = nullptr;
+
+  [[nodiscard]] std::string_view message() const { return row->message(*entry); }
+  [[nodiscard]] std::string_view copy() const { return row->copy(*entry); }
+};
+
+// Every durable queue. Threading: call only on the loop.
+class Queues {
+ public:
+  explicit Queues(Store& store);
+
+  // Finds the queue of that name, or makes it.
+  Queue& open(const QueueDefinition& definition);
+  // It must be empty and have no children.
+  void remove(Queue& queue);
+  [[nodiscard]] Queue* find(std::string_view name) const;
+  [[nodiscard]] Queue* find(QueueId id) const { return id < queues_.size() ? queues_[id].get() : nullptr; }
+  [[nodiscard]] std::vector<Queue*> all() const;
+
+  // Stores a message once. Follow it with an addCopy() for each queue, at least one.
+  void addMessage(const Message& message, const Stamp& stamp);
+  void addMessage(std::string_view encoded);
+  void addCopy(Queue& queue, const Copy& copy);
+
+  // Removes the oldest entry of a queue. Returns false if `item` is gone already.
+  bool settle(const Item& item);
+  [[nodiscard]] bool isLive(const Row::Entry& entry) const {
+    const Queue* queue = find(entry.queue);
+    return queue != nullptr && entry.sequence > queue->head;
+  }
+  [[nodiscard]] Sequence lastSequence() const { return lastSequence_; }
+
+  // Hands the store what has changed. Call just before each commit.
+  void flush();
+  // Rewrites rows that a few stragglers have kept alive since before `cutoff`, while the disk keeps up.
+  void compact(Clock::time_point cutoff);
+
+  Store& store() { return store_; }
+
+ private:
+  void load();
+  Queue& place(QueueId id, QueueDefinition definition);
+  void makeRoom(size_t messageBytes);
+  void seal();
+  void account(Queue& queue, std::int64_t depth, std::int64_t bytes);
+  void review(const Row& row);
+  void savePositions(size_t page);
+
+  Store& store_;
+  std::vector<std::unique_ptr<Queue>> queues_;  // By id, with gaps.
+  std::set<QueueId> freeIds_;
+  StringMap<Queue*> byName_;
+  Sequence lastSequence_ = 0;
+  Row filling_;
+  std::string scratch_;
+  std::vector<bool> movedPages_;
+  std::vector<RowPtr> touched_;
+  std::map<Sequence, Clock::time_point> sparseSince_;
+};
+
+// Reads the synced entries of some queues, oldest first, without removing them.
+class QueueReader {
+ public:
+  using Filter = std::function<bool(const Queue&)>;
+
+  // Without `needsData`, only an item's entry and copy may be used.
+  QueueReader(Queues& queues, Filter filter, Sequence after, bool needsData = true);
+  // Reads one queue from its oldest entry.
+  QueueReader(Queues& queues, const Queue& queue, bool needsData = true);
+
+  void seek(Sequence after);
+  // Gives nothing at the end, or after passing over `maxRows` rows of other queues.
+  std::optional<Item> next(size_t maxRows = SIZE_MAX);
+  [[nodiscard]] bool atEnd() const { return !row_ && after_ >= queues_.store().lastRowId(); }
+
+ private:
+  [[nodiscard]] bool wants(const Row::Entry& entry) const;
+
+  Queues& queues_;
+  Filter filter_;
+  bool needsData_;
+  Sequence after_;
+  RowPtr row_;
+  size_t index_ = 0;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,123 @@
+#include "bridge/store/record.h"
+
+#include "bridge/bytes.h"
+#include "bridge/marker.h"
+
+namespace topicbridge {
+namespace {
+
+// A record opens with a number whose bits say, from the lowest, which optional parts follow.
+template <typename... Parts>
+std::uint64_t presence(const Parts&... parts) {
+  std::uint64_t bits = 0;
+  unsigned bit = 0;
+  ((bits |= std::uint64_t{static_cast<bool>(parts)} << bit++), ...);
+  return bits;
+}
+
+class PartReader : public ByteReader {
+ public:
+  explicit PartReader(std::string_view bytes) : ByteReader(bytes), bits_(number()) {}
+
+  bool flag() {
+    const bool set = (bits_ & 1U) != 0;
+    bits_ >>= 1U;
+    return set;
+  }
+  std::optional<std::string_view> optionalText() { return flag() ? std::optional(text()) : std::nullopt; }
+  std::optional<std::int64_t> optionalTime() {
+    return flag() ? std::optional(static_cast<std::int64_t>(number())) : std::nullopt;
+  }
+
+ private:
+  std::uint64_t bits_;
+};
+
+void put(std::string& out, const std::optional<std::string_view>& text) {
+  if (text) putText(out, *text);
+}
+
+void put(std::string& out, const std::optional<std::int64_t>& time) {
+  if (time) putNumber(out, static_cast<std::uint64_t>(*time));
+}
+
+enum PropertyType : std::uint8_t { endOfProperties = 0, nullProperty = 1, bytesProperty = 2 };
+
+}  // namespace
+
+void encodeMessage(const Message& message, const Stamp& stamp, std::string& out) {
+  putNumber(out, presence(message.expiresAt, message.timestamp, message.key, message.retain, message.isText,
+                          message.body, message.correlationId, message.replyTo, message.contentType));
+  put(out, message.expiresAt);
+  put(out, message.timestamp);
+  put(out, message.key);
+  put(out, message.correlationId);
+  put(out, message.replyTo);
+  put(out, message.contentType);
+  putText(out, stamp.id);
+  putText(out, stamp.trail);
+  putText(out, message.address);
+  putNumber(out, message.lane);
+  for (const Property& property : message.properties) {
+    if (isMarkerProperty(property.name)) continue;
+    putNumber(out, property.value ? bytesProperty : nullProperty);
+    putText(out, property.name);
+    put(out, property.value);
+  }
+  putNumber(out, endOfProperties);
+  out += message.body.value_or("");
+}
+
+Stamp decodeMessage(std::string_view bytes, Message& message) {
+  PartReader reader(bytes);
+  message.expiresAt = reader.optionalTime();
+  message.timestamp = reader.optionalTime();
+  message.key = reader.optionalText();
+  message.retain = reader.flag();
+  message.isText = reader.flag();
+  const bool hasBody = reader.flag();
+  message.correlationId = reader.optionalText();
+  message.replyTo = reader.optionalText();
+  message.contentType = reader.optionalText();
+  const Stamp stamp{reader.text(), reader.text()};
+  message.address = reader.text();
+  message.lane = static_cast<std::uint32_t>(reader.number());
+  message.properties.clear();
+  for (std::uint64_t type = reader.number(); type != endOfProperties; type = reader.number()) {
+    if (type > bytesProperty) throw MalformedBytes();
+    const std::string_view name = reader.text();
+    message.properties.push_back({name, type == bytesProperty ? std::optional(reader.text()) : std::nullopt});
+  }
+  message.body = hasBody ? std::optional(reader.rest()) : std::nullopt;
+  return stamp;
+}
+
+std::optional<std::int64_t> decodeExpiry(std::string_view message) {
+  return PartReader(message).optionalTime();
+}
+
+void encodeCopy(const Copy& copy, std::string& out) {
+  putNumber(out,
+            presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure));
+  put(out, copy.address);
+  put(out, copy.topic);
+  put(out, copy.replyTo);
+  if (!copy.failure) return;
+  const Failure& failure = *copy.failure;
+  for (const std::string_view text : {failure.mapping, failure.from, failure.to, failure.reason})
+    putText(out, text);
+  putNumber(out, static_cast<std::uint64_t>(failure.at));
+}
+
+Copy decodeCopy(std::string_view bytes) {
+  PartReader reader(bytes);
+  Copy copy{reader.optionalText(), reader.optionalText(), reader.optionalText(), reader.flag(),
+            reader.flag()};
+  if (reader.flag()) {
+    copy.failure = {reader.text(), reader.text(), reader.text(), reader.text(),
+                    static_cast<std::int64_t>(reader.number())};
+  }
+  return copy;
+}
+
+}  // namespace topicbridge

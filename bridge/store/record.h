@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "bridge/message.h"
+
+// How a message and its copies are written in a row. Decoded values view the row, and throw MalformedBytes.
+namespace topicbridge {
+
+// What the gateway adds to a message on entry.
+struct Stamp {
+  std::string_view id;
+  std::string_view trail;
+};
+
+// Leaves out the marker's properties, which are made anew for each copy.
+void encodeMessage(const Message& message, const Stamp& stamp, std::string& out);
+Stamp decodeMessage(std::string_view bytes, Message& message);
+std::optional<std::int64_t> decodeExpiry(std::string_view message);
+
+struct Failure {
+  std::string_view mapping;
+  std::string_view from;
+  std::string_view to;
+  std::string_view reason;
+  std::int64_t at = 0;
+};
+
+// How one queue's copy differs from the message. It can be delivered without the mapping that made it.
+struct Copy {
+  std::optional<std::string_view> address;
+  std::optional<std::string_view> topic;  // Set if it travels in tb_topic.
+  std::optional<std::string_view> replyTo;
+  bool plain = false;
+  bool keyedByTopic = false;       // The topic is the key, if the message has none.
+  std::optional<Failure> failure;  // Set for a dead letter.
+};
+
+void encodeCopy(const Copy& copy, std::string& out);
+Copy decodeCopy(std::string_view bytes);
+
+}  // namespace topicbridge

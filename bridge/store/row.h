@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace topicbridge {
+
+using Sequence = std::uint64_t;  // Numbers every queue entry of a store, from 1, and is never used again.
+using QueueId = std::uint32_t;
+
+// The messages of one commit, each stored once, and a directory of the queue entries that refer to them.
+class Row {
+ public:
+  struct Entry {
+    Sequence sequence;
+    QueueId queue;
+    std::uint32_t messageAt;  // In data().
+    std::uint32_t messageSize;
+    std::uint32_t copyAt;  // In directory().
+    std::uint32_t copySize;
+  };
+
+  Row() = default;
+  // A stored row, so far without its data. Throws MalformedBytes.
+  Row(Sequence id, std::string directory);
+
+  // Building: append a message to data(), then add an entry for each of its copies.
+  std::string& data() { return data_; }
+  void addEntry(Sequence sequence, QueueId queue, std::string_view copy);
+
+  // The sequence of the last entry that it ever had.
+  [[nodiscard]] Sequence id() const { return id_; }
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] const std::string& directory() const { return directory_; }
+  [[nodiscard]] const std::string& data() const { return data_; }
+  // Known from the directory alone.
+  [[nodiscard]] size_t dataSize() const;
+  [[nodiscard]] size_t memory() const;
+
+  [[nodiscard]] std::string_view message(const Entry& entry) const;
+  [[nodiscard]] std::string_view copy(const Entry& entry) const;
+
+  // The same row with only some entries and their messages.
+  [[nodiscard]] Row filtered(const std::function<bool(const Entry&)>& keep) const;
+
+ private:
+  Sequence id_ = 0;
+  std::vector<Entry> entries_;
+  std::string directory_;
+  std::string data_;
+};
+
+using RowPtr = std::shared_ptr<const Row>;
+
+}  // namespace topicbridge

@@ -1,0 +1,77 @@
+#include "bridge/store/sqlite.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include "mappings/problem.h"
+
+namespace topicbridge::sqlite {
+namespace {
+
+[[noreturn]] void fail(sqlite3* handle) {
+  const int code = sqlite3_errcode(handle);
+  const char* const file = sqlite3_db_filename(handle, "main");
+  const char* fix = "check the disk, and that this user may write to the data folder";
+  if (code == SQLITE_FULL) fix = "free some disk space and start again; nothing acknowledged is lost";
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) fix = "restore the data folder from a backup";
+  throw Problem(fmt::format("the store {} failed: {}", file == nullptr ? "" : file, sqlite3_errmsg(handle)),
+                fix);
+}
+
+}  // namespace
+
+Connection::Connection(const std::filesystem::path& file) : handle_(nullptr, &sqlite3_close_v2) {
+  sqlite3* handle = nullptr;
+  const int result =
+      sqlite3_open_v2(file.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  handle_.reset(handle);
+  if (result != SQLITE_OK) fail(handle);
+  sqlite3_busy_timeout(handle, 10'000);
+}
+
+void Connection::execute(const std::string& sql) {
+  if (sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail(handle_.get());
+}
+
+std::int64_t Connection::number(const std::string& sql) {
+  Statement statement(*this, sql);
+  Query query = statement.query();
+  return query.step() ? static_cast<std::int64_t>(query.number(0)) : 0;
+}
+
+Statement::Statement(Connection& connection, const std::string& sql) : handle_(nullptr, &sqlite3_finalize) {
+  sqlite3_stmt* handle = nullptr;
+  const int result = sqlite3_prepare_v2(connection.handle_.get(), sql.c_str(), -1, &handle, nullptr);
+  handle_.reset(handle);
+  if (result != SQLITE_OK) fail(connection.handle_.get());
+}
+
+Query::~Query() {
+  sqlite3_reset(statement_);
+  sqlite3_clear_bindings(statement_);
+}
+
+void Query::bind(std::uint64_t number) {
+  sqlite3_bind_int64(statement_, ++bound_, static_cast<sqlite3_int64>(number));
+}
+
+void Query::bind(std::string_view bytes) {
+  sqlite3_bind_blob64(statement_, ++bound_, bytes.empty() ? "" : bytes.data(), bytes.size(), SQLITE_STATIC);
+}
+
+bool Query::step() {
+  const int result = sqlite3_step(statement_);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(statement_));
+  return result == SQLITE_ROW;
+}
+
+std::uint64_t Query::number(int column) const {
+  return static_cast<std::uint64_t>(sqlite3_column_int64(statement_, column));
+}
+
+std::string_view Query::bytes(int column) const {
+  const auto* const data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+}  // namespace topicbridge::sqlite

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+// Owning handles for SQLite. Every failure throws Problem.
+namespace topicbridge::sqlite {
+
+class Connection {
+ public:
+  explicit Connection(const std::filesystem::path& file);
+
+  void execute(const std::string& sql);
+  // The first column of the first row.
+  std::int64_t number(const std::string& sql);
+
+ private:
+  friend class Statement;
+  friend class Query;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+// One use of a statement. Its views last until the next step, and it ends the read when destroyed.
+class Query {
+ public:
+  explicit Query(sqlite3_stmt* statement) : statement_(statement) {}
+  ~Query();
+  Query(const Query&) = delete;
+  Query& operator=(const Query&) = delete;
+
+  template <typename... Values>
+  Query(sqlite3_stmt* statement, const Values&... values) : Query(statement) {
+    (bind(values), ...);
+  }
+
+  // Whether there is another row.
+  bool step();
+  [[nodiscard]] std::uint64_t number(int column) const;
+  [[nodiscard]] std::string_view bytes(int column) const;
+
+ private:
+  void bind(std::uint64_t number);
+  void bind(std::string_view bytes);
+
+  sqlite3_stmt* statement_;
+  int bound_ = 0;
+};
+
+class Statement {
+ public:
+  Statement(Connection& connection, const std::string& sql);
+
+  // The values are not copied, so they must outlive the query.
+  template <typename... Values>
+  Query query(const Values&... values) {
+    return Query(handle_.get(), values...);
+  }
+  template <typename... Values>
+  void run(const Values&... values) {
+    query(values...).step();
+  }
+
+ private:
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+};
+
+}  // namespace topicbridge::sqlite

@@ -1,0 +1,216 @@
+#include "bridge/store/store.h"
+
+#include <utility>
+
+#include "mappings/units.h"
+
+namespace topicbridge {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Queue positions alone are not worth a sync each. After a crash, this much is sent again.
+constexpr auto lazyDelay = 20ms;
+constexpr size_t maxRecentBytes = 8 * mebibyte;
+constexpr std::uint64_t maxPendingBytes = 16 * mebibyte;
+constexpr std::uint64_t maxLogBytes = 4 * mebibyte;
+// Room for the largest message, in the log and in the file.
+constexpr std::uint64_t maxDiskReserve = 256 * mebibyte;
+constexpr std::uint64_t worthShrinking = 256 * kibibyte;
+
+}  // namespace
+
+Store::Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes)
+    : loop_(loop),
+      folder_(folder.path()),
+      maxBytes_(maxBytes),
+      writer_(folder, std::min(maxLogBytes, maxBytes / 16)),
+      reader_(folder),
+      lazyCommit_(loop),
+      lastRowId_(reader_.lastRowId()),
+      recentFloor_(lastRowId_),
+      use_(writer_.diskUse()) {
+  measureDisk();
+}
+
+void Store::onCommit(Task before, Task after) {
+  before_ = std::move(before);
+  after_ = std::move(after);
+}
+
+void Store::changed(bool urgent) {
+  if (open_.urgent || (open_.dirty && !urgent)) return;
+  open_.dirty = true;
+  open_.urgent = urgent;
+  schedule();
+}
+
+void Store::schedule() {
+  if (busy_ || scheduled_ || !open_.dirty) return;
+  if (open_.urgent) {
+    scheduled_ = true;
+    lazyCommit_.cancel();
+    loop_.post([this] { commit(); });
+  } else if (!lazyCommit_.running()) {
+    lazyCommit_.start(lazyDelay, [this] { commit(); });
+  }
+}
+
+void Store::whenStored(Task stored) {
+  if (open_.urgent) {
+    open_.waiting.push_back(std::move(stored));
+  } else if (committing_.urgent) {
+    committing_.waiting.push_back(std::move(stored));
+  } else {
+    loop_.post(std::move(stored));
+  }
+}
+
+void Store::commit() {
+  scheduled_ = false;
+  busy_ = true;
+  if (before_) before_();
+  committing_ = std::exchange(open_, {});
+  committer_.post([this] {
+    try {
+      writer_.commit(committing_.changes);
+      loop_.post([this, use = writer_.diskUse()] { finishCommit(use); });
+    } catch (...) {
+      loop_.post([failure = std::current_exception()] { std::rethrow_exception(failure); });
+    }
+  });
+}
+
+void Store::finishCommit(DiskUse use) {
+  Transaction done = std::exchange(committing_, {});
+  use_ = use;
+  judgeFullness();
+  for (RowPtr& row : done.changes.added) {
+    lastRowId_ = row->id();
+    cache(std::move(row));
+  }
+  // Sources hear first, so that they are sending again while the copies go out.
+  for (const Task& stored : done.waiting) stored();
+  if (after_) after_();
+  if (done.changes.shrink && use_.reusable >= worthShrinking) {
+    open_.changes.shrink = true;
+    changed(false);
+  }
+  busy_ = false;
+  schedule();
+}
+
+void Store::addRow(RowPtr row) {
+  open_.addedBytes += row->memory();
+  open_.changes.added.push_back(std::move(row));
+  judgeFullness();
+  changed(true);
+}
+
+void Store::rewriteRow(RowPtr row) {
+  if (recent_.contains(row->id())) {
+    uncache(row->id());
+    cache(row);
+  }
+  open_.changes.rewritten.push_back(std::move(row));
+  changed(false);
+}
+
+void Store::removeRow(Sequence id) {
+  uncache(id);
+  open_.changes.removed.push_back(id);
+  changed(false);
+}
+
+void Store::cache(RowPtr row) {
+  recentBytes_ += row->memory();
+  recent_.emplace(row->id(), std::move(row));
+  while (recentBytes_ > maxRecentBytes) {
+    recentFloor_ = recent_.begin()->first;
+    uncache(recentFloor_);
+  }
+}
+
+void Store::uncache(Sequence id) {
+  const auto found = recent_.find(id);
+  if (found == recent_.end()) return;
+  recentBytes_ -= found->second->memory();
+  recent_.erase(found);
+}
+
+RowPtr Store::rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData) {
+  if (sequence < recentFloor_) {
+    const auto older = [&](const Row& row) { return row.id() <= recentFloor_; };
+    RowPtr row =
+        reader_.rowAfter(sequence, [&](const Row& found) { return older(found) && needsData(found); });
+    if (row && older(*row)) return row;
+  }
+  const auto found = recent_.upper_bound(sequence);
+  return found == recent_.end() ? nullptr : found->second;
+}
+
+void Store::put(std::string key, std::optional<std::string> value, bool urgent) {
+  open_.changes.state.insert_or_assign(std::move(key), std::move(value));
+  changed(urgent);
+}
+
+std::optional<std::string> Store::get(std::string_view key) {
+  for (const Transaction* transaction : {&open_, &committing_}) {
+    const auto& state = transaction->changes.state;
+    if (const auto found = state.find(key); found != state.end()) return found->second;
+  }
+  return reader_.get(key);
+}
+
+StateEntries Store::scan(const std::string& prefix) {
+  StateEntries entries = reader_.scan(prefix, "", INT64_MAX);
+  for (const Transaction* transaction : {&committing_, &open_}) {
+    const auto& state = transaction->changes.state;
+    for (auto at = state.lower_bound(prefix); at != state.end() && at->first.starts_with(prefix); ++at) {
+      if (const auto& value = at->second) {
+        entries[at->first] = *value;
+      } else {
+        entries.erase(at->first);
+      }
+    }
+  }
+  return entries;
+}
+
+StateEntries Store::scanSynced(const std::string& prefix, const std::string& after, std::uint64_t limit) {
+  return reader_.scan(prefix, after, limit);
+}
+
+bool Store::congested() const { return open_.addedBytes > maxPendingBytes; }
+
+void Store::measureDisk() {
+  std::error_code unknown;
+  const std::filesystem::space_info disk = std::filesystem::space(folder_, unknown);
+  diskRoom_ = unknown ? UINT64_MAX : disk.available + use_.used + use_.reusable;
+  diskReserve_ = std::min<std::uint64_t>(maxDiskReserve, disk.capacity / 4);
+  judgeFullness();
+}
+
+void Store::judgeFullness() {
+  const std::uint64_t needed = use_.used + committing_.addedBytes + open_.addedBytes;
+  // Once held, sources wait for a clear margin, so that they are not let go and held in turn.
+  const bool wasFull = fullness_ != nullptr;
+  if (needed + (maxBytes_ / (wasFull ? 4 : 8)) >= maxBytes_) {
+    fullness_ = "the store is close to `max_store`";
+  } else if (needed + diskReserve_ + (wasFull ? diskReserve_ / 8 : 0) >= diskRoom_) {
+    fullness_ = "the disk of the data folder is nearly full";
+  } else {
+    fullness_ = nullptr;
+  }
+}
+
+void Store::tidy() {
+  measureDisk();
+  // Shrinking moves the pages in use, so it waits until they are the smaller part.
+  if (use_.reusable >= worthShrinking + use_.used) {
+    open_.changes.shrink = true;
+    changed(false);
+  }
+}
+
+}  // namespace topicbridge

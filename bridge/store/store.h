@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bridge/loop.h"
+#include "bridge/store/database.h"
+#include "bridge/worker.h"
+
+namespace topicbridge {
+
+// Rows and keyed state, made durable by group commit: whatever changes while one commit is being synced goes
+// into the next. Changes made in one task of the loop are in one transaction.
+//
+// Threading: call only on the loop. A commit that fails throws Problem out of Loop::run(), and nothing that
+// waits for it is ever told that it was stored.
+class Store {
+ public:
+  Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes);
+
+  // Run just before a commit takes the changes, and just after it is synced.
+  void onCommit(Task before, Task after);
+
+  // Something has changed. If `urgent`, it is committed at once; otherwise shortly, or with what is.
+  void changed(bool urgent);
+  // Runs `stored` once every urgent change so far is synced; never from inside this call.
+  void whenStored(Task stored);
+
+  void addRow(RowPtr row);
+  void rewriteRow(RowPtr row);
+  void removeRow(Sequence id);
+  // The first synced row with a higher id. It may lack its data unless `needsData` says otherwise.
+  RowPtr rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData);
+  [[nodiscard]] Sequence lastRowId() const { return lastRowId_; }
+
+  // Reading state sees changes that are not synced yet.
+  void put(std::string key, std::optional<std::string> value, bool urgent = true);
+  std::optional<std::string> get(std::string_view key);
+  StateEntries scan(const std::string& prefix);
+  // For ranges too large for memory: some synced entries after the key `after`.
+  StateEntries scanSynced(const std::string& prefix, const std::string& after, std::uint64_t limit);
+
+  // Why sources must be held, if they must. The rest of the room is a reserve for draining.
+  [[nodiscard]] const char* fullness() const { return fullness_; }
+  // Whether the disk has fallen behind, so that more changes should wait for a commit.
+  [[nodiscard]] bool congested() const;
+  [[nodiscard]] std::uint64_t usedBytes() const { return use_.used; }
+
+  // Call about once a second. Gives free space back, and looks at the disk.
+  void tidy();
+
+ private:
+  struct Transaction {
+    Changes changes;
+    std::vector<Task> waiting;
+    std::uint64_t addedBytes = 0;
+    bool dirty = false;
+    bool urgent = false;
+  };
+
+  void schedule();
+  void commit();
+  void finishCommit(DiskUse use);
+  void cache(RowPtr row);
+  void uncache(Sequence id);
+  void measureDisk();
+  void judgeFullness();
+
+  Loop& loop_;
+  std::filesystem::path folder_;
+  std::uint64_t maxBytes_;
+  DatabaseWriter writer_;  // After construction, only the committer's.
+  DatabaseReader reader_;
+  Task before_;
+  Task after_;
+
+  Transaction open_;
+  Transaction committing_;
+  bool busy_ = false;
+  bool scheduled_ = false;
+  Timer lazyCommit_;
+
+  // Every synced row above the floor, so that live traffic is never read back from disk.
+  std::map<Sequence, RowPtr> recent_;
+  Sequence lastRowId_;
+  Sequence recentFloor_;
+  size_t recentBytes_ = 0;
+
+  DiskUse use_;
+  std::uint64_t diskRoom_ = 0;  // What the file could hold, at the last look.
+  std::uint64_t diskReserve_ = 0;
+  const char* fullness_ = nullptr;
+
+  Worker committer_{"commit"};  // Last, so that it ends first.
+};
+
+}  // namespace topicbridge

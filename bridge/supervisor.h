@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "bridge/adapter.h"
+#include "bridge/backoff.h"
+
+namespace topicbridge {
+
+// Keeps one source or sink connected for ever, and logs each change of its state once.
+class Supervisor : public Observer {
+ public:
+  enum class State : std::uint8_t { connecting, up, down };
+
+  // `label` starts each log line. `changed` runs after each change of state.
+  Supervisor(Loop& loop, std::string label, Task changed);
+
+  void start(Task connect);
+  void stop();
+
+  void up(const std::string& where) override;
+  void down(const std::string& cause) override;
+  void notice(const std::string& subject, std::optional<Notice> notice) override;
+
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool isUp() const { return state_ == State::up; }
+  [[nodiscard]] const std::string& label() const { return label_; }
+  // Why it is down.
+  [[nodiscard]] const std::string& cause() const { return cause_; }
+  [[nodiscard]] const std::map<std::string, Notice>& notices() const { return notices_; }
+
+ private:
+  std::string label_;
+  Task changed_;
+  Task connect_;
+  State state_ = State::connecting;
+  std::string cause_;
+  std::set<std::string> causesLogged_;  // In this outage.
+  std::map<std::string, Notice> notices_;
+  Clock::time_point upSince_;
+  Backoff backoff_;
+  Timer retry_;
+};
+
+}  // namespace topicbridge

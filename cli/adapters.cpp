@@ -1,0 +1,38 @@
+#include "cli/adapters.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "adapters/kafka/options.h"
+#include "adapters/kafka/sink.h"
+#include "adapters/kafka/source.h"
+#include "adapters/mqtt/options.h"
+#include "adapters/mqtt/sink.h"
+#include "adapters/mqtt/source.h"
+
+namespace topicbridge::cli {
+namespace {
+
+std::vector<std::pair<LinkKind, Adapter>> adapters() {
+  return {
+      {mqtt::linkKind(), {mqtt::makeSource, mqtt::makeSink}},
+      {kafka::linkKind(), {kafka::makeSource, kafka::makeSink}},
+  };
+}
+
+}  // namespace
+
+std::vector<LinkKind> linkKinds() {
+  std::vector<LinkKind> kinds;
+  for (const auto& [kind, adapter] : adapters()) kinds.push_back(kind);
+  return kinds;
+}
+
+Adapter adapterOf(const LinkConfig& link) {
+  for (const auto& [kind, adapter] : adapters()) {
+    if (std::ranges::count(kind.schemes, link.endpoints.front().scheme, &Scheme::name) > 0) return adapter;
+  }
+  throw std::logic_error("a link was configured without an adapter");
+}
+
+}  // namespace topicbridge::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "bridge/adapter.h"
+#include "mappings/config_reader.h"
+
+// The one place that knows every adapter.
+namespace topicbridge::cli {
+
+std::vector<LinkKind> linkKinds();
+Adapter adapterOf(const LinkConfig& link);
+
+}  // namespace topicbridge::cli

@@ -1,0 +1,36 @@
+#include <fmt/format.h>
+
+#include "cli/adapters.h"
+#include "cli/commands.h"
+#include "mappings/text.h"
+
+namespace topicbridge::cli {
+namespace {
+
+std::string counted(size_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics) {
+  auto config = readConfigFile(file, {.kinds = linkKinds(), .needsSecrets = needsSecrets}, diagnostics);
+  if (!config) {
+    fmt::print(stderr, "{}{}: {}.\n", diagnostics.report(), printable(file),
+               counted(diagnostics.errors(), "error"));
+  }
+  return config;
+}
+
+int check(const Arguments& arguments) {
+  Diagnostics diagnostics(arguments.config);
+  const auto config = loadConfig(arguments.config, true, diagnostics);
+  if (!config) return failed;
+  fmt::print(stderr, "{}", diagnostics.report());
+  emit(fmt::format("{} is OK: {}, {}{}.\n", printable(arguments.config),
+                   counted(config->links.size(), "link"), counted(config->mappings.size(), "mapping"),
+                   diagnostics.warnings() == 0 ? "" : ", " + counted(diagnostics.warnings(), "warning")));
+  return succeeded;
+}
+
+}  // namespace topicbridge::cli

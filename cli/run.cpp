@@ -1,0 +1,75 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "adapters/http/admin.h"
+#include "bridge/gateway.h"
+#include "bridge/log.h"
+#include "cli/adapters.h"
+#include "cli/commands.h"
+#include "mappings/problem.h"
+
+namespace topicbridge::cli {
+namespace {
+
+// Links and Kafka brokers can need more than the usual 1024.
+void allowManyConnections() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Runs `work`, and exits on the spot if it fails. Nothing may be unwound while a client library's thread
+// waits for a commit, since letting that thread go would acknowledge a message that is not stored.
+void orExit(const Task& work) {
+  try {
+    work();
+    return;
+  } catch (const Problem& problem) {
+    log::error("{}. Fix: {}.", problem.what(), problem.fix());
+  } catch (const std::exception& error) {
+    log::error("{}", error.what());
+  }
+  std::_Exit(failed);
+}
+
+[[noreturn]] void serve(const Config& config) {
+  Loop loop;
+  std::optional<Gateway> gateway;
+  loop.onSignal([&](int signal) {
+    if (signal == SIGHUP) {
+      log::warning("SIGHUP is ignored: this version reads its config only at start");
+      return;
+    }
+    log::info("stopping; remote subscriptions are kept");
+    gateway->stop([&] { loop.stop(); });
+  });
+  const DataFolder folder(config.data);
+  std::filesystem::remove(folder.path() / http::addressFile);
+  gateway.emplace(loop, folder, config, adapterOf);
+  const http::Admin admin(loop, config.adminListen, folder, *gateway);
+  log::info("topicbridge {} started with {} messages queued; data in {}; admin on http://{}",
+            TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
+            admin.address().hostAndPort());
+  orExit([&] { loop.run(); });
+  log::info("stopped with {} messages queued", gateway->status().queued);
+  std::_Exit(succeeded);
+}
+
+}  // namespace
+
+int run(const Arguments& arguments) {
+  Diagnostics diagnostics(arguments.config);
+  const auto config = loadConfig(arguments.config, true, diagnostics);
+  if (!config) return failed;
+  log::configure(config->gateway, config->log.level, config->log.json);
+  for (const Diagnostic& warning : diagnostics.sorted())
+    log::warning("{} Fix: {}.", diagnostics.headline(warning), warning.fix);
+  allowManyConnections();
+  orExit([&] { serve(*config); });
+  return failed;
+}
+
+}  // namespace topicbridge::cli

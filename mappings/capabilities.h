@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace topicbridge {
+
+// How a domain spells topic strings on the wire.
+struct Naming {
+  char separator = '/';
+  std::string_view alphabet;      // Any other byte becomes an underscore. Empty allows everything.
+  std::string_view hiddenPrefix;  // A leading wildcard does not match names that start so.
+
+  void spellInto(std::string_view topic, std::string& address) const;
+  [[nodiscard]] std::string spell(std::string_view topic) const;
+  void readInto(std::string_view address, std::string& topic) const;
+  [[nodiscard]] std::string read(std::string_view address) const;
+  // Whether `address` is the spelling of `topic` and reads back as it.
+  [[nodiscard]] bool readsAs(std::string_view address, std::string_view topic) const;
+  [[nodiscard]] bool hides(std::string_view topic) const {
+    return !hiddenPrefix.empty() && topic.starts_with(hiddenPrefix);
+  }
+};
+
+// What an adapter declares about a link, so that nothing above it asks which protocol it speaks.
+struct Capabilities {
+  std::string protocol;  // For messages, such as "MQTT 3.1.1".
+  Naming naming;
+  bool properties = false;       // Carries properties, and so markers and every field of a message.
+  bool addresses = false;        // Has fixed addresses, for `to_address` and `from_address`.
+  bool history = false;          // Keeps past messages, for `start`; a held source drops nothing.
+  bool retained = false;         // Keeps a retained value per topic.
+  bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
+  // Why a message cannot be sent to an address, or nothing if it can.
+  std::string (*addressFault)(std::string_view address) = nullptr;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <any>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mappings/capabilities.h"
+#include "mappings/diagnostics.h"
+#include "mappings/endpoint.h"
+#include "mappings/renaming.h"
+
+namespace topicbridge {
+
+inline constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+
+struct TlsConfig {
+  std::string ca;  // Empty means the system's authorities.
+  std::string cert;
+  std::string key;
+  std::string keyPassword;
+  bool verifyHostname = true;
+  std::vector<std::string> alpn;
+};
+
+struct LinkConfig {
+  std::string name;
+  Position at;
+  std::vector<Endpoint> endpoints;  // Of one scheme, in order of preference, each with a port.
+  std::string domain;               // Empty if private to this gateway.
+  std::string clientId;             // Empty for the default.
+  std::optional<std::string> username;
+  std::optional<std::string> password;
+  std::optional<TlsConfig> tls;
+  std::chrono::seconds echoTimeout{60};
+  Capabilities capabilities;
+  std::any options;  // The adapter's own settings.
+};
+
+struct QueueLimits {
+  std::uint64_t maxDepth = unlimited;
+  std::uint64_t maxBytes = unlimited;
+  bool dropOldest = false;  // Otherwise the source is held.
+};
+
+enum class Format : std::uint8_t { native, plain };
+enum class Start : std::uint8_t { latest, earliest };
+
+struct MappingConfig {
+  std::string name;
+  Position at;
+  size_t from = 0;  // Indexes of links.
+  size_t to = 0;
+  Renaming renaming;  // From `topic` to `as`.
+  std::vector<Pattern> exclude;
+  bool bidirectional = false;
+  std::string fromAddress;
+  std::string toAddress;
+  Format format = Format::native;
+  Start start = Start::latest;
+  QueueLimits limits;
+};
+
+struct LogConfig {
+  std::string level = "info";
+  bool json = false;
+};
+
+struct Config {
+  std::string gateway = "topicbridge";
+  std::filesystem::path data;
+  Endpoint adminListen{"http", "127.0.0.1", 8480, ""};
+  LogConfig log;
+  std::uint64_t maxStore = unlimited;
+  unsigned maxHops = 64;
+  std::vector<LinkConfig> links;
+  std::vector<MappingConfig> mappings;
+};
+
+}  // namespace topicbridge

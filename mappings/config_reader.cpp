@@ -1,0 +1,142 @@
+#include "mappings/config_reader.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "mappings/link_reader.h"
+#include "mappings/mapping_reader.h"
+#include "mappings/plan_review.h"
+#include "mappings/problem.h"
+#include "mappings/text.h"
+#include "mappings/text_file.h"
+#include "mappings/units.h"
+
+namespace topicbridge {
+namespace {
+
+constexpr size_t maxConfigBytes = 16 * mebibyte;
+constexpr size_t maxLinks = 250;
+constexpr const char* defaultData = "data";
+
+std::filesystem::path folderOf(const std::filesystem::path& file) {
+  return std::filesystem::absolute(file).parent_path();
+}
+
+void readAdmin(Section admin, Config& config) {
+  const Field listen = admin["listen"];
+  admin.finish();
+  auto address = listen.text();
+  if (!address) return;
+  if (parseDigits(*address)) address = ":" + *address;
+  if (address->starts_with(':')) address = config.adminListen.host + *address;
+  try {
+    const Endpoint endpoint = parseHostAndPort(*address);
+    config.adminListen.host = endpoint.host;
+    if (endpoint.port) config.adminListen.port = endpoint.port;
+    if (!endpoint.isLoopback()) {
+      listen.warning("the admin port is open beyond this machine, and its token travels without TLS",
+                     "listen on 127.0.0.1, unless the network is trusted");
+    }
+  } catch (const Problem& problem) {
+    listen.error(problem.what(), problem.fix());
+  }
+}
+
+void readLog(Section log, Config& config) {
+  config.log.level = log["level"].choice({"debug", "info", "warning", "error"}).value_or(config.log.level);
+  config.log.json = log["format"].choice({"text", "json"}) == "json";
+  log.finish();
+}
+
+void readLinks(const Field& links, const ReadOptions& options, Config& config) {
+  for (const Field& field : Section(links).all()) {
+    if (config.links.size() == maxLinks) {
+      field.error(fmt::format("there are more than {} links", maxLinks), "share them among several gateways");
+      return;
+    }
+    config.links.push_back(readLink(field, options.kinds));
+  }
+}
+
+void readMappings(const Field& mappings, Config& config) {
+  if (mappings.isNull()) return;
+  MappingReader reader(config.links);
+  for (const Field& field : mappings.items()) {
+    if (auto mapping = reader.read(field)) config.mappings.push_back(std::move(*mapping));
+  }
+}
+
+// The `data` value of `text`, if that is YAML and has one.
+std::optional<std::filesystem::path> dataFolderIn(const std::string& text,
+                                                  const std::filesystem::path& file) {
+  Diagnostics ignored("");
+  const auto root = parseYaml(text, ignored);
+  if (!root) return std::nullopt;
+  Diagnostics diagnostics(file.string());
+  ReadContext context{diagnostics, folderOf(file), processEnvironment};
+  if (root->kind != YamlNode::Kind::map) return std::nullopt;
+  const Field data = Section(Field(context, "", "", root->at, root.get()))["data"];
+  auto folder = data.path();
+  if (data && !folder) {
+    throw Problem(diagnostics.errors() > 0 ? diagnostics.sorted().front().cause : "`data` cannot be read",
+                  "correct it, or name the folder with --data");
+  }
+  return folder;
+}
+
+}  // namespace
+
+std::optional<Config> readConfig(const std::string& bytes, const std::filesystem::path& folder,
+                                 const ReadOptions& options, Diagnostics& diagnostics) {
+  const auto root = parseYaml(normalizeText(bytes), diagnostics);
+  if (!root) return std::nullopt;
+  if (root->kind == YamlNode::Kind::null) {
+    diagnostics.error({}, "the config is empty",
+                      "add `links` and `mappings`; docs/configuration.md has an example");
+    return std::nullopt;
+  }
+  ReadContext context{diagnostics, folder, options.environment, options.needsSecrets};
+  Section top(Field(context, "", "", root->at, root.get()));
+
+  Config config;
+  config.gateway = top["gateway"].name().value_or(config.gateway);
+  config.data = top["data"].path().value_or(folder / defaultData);
+  config.maxStore = top["max_store"].size(mebibyte).value_or(config.maxStore);
+  config.maxHops = static_cast<unsigned>(top["max_hops"].count(1, 1000).value_or(config.maxHops));
+  readAdmin(Section(top["admin"]), config);
+  readLog(Section(top["log"]), config);
+  readLinks(top["links"], options, config);
+  readMappings(top["mappings"], config);
+  top.unsupported("bus", "the gateway's own bus");
+  top.unsupported("group", "gateway groups");
+  top.finish();
+
+  reviewPlan(config, diagnostics);
+  if (diagnostics.errors() > 0) return std::nullopt;
+  return config;
+}
+
+std::optional<Config> readConfigFile(const std::filesystem::path& file, const ReadOptions& options,
+                                     Diagnostics& diagnostics) {
+  std::string bytes;
+  try {
+    bytes = readFile(file, maxConfigBytes);
+  } catch (const Problem& problem) {
+    diagnostics.error({}, problem.what(), problem.fix());
+    return std::nullopt;
+  }
+  return readConfig(bytes, folderOf(file), options, diagnostics);
+}
+
+std::filesystem::path findDataFolder(const std::filesystem::path& file) {
+  const std::string text = normalizeText(readFile(file, maxConfigBytes));
+  if (auto folder = dataFolderIn(text, file)) return *folder;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with("data:")) continue;
+    if (auto folder = dataFolderIn(std::string(line), file)) return *folder;
+  }
+  return folderOf(file) / defaultData;
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mappings/config.h"
+#include "mappings/settings.h"
+
+namespace topicbridge {
+
+struct Scheme {
+  std::string name;
+  std::uint16_t defaultPort = 0;
+  bool tls = false;
+};
+
+// What the reader needs to know of an adapter.
+struct LinkKind {
+  std::vector<Scheme> schemes;
+  // Reads the adapter's own keys, and sets the link's capabilities and options.
+  void (*configure)(Section& section, LinkConfig& link) = nullptr;
+};
+
+struct ReadOptions {
+  std::vector<LinkKind> kinds;
+  Environment environment = processEnvironment;
+  bool needsSecrets = true;
+};
+
+// Each gives a config only if `diagnostics` has no errors afterwards. Neither touches data or a broker.
+std::optional<Config> readConfigFile(const std::filesystem::path& file, const ReadOptions& options,
+                                     Diagnostics& diagnostics);
+std::optional<Config> readConfig(const std::string& bytes, const std::filesystem::path& folder,
+                                 const ReadOptions& options, Diagnostics& diagnostics);
+
+// The `data` folder of a config that may be half edited. Throws Problem.
+std::filesystem::path findDataFolder(const std::filesystem::path& file);
+
+}  // namespace topicbridge

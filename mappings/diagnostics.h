@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace topicbridge {
+
+// Both count from 1.
+struct Position {
+  int line = 1;
+  int column = 1;
+  auto operator<=>(const Position&) const = default;
+};
+
+struct Diagnostic {
+  bool isError = true;
+  Position at;
+  std::string cause;
+  std::string fix;
+};
+
+// Collects every problem of one file, so that they are reported together.
+class Diagnostics {
+ public:
+  static constexpr size_t maxListed = 200;  // Of each kind; the rest are only counted.
+
+  explicit Diagnostics(std::string file) : file_(std::move(file)) {}
+
+  void error(Position at, std::string cause, std::string fix);
+  void warning(Position at, std::string cause, std::string fix);
+
+  [[nodiscard]] size_t errors() const { return errors_; }
+  [[nodiscard]] size_t warnings() const { return warnings_; }
+  // In the order of the file.
+  [[nodiscard]] std::vector<Diagnostic> sorted() const;
+  // "file:line:column: cause."
+  [[nodiscard]] std::string headline(const Diagnostic& diagnostic) const;
+  // Each headline, with its fix on the next line.
+  [[nodiscard]] std::string report() const;
+
+ private:
+  std::string file_;
+  std::vector<Diagnostic> listed_;
+  size_t errors_ = 0;
+  size_t warnings_ = 0;
+};
+
+}  // namespace topicbridge

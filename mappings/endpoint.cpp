@@ -1,0 +1,83 @@
+#include "mappings/endpoint.h"
+
+#include <boost/url/authority_view.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <fmt/format.h>
+
+#include "mappings/problem.h"
+#include "mappings/text.h"
+#include "mappings/units.h"
+
+namespace topicbridge {
+namespace {
+
+constexpr size_t none = std::string_view::npos;
+constexpr size_t maxEndpoints = 100;
+
+std::string percentDecoded(std::string_view text) {
+  const auto encoded = boost::urls::make_pct_string_view(text);
+  if (!encoded) throw Problem("the URL's login has a stray %", "use the keys `username` and `password`");
+  return encoded->decode();
+}
+
+}  // namespace
+
+std::string Endpoint::hostAndPort() const {
+  const std::string name = host.find(':') == none ? host : "[" + host + "]";
+  return port ? fmt::format("{}:{}", name, *port) : name;
+}
+
+bool Endpoint::isLoopback() const { return host == "localhost" || host == "::1" || host.starts_with("127."); }
+
+Endpoint parseHostAndPort(std::string_view text) {
+  const auto authority = boost::urls::parse_authority(text);
+  if (!authority || authority->has_userinfo() || authority->encoded_host().empty()) {
+    throw Problem("the address is not a host and port", "write host:port, with an IPv6 address in brackets");
+  }
+  Endpoint endpoint;
+  endpoint.host = lowerCase(authority->host_address());
+  if (authority->has_port()) {
+    const auto port = parseDigits(authority->port());
+    if (!port || *port > UINT16_MAX)
+      throw Problem("the port is not a number up to 65535", "correct the port");
+    endpoint.port = static_cast<std::uint16_t>(*port);
+  }
+  return endpoint;
+}
+
+Url parseUrl(std::string_view text) {
+  text = trimmed(text);
+  const size_t schemeEnd = text.find("://");
+  const std::string scheme = lowerCase(text.substr(0, schemeEnd));
+  if (schemeEnd == none || scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") != none) {
+    throw Problem("the URL does not start with a scheme",
+                  "write it as in mqtt://host:1883 or kafka://host:9092");
+  }
+  text.remove_prefix(schemeEnd + 3);
+
+  Url url;
+  if (const size_t loginEnd = text.rfind('@'); loginEnd != none) {
+    const std::string_view login = text.substr(0, loginEnd);
+    const size_t colon = login.find(':');
+    url.username = percentDecoded(login.substr(0, colon));
+    if (colon != none) url.password = percentDecoded(login.substr(colon + 1));
+    text.remove_prefix(loginEnd + 1);
+  }
+  if (text.find("://") != none) {
+    throw Problem("the URL has its scheme twice", "write scheme://host1,host2, or a list of URLs");
+  }
+  const std::string_view hosts = text.substr(0, text.find('/'));
+  for (const std::string_view host : split(hosts, ',')) {
+    Endpoint endpoint = parseHostAndPort(trimmed(host));
+    if (endpoint.port == 0) throw Problem("the port is 0", "give the broker's port");
+    endpoint.scheme = scheme;
+    endpoint.path = text.substr(hosts.size());
+    url.endpoints.push_back(std::move(endpoint));
+    if (url.endpoints.size() > maxEndpoints) {
+      throw Problem(fmt::format("the URL has more than {} hosts", maxEndpoints), "list fewer");
+    }
+  }
+  return url;
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace topicbridge {
+
+struct Endpoint {
+  std::string scheme;
+  std::string host;  // An IPv6 address has no brackets here.
+  std::optional<std::uint16_t> port;
+  std::string path;  // With its query.
+
+  // host:port, as in a URL. Never holds a secret.
+  [[nodiscard]] std::string hostAndPort() const;
+  [[nodiscard]] bool isLoopback() const;
+};
+
+struct Url {
+  std::vector<Endpoint> endpoints;
+  std::optional<std::string> username;
+  std::optional<std::string> password;
+};
+
+// scheme://[user[:password]@]host[:port][,host[:port]...][/path]
+// Both throw Problem, without repeating the text, which may hold a password.
+Url parseUrl(std::string_view text);
+Endpoint parseHostAndPort(std::string_view text);
+
+}  // namespace topicbridge

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "mappings/config.h"
+#include "mappings/settings.h"
+
+namespace topicbridge {
+
+// Reads the entries of `mappings`, in order.
+class MappingReader {
+ public:
+  explicit MappingReader(const std::vector<LinkConfig>& links) : links_(links) {}
+
+  // Gives nothing if the entry is too broken to say where messages would go.
+  std::optional<MappingConfig> read(const Field& field);
+
+ private:
+  [[nodiscard]] std::optional<size_t> readLinkName(const Field& field) const;
+  [[nodiscard]] std::string readAddress(const Field& field, std::optional<size_t> link) const;
+
+  const std::vector<LinkConfig>& links_;
+  std::map<std::string, int> lineOfName_;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,65 @@
+#include "mappings/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace topicbridge {
+namespace {
+
+Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links, bool returning) {
+  Route route;
+  route.mapping = mapping.name;
+  route.at = mapping.at;
+  route.from = returning ? mapping.to : mapping.from;
+  route.to = returning ? mapping.from : mapping.to;
+  route.twoWay = mapping.bidirectional;
+  route.returning = returning;
+  route.renaming = returning ? mapping.renaming.reversed() : mapping.renaming;
+  route.exclude = mapping.exclude;
+  route.readAddress = returning ? mapping.toAddress : mapping.fromAddress;
+  route.writeAddress = returning ? mapping.fromAddress : mapping.toAddress;
+  route.plain = !returning && mapping.format == Format::plain;
+  route.start = mapping.start;
+  route.limits = mapping.limits;
+
+  // A single topic written the broker's way, such as Kafka's orders.v1, is read as that address.
+  const Capabilities& source = links[route.from].capabilities;
+  const std::string topic = route.renaming.from().text();
+  if (source.addresses && route.readAddress.empty() && route.renaming.from().isLiteral() &&
+      !source.naming.readsAs(source.naming.spell(topic), topic)) {
+    route.readAddress = source.naming.spell(topic);
+  }
+
+  const std::string direction = fmt::format("{}>{}", links[route.from].name, links[route.to].name);
+  route.name =
+      fmt::format("{}:{}{}", mapping.name, direction, returning && route.from == route.to ? ":back" : "");
+  route.fingerprint = fmt::format("{}\n{}\n{}\n{}\n{}", direction, route.readAddress, topic,
+                                  route.writeAddress, route.renaming.to().text());
+  return route;
+}
+
+}  // namespace
+
+Plan::Plan(const Config& config) : links(config.links) {
+  for (const LinkConfig& link : links) {
+    const auto first = std::ranges::find_if(links, [&](const LinkConfig& other) {
+      return &other == &link || (!link.domain.empty() && other.domain == link.domain);
+    });
+    domainOf.push_back(static_cast<size_t>(first - links.begin()));
+  }
+  for (const MappingConfig& mapping : config.mappings) {
+    routes.push_back(routeOf(mapping, links, false));
+    if (mapping.bidirectional) routes.push_back(routeOf(mapping, links, true));
+  }
+}
+
+std::vector<size_t> Plan::routesFrom(size_t link) const {
+  std::vector<size_t> found;
+  for (size_t id = 0; id < routes.size(); ++id) {
+    if (routes[id].from == link) found.push_back(id);
+  }
+  return found;
+}
+
+}  // namespace topicbridge

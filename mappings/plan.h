@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mappings/config.h"
+
+namespace topicbridge {
+
+// One direction of a mapping.
+struct Route {
+  std::string mapping;
+  Position at;
+  size_t from = 0;  // Indexes of links.
+  size_t to = 0;
+  bool twoWay = false;
+  bool returning = false;  // Runs from the mapping's `to` side to its `from` side.
+  Renaming renaming;
+  std::vector<Pattern> exclude;  // In the names of the mapping's `from` side.
+  std::string readAddress;       // Empty where topics are read.
+  std::string writeAddress;
+  bool plain = false;  // Writes the body alone.
+  Start start = Start::latest;
+  QueueLimits limits;
+  // Either finds the route again after an edit: the name if its topics changed, and the other way round.
+  std::string name;
+  std::string fingerprint;
+};
+
+// Where messages go: the links, grouped in domains, and the routes between them.
+struct Plan {
+  explicit Plan(const Config& config);
+
+  // Whether the route's copies say where they have been.
+  [[nodiscard]] bool carriesMarker(const Route& route) const {
+    return !route.plain && links[route.to].capabilities.properties;
+  }
+
+  [[nodiscard]] std::vector<size_t> routesFrom(size_t link) const;
+
+  std::vector<LinkConfig> links;
+  std::vector<size_t> domainOf;  // Per link, the first link of its domain.
+  std::vector<Route> routes;     // A returning route follows its partner.
+};
+
+}  // namespace topicbridge

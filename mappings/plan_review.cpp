@@ -1,0 +1,197 @@
+#include "mappings/plan_review.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "mappings/plan.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+bool sameBroker(const LinkConfig& left, const LinkConfig& right) {
+  return std::ranges::any_of(left.endpoints, [&](const Endpoint& one) {
+    return std::ranges::any_of(right.endpoints, [&](const Endpoint& other) {
+      return one.port == other.port &&
+             (one.host == other.host || (one.host == "localhost" && other.isLoopback()) ||
+              (other.host == "localhost" && one.isLoopback()));
+    });
+  });
+}
+
+class Review {
+ public:
+  Review(const Config& config, Diagnostics& diagnostics)
+      : plan_(config), diagnostics_(diagnostics), readers_(plan_.links.size()), writers_(plan_.links.size()) {
+    for (const Route& route : plan_.routes) {
+      readers_[route.from].push_back(&route);
+      writers_[route.to].push_back(&route);
+    }
+  }
+
+  void run() {
+    for (const Route& route : plan_.routes) {
+      checkLeavesDomain(route);
+      checkNames(route);
+      warnOfLosses(route);
+    }
+    for (size_t link = 0; link < plan_.links.size(); ++link) {
+      warnOfMissingMarkers(link);
+      for (size_t other = 0; other < plan_.links.size(); ++other) {
+        if (other != link) checkPair(link, other);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string nameOf(size_t link) const { return inQuotes(plan_.links[link].name); }
+  [[nodiscard]] const Capabilities& capabilitiesOf(size_t link) const {
+    return plan_.links[link].capabilities;
+  }
+
+  void error(const Route& route, const std::string& cause, const std::string& fix) {
+    diagnostics_.error(route.at, fmt::format("mapping {}: {}", inQuotes(route.mapping), cause), fix);
+  }
+  void warning(const Route& route, const std::string& cause, const std::string& fix) {
+    diagnostics_.warning(route.at, fmt::format("mapping {}: {}", inQuotes(route.mapping), cause), fix);
+  }
+
+  void checkLeavesDomain(const Route& route) {
+    if (plan_.domainOf[route.from] != plan_.domainOf[route.to]) return;
+    if (route.writeAddress.empty()) {
+      if (route.returning && route.readAddress.empty()) return;  // Said of its partner.
+      error(route,
+            fmt::format("it leads from {} back into the same domain, which a copy never re-enters",
+                        nameOf(route.from)),
+            "name another link; only a one-way copy to a `to_address` may stay on its link");
+    } else if (route.writeAddress == route.readAddress && !route.returning) {
+      error(route, "it writes to the address that it reads", "change `to_address`");
+    }
+  }
+
+  void checkNames(const Route& route) {
+    const Capabilities& target = capabilitiesOf(route.to);
+    if (route.writeAddress.empty()) {
+      std::vector<Level> sample = route.renaming.to().levels();
+      for (Level& level : sample) {
+        if (level.kind != Level::Kind::literal) level = {Level::Kind::literal, "x"};
+      }
+      const std::string fault = target.addressFault(target.naming.spell(Pattern(sample).text()));
+      if (!fault.empty()) {
+        warning(route, fmt::format("every copy would be dead-lettered, since {}", fault),
+                "rename it with `as`");
+      }
+    }
+    const Naming& naming = capabilitiesOf(route.from).naming;
+    const auto unspellable = [&](const Level& level) {
+      return !naming.readsAs(naming.spell(level.text), level.text);
+    };
+    if (route.readAddress.empty() && std::ranges::any_of(route.renaming.from().levels(), unspellable)) {
+      warning(route,
+              fmt::format("link {} cannot spell {}, so only copies from a gateway will match",
+                          nameOf(route.from), inQuotes(route.renaming.from().text())),
+              fmt::format("write / for each {} of the broker's name: a{}b is the topic a/b", naming.separator,
+                          naming.separator));
+    }
+  }
+
+  // Once per link, at the first mapping concerned.
+  void warnOfLosses(const Route& route) {
+    const Capabilities& source = capabilitiesOf(route.from);
+    const Capabilities& target = capabilitiesOf(route.to);
+    if (source.properties && !target.properties && !route.plain &&
+        warnedOfProperties_.insert(route.to).second) {
+      warning(
+          route,
+          fmt::format("link {} speaks {}, which cannot carry properties, correlation id, reply-to, content "
+                      "type, expiry, key, timestamp or a null body",
+                      nameOf(route.to), target.protocol),
+          "use `version: 5` if the broker has it, or `format: plain` to say that the body is enough");
+    }
+    if (source.hidesRetainFlag && target.retained && warnedOfRetain_.insert(route.from).second) {
+      warning(
+          route,
+          fmt::format("link {} speaks {}, which hides the retain flag of live messages, so their copies are "
+                      "not retained",
+                      nameOf(route.from), source.protocol),
+          "use `version: 5` if retained values must follow");
+    }
+  }
+
+  void warnOfMissingMarkers(size_t link) {
+    if (readers_[link].empty()) return;
+    const auto unmarked = std::ranges::find_if(
+        writers_[link], [&](const Route* route) { return !plan_.carriesMarker(*route); });
+    if (unmarked == writers_[link].end()) return;
+    warning(
+        **unmarked,
+        fmt::format("copies to link {} carry no loop marker, so its domain takes one two-way gateway only; a "
+                    "second would loop",
+                    nameOf(link)),
+        "make sure that no other bridge maps the same topics both ways");
+  }
+
+  [[nodiscard]] bool bringsBack(const Route& writer, const Route& reader) const {
+    if (writer.writeAddress.empty() && reader.readAddress.empty()) {
+      return writer.renaming.to().overlaps(reader.renaming.from());
+    }
+    const Naming& naming = capabilitiesOf(writer.to).naming;
+    if (writer.writeAddress.empty()) return writer.renaming.to().matches(naming.read(reader.readAddress));
+    if (reader.readAddress.empty()) return reader.renaming.from().matches(naming.read(writer.writeAddress));
+    return writer.writeAddress == reader.readAddress;
+  }
+
+  void checkPair(size_t link, size_t other) {
+    const LinkConfig& config = plan_.links[link];
+    const bool sameDomain = plan_.domainOf[link] == plan_.domainOf[other];
+    if (sameDomain && other < link && !readers_[link].empty() && !readers_[other].empty()) {
+      diagnostics_.warning(config.at,
+                           fmt::format("links {} and {} both read one domain, so a topic that both read is "
+                                       "copied twice",
+                                       nameOf(other), nameOf(link)),
+                           "read the domain through one link, or keep their topics apart");
+    }
+    if (!sameBroker(config, plan_.links[other])) return;
+    if (other < link && !config.clientId.empty() && config.clientId == plan_.links[other].clientId &&
+        !config.capabilities.history) {
+      diagnostics_.error(
+          config.at,
+          fmt::format("links {} and {} use one client id on one broker, and would evict each other",
+                      nameOf(other), nameOf(link)),
+          "give each its own `client_id`");
+    }
+    if (!sameDomain) checkUnseenLoop(link, other);
+  }
+
+  // Echoes are counted per domain, so one broker behind two domains needs markers.
+  void checkUnseenLoop(size_t link, size_t other) {
+    for (const Route* writer : writers_[link]) {
+      if (plan_.carriesMarker(*writer) && capabilitiesOf(other).properties) continue;
+      if (std::ranges::any_of(readers_[other],
+                              [&](const Route* reader) { return bringsBack(*writer, *reader); })) {
+        error(
+            *writer,
+            fmt::format("links {} and {} reach the same broker, and copies would come back without a marker "
+                        "and loop",
+                        nameOf(link), nameOf(other)),
+            "give both links the same `domain`, or use one link");
+        return;
+      }
+    }
+  }
+
+  Plan plan_;
+  Diagnostics& diagnostics_;
+  std::vector<std::vector<const Route*>> readers_;  // Per link.
+  std::vector<std::vector<const Route*>> writers_;
+  std::set<size_t> warnedOfProperties_;
+  std::set<size_t> warnedOfRetain_;
+};
+
+}  // namespace
+
+void reviewPlan(const Config& config, Diagnostics& diagnostics) { Review(config, diagnostics).run(); }
+
+}  // namespace topicbridge

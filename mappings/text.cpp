@@ -1,0 +1,161 @@
+#include "mappings/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace topicbridge {
+namespace {
+
+bool isPlain(std::optional<char32_t> character) {
+  if (!character) return false;
+  const char32_t code = *character;
+  const bool control = code < 0x20 || (code >= 0x7F && code <= 0x9F);
+  const bool nonCharacter = (code >= 0xFDD0 && code <= 0xFDEF) || (code & 0xFFFEU) == 0xFFFE;
+  return !control && !nonCharacter;
+}
+
+// Edits that turn one word into the other, where swapping two neighbours is one edit.
+size_t editDistance(std::string_view left, std::string_view right) {
+  std::vector<size_t> older(right.size() + 1);
+  std::vector<size_t> previous(right.size() + 1);
+  std::vector<size_t> current(right.size() + 1);
+  std::iota(current.begin(), current.end(), 0);
+  for (size_t i = 1; i <= left.size(); ++i) {
+    std::swap(older, previous);
+    std::swap(previous, current);
+    current[0] = i;
+    for (size_t j = 1; j <= right.size(); ++j) {
+      const size_t change = left[i - 1] == right[j - 1] ? 0 : 1;
+      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + change});
+      if (i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1]) {
+        current[j] = std::min(current[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return current.back();
+}
+
+}  // namespace
+
+void splitInto(std::string_view text, char separator, std::vector<std::string_view>& pieces) {
+  pieces.clear();
+  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    pieces.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  pieces.push_back(text);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  splitInto(text, separator, pieces);
+  return pieces;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const size_t first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string lowerCase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::optional<char32_t> takeCharacter(std::string_view& text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  text.remove_prefix(1);
+  if (lead < 0x80) return lead;
+  if (lead < 0xC2 || lead > 0xF4) return std::nullopt;
+  const size_t following = 1 + size_t{lead >= 0xE0} + size_t{lead >= 0xF0};
+  if (text.size() < following) return std::nullopt;
+  char32_t code = lead & (0x3FU >> following);
+  for (const char c : text.substr(0, following)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if ((byte & 0xC0U) != 0x80) return std::nullopt;
+    code = (code << 6U) | (byte & 0x3FU);
+  }
+  constexpr std::array<char32_t, 4> smallest{0, 0x80, 0x800, 0x10000};
+  if (code < smallest.at(following) || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
+    return std::nullopt;
+  }
+  text.remove_prefix(following);
+  return code;
+}
+
+void appendUtf8(std::string& text, char32_t character) {
+  const unsigned following =
+      unsigned{character >= 0x80} + unsigned{character >= 0x800} + unsigned{character >= 0x10000};
+  constexpr std::array<unsigned, 4> lead{0, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(lead.at(following) | (character >> (6 * following)));
+  for (unsigned i = following; i > 0; --i) {
+    text += static_cast<char>(0x80U | ((character >> (6 * (i - 1))) & 0x3FU));
+  }
+}
+
+bool isUtf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!takeCharacter(text)) return false;
+  }
+  return true;
+}
+
+bool isPlainText(std::string_view text) {
+  // Nearly all text is printable ASCII, which this branch-free pass settles.
+  unsigned char unusual = 0;
+  for (const char c : text)
+    unusual |= static_cast<unsigned char>(static_cast<unsigned char>(c - ' ') > '~' - ' ');
+  if (unusual == 0) return true;
+  while (!text.empty()) {
+    if (!isPlain(takeCharacter(text))) return false;
+  }
+  return true;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const bool plain = isPlain(takeCharacter(text));
+    const std::string_view taken = before.substr(0, before.size() - text.size());
+    if (plain) {
+      result += taken;
+      continue;
+    }
+    for (const char c : taken) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+  }
+  return result;
+}
+
+std::string inQuotes(std::string_view text) {
+  constexpr size_t longest = 260;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates) {
+  constexpr size_t longestWord = 100;
+  if (word.size() > longestWord) return std::nullopt;
+  const std::string lower = lowerCase(word);
+  std::optional<std::string> best;
+  size_t bestDistance = std::max<size_t>(1, (word.size() + 1) / 3) + 1;
+  for (const std::string& candidate : candidates) {
+    size_t distance = editDistance(lower, lowerCase(candidate));
+    const bool abbreviated = lower.size() >= 4 && candidate.starts_with(lower);
+    if (abbreviated) distance = std::min<size_t>(distance, 1);
+    if (distance < bestDistance) {
+      best = candidate;
+      bestDistance = distance;
+    }
+  }
+  return best;
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace topicbridge {
+
+// Every piece between separators, empty ones included. The views point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+void splitInto(std::string_view text, char separator, std::vector<std::string_view>& pieces);
+
+std::string_view trimmed(std::string_view text);
+std::string lowerCase(std::string_view text);
+
+// Removes one character from the front of `text`, which must not be empty. Where the bytes are not
+// UTF-8, removes one byte and returns nothing.
+std::optional<char32_t> takeCharacter(std::string_view& text);
+void appendUtf8(std::string& text, char32_t character);
+bool isUtf8(std::string_view text);
+
+// UTF-8 without control characters or non-characters: safe on a terminal and accepted by MQTT brokers.
+bool isPlainText(std::string_view text);
+
+// `text` with every byte that is not plain text written as \xNN.
+std::string printable(std::string_view text);
+
+// A user's text for a message: printable, in double quotes, and cut short if long.
+std::string inQuotes(std::string_view text);
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace topicbridge

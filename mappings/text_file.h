@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace topicbridge {
+
+// The file's bytes. Throws Problem if it cannot be read or is larger than `maxBytes`.
+std::string readFile(const std::filesystem::path& path, size_t maxBytes);
+
+// Text as editors save it (UTF-8 or UTF-16, with or without a byte-order mark, any line ending),
+// as UTF-8 with \n.
+std::string normalizeText(std::string bytes);
+
+}  // namespace topicbridge

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace topicbridge {
+
+inline constexpr std::uint64_t kibibyte = 1024;
+inline constexpr std::uint64_t mebibyte = 1024 * kibibyte;
+
+// Values as people write them, in any letter case. Each gives nothing for text that it cannot read.
+std::optional<bool> parseFlag(std::string_view text);                           // yes, Off, true
+std::optional<std::uint64_t> parseCount(std::string_view text);                 // 5000, 5_000
+std::optional<std::uint64_t> parseSize(std::string_view text);                  // 512, 10MiB, 1.5 GB
+std::optional<std::chrono::milliseconds> parseDuration(std::string_view text);  // 30s, 1h30m; 30 is seconds
+
+// The whole of `text` as a number in `base`, with nothing around it.
+std::optional<std::uint64_t> parseDigits(std::string_view text, int base = 10);
+
+std::string formatSize(std::uint64_t bytes);
+
+}  // namespace topicbridge
