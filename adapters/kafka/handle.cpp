@@ -74,6 +74,13 @@ void Handle::noteError(rd_kafka_resp_err_t error, std::string_view reason) {
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || error == RD_KAFKA_RESP_ERR__TIMED_OUT) suspect_ = true;
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || refused_) return;
   lastError_ = tidied(reason);
+  // Older versions repeat the client's nonce, which Kafka 4 reports as invalid credentials.
+  if (error == RD_KAFKA_RESP_ERR__AUTHENTICATION && lastError_.find("SCRAM") != std::string::npos &&
+      rd_kafka_version() < 0x02060100) {
+    lastError_ +=
+        fmt::format("; if the password is right: SCRAM on Kafka 4 needs librdkafka 2.6.1, and this is {}",
+                    rd_kafka_version_str());
+  }
   refused_ = error == RD_KAFKA_RESP_ERR__AUTHENTICATION || error == RD_KAFKA_RESP_ERR__SSL;
   suspect_ = suspect_ || refused_;
 }

@@ -14,6 +14,12 @@ std::string_view textOf(const MQTTLenString& text) {
   return text.len == 0 ? std::string_view("") : std::string_view(text.data, static_cast<size_t>(text.len));
 }
 
+// Paho garbles a number with its top bit set: "never" would reach the broker as 255 seconds. 68 years will
+// do.
+std::int32_t pahoSeconds(std::uint32_t seconds) {
+  return static_cast<std::int32_t>(std::min<std::uint32_t>(seconds, INT32_MAX));
+}
+
 paho::ssl_options tlsOptions(const TlsConfig& tls) {
   paho::ssl_options options;
   options.set_trust_store(tls.ca);
@@ -53,8 +59,7 @@ void fillConnectOptions(const Login& login, paho::connect_options& options) {
   paho::properties properties;
   properties.add({paho::property::RECEIVE_MAXIMUM, std::int32_t{announcedReceiveMaximum}});
   if (login.keepSession) {
-    properties.add(
-        {paho::property::SESSION_EXPIRY_INTERVAL, static_cast<std::int32_t>(settings.sessionExpiry)});
+    properties.add({paho::property::SESSION_EXPIRY_INTERVAL, pahoSeconds(settings.sessionExpiry)});
   }
   options.set_properties(properties);
 }
@@ -109,8 +114,7 @@ paho::message_ptr pahoMessage(const Message& message, std::span<const Property> 
   addText(paho::property::CONTENT_TYPE, message.contentType);
   if (message.isText) list.add({paho::property::PAYLOAD_FORMAT_INDICATOR, 1});
   if (message.expiresAt) {
-    list.add({paho::property::MESSAGE_EXPIRY_INTERVAL,
-              static_cast<std::int32_t>(secondsLeft(*message.expiresAt))});
+    list.add({paho::property::MESSAGE_EXPIRY_INTERVAL, pahoSeconds(secondsLeft(*message.expiresAt))});
   }
   for (const Property& property : properties) {
     list.add({paho::property::USER_PROPERTY, std::string(property.name),

@@ -1,0 +1,32 @@
+# A gateway between two MQTT brokers and a Kafka cluster. docs/configuration.md lists every key.
+#   topicbridge check -c config/example.yaml
+#   topicbridge explain -c config/example.yaml --from plant plant/7/temp
+
+gateway: plant-1
+data: ./data # Relative paths start from this file's folder.
+
+links:
+  plant: {url: "mqtt://127.0.0.1:1883"}
+  office: {url: "mqtts://mqtt.example.com"}
+  events:
+    url: "kafkas://k1.example.com:9093,k2.example.com:9093"
+    sasl: SCRAM-SHA-512
+    username: bridge
+    password: "${KAFKA_PASSWORD}"
+
+mappings:
+  # Both ways, in WebSphere's spelling of stock/#.
+  - {name: stock, from: plant, to: office, topic: "stock//.", bidirectional: true}
+
+  # Renamed. Old readings are worth nothing, so a full queue drops them.
+  - name: temperatures
+    from: plant
+    to: office
+    topic: "plant/+/temp"
+    as: "temps/+"
+    exclude: ["plant/test/#"]
+    max_bytes: 10MiB
+    when_full: drop_oldest
+
+  # Many topics gathered in one Kafka topic.
+  - {name: audit, from: plant, to: events, topic: "orders/#", to_address: orders}

@@ -1,0 +1,39 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+find_program(MOSQUITTO mosquitto PATHS /usr/sbin REQUIRED)
+pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
+
+# Optimising the tests would cost more time than it saves.
+add_compile_options(-O0)
+
+add_library(test_process STATIC support/process.cpp support/sample.cpp)
+target_link_libraries(test_process PUBLIC mappings)
+
+add_executable(unit_tests
+  unit/config_test.cpp unit/fake_gateway.cpp unit/gateway_test.cpp unit/kafka_positions_test.cpp
+  unit/marker_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp)
+target_link_libraries(unit_tests PRIVATE cli_adapters test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
+add_test(NAME unit COMMAND unit_tests)
+
+add_library(test_brokers STATIC
+  brokers/certificates.cpp brokers/kafka_clients.cpp brokers/kafka_server.cpp brokers/mosquitto.cpp
+  brokers/scripted_mqtt.cpp support/gateway_process.cpp support/paths.cpp)
+# In one small file, so that the rest is the same to the compiler cache in every checkout.
+set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TOPICBRIDGE_BUILD=\"${PROJECT_BINARY_DIR}\";TOPICBRIDGE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+target_compile_definitions(test_brokers PRIVATE TOPICBRIDGE_MOSQUITTO="${MOSQUITTO}")
+target_link_libraries(test_brokers PUBLIC adapter_http test_process Boost::json GTest::gmock PkgConfig::rdkafka
+                                   PRIVATE PkgConfig::mosquitto)
+add_dependencies(test_brokers topicbridge)
+
+add_executable(broker_tests
+  conformance/conformance_test.cpp system/cli_test.cpp system/durability_test.cpp system/kafka_faults_test.cpp
+  system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_retained_test.cpp
+  system/mqtt_scripted_test.cpp)
+target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
+
+# Groups that run side by side. Each starts its own servers, and every test is in exactly one.
+add_test(NAME conformance-kafka COMMAND broker_tests --gtest_filter=Adapters/*/kafka)
+add_test(NAME conformance-mqtt COMMAND broker_tests --gtest_filter=Adapters/*-*/kafka)
+add_test(NAME system-kafka COMMAND broker_tests --gtest_filter=Kafka*)
+add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Kafka*)

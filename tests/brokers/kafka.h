@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tests/brokers/broker.h"
+#include "tests/support/process.h"
+
+// Skips the test if that Kafka cannot be run here; in CI, fails it.
+#define REQUIRE_KAFKA(...)                                                   \
+  do {                                                                       \
+    if (!::topicbridge::test::Kafka::available(__VA_ARGS__)) {               \
+      ASSERT_FALSE(::topicbridge::test::inCi()) << "CI must run Kafka";      \
+      GTEST_SKIP() << "Kafka's jars are missing; scripts/test fetches them"; \
+    }                                                                        \
+  } while (false)
+
+namespace topicbridge::test {
+
+bool inCi();
+
+// One Apache Kafka node in KRaft mode.
+class Kafka : public Broker {
+ public:
+  static constexpr int partitions = 3;
+  static constexpr const char* user = "bridge";
+  static constexpr const char* password = "kafka-secret";
+
+  // The variables that name the folders of jars.
+  static constexpr const char* current = "TOPICBRIDGE_KAFKA_JARS";
+  static constexpr const char* version3 = "TOPICBRIDGE_KAFKA3_JARS";
+
+  static bool available(const char* jars = current);
+  // One for the whole test program, since it takes seconds to start. It creates topics on demand.
+  static Kafka& shared();
+  // `settings` are further lines of server.properties.
+  explicit Kafka(const std::string& settings = "", const char* jars = current,
+                 std::vector<std::string> javaOptions = quickStart());
+  static std::vector<std::string> quickStart();
+
+  [[nodiscard]] std::string url() const override { return "kafka://" + address(); }
+  [[nodiscard]] std::string address() const { return "127.0.0.1:" + std::to_string(port_); }
+  [[nodiscard]] std::uint16_t tlsPort() const { return tlsPort_; }  // Wants a client certificate.
+  [[nodiscard]] std::uint16_t saslPort() const { return saslPort_; }
+  void stop() override;
+  void start() override;
+
+  // Creates the topics that it needs.
+  void publish(const std::vector<Sample>& samples) override;
+  std::unique_ptr<Inbox> listen(const std::vector<std::string>& topics) override;
+
+  // Does nothing if it exists.
+  void createTopic(const std::string& topic, const std::map<std::string, std::string>& settings = {});
+  void deleteTopic(const std::string& topic);
+  // The sum over the topic's partitions.
+  std::int64_t committed(const std::string& group, const std::string& topic);
+  // Receives as a member of `group`, from its offsets, and commits what it receives.
+  std::unique_ptr<Inbox> join(const std::string& group, const std::string& topic);
+
+ private:
+  [[nodiscard]] std::vector<std::string> java(const std::vector<std::string>& arguments) const;
+
+  TempDir folder_;
+  std::string jars_;
+  std::vector<std::string> javaOptions_;
+  std::uint16_t port_;
+  std::uint16_t tlsPort_;
+  std::uint16_t saslPort_;
+  std::optional<Process> process_;
+};
+
+// A first level that no other test of this program uses.
+std::string uniqueRoot();
+
+}  // namespace topicbridge::test

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tests/brokers/broker.h"
+#include "tests/support/process.h"
+
+namespace topicbridge::test {
+
+class Mosquitto : public Broker {
+ public:
+  // `settings` are further lines of mosquitto.conf, which may add listeners.
+  explicit Mosquitto(const std::string& settings = "");
+
+  [[nodiscard]] std::string url() const override { return "mqtt://127.0.0.1:" + std::to_string(port_); }
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+  void stop() override;
+  void start() override;
+  // While it is stopped: forgets every session and retained value.
+  void wipe();
+
+  void publish(const std::vector<Sample>& samples) override;
+  std::unique_ptr<Inbox> listen(const std::vector<std::string>& topics) override;
+
+  // It has a line for each connection, subscription and unsubscription.
+  [[nodiscard]] std::string log() const { return contentsOf(folder_.path() / "log"); }
+  Process& process() { return process_.value(); }
+
+ private:
+  TempDir folder_;
+  std::uint16_t port_;
+  std::optional<Process> process_;
+  size_t listeners_ = 0;
+};
+
+}  // namespace topicbridge::test

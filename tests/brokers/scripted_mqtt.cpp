@@ -1,0 +1,107 @@
+#include "tests/brokers/scripted_mqtt.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "bridge/bytes.h"
+#include "tests/support/process.h"
+
+namespace topicbridge::test {
+namespace {
+
+// Accepted sockets inherit it.
+constexpr timeval patience{60, 0};
+
+std::optional<std::string> readBytes(int socket, size_t size) {
+  std::string bytes(size, '\0');
+  if (size == 0) return bytes;
+  const ssize_t got = recv(socket, bytes.data(), size, MSG_WAITALL);
+  if (got < 0 && errno == EAGAIN) throw std::runtime_error("the client sent nothing");
+  return got == static_cast<ssize_t>(size) ? std::optional(bytes) : std::nullopt;
+}
+
+}  // namespace
+
+std::string ScriptedConnection::Packet::packetId() const {
+  return rest.substr(
+      2 + (static_cast<unsigned char>(rest.at(0)) * size_t{256}) + static_cast<unsigned char>(rest.at(1)), 2);
+}
+
+ScriptedConnection::~ScriptedConnection() { close(socket_); }
+
+std::optional<ScriptedConnection::Packet> ScriptedConnection::read() const {
+  std::string start;
+  while (start.size() < 2 || static_cast<unsigned char>(start.back()) >= 0x80) {
+    const auto byte = readBytes(socket_, 1);
+    if (!byte) return std::nullopt;
+    start += *byte;
+  }
+  auto rest = readBytes(socket_, ByteReader(std::string_view(start).substr(1)).number());
+  if (!rest) return std::nullopt;
+  return Packet{static_cast<std::uint8_t>(start.front()), std::move(*rest)};
+}
+
+ScriptedConnection::Packet ScriptedConnection::expect(Type type) const {
+  const auto packet = read();
+  if (!packet || packet->type() != type) {
+    throw std::runtime_error(
+        fmt::format("expected packet type {}, got {}", int{type}, packet ? packet->type() : -1));
+  }
+  return *packet;
+}
+
+void ScriptedConnection::write(const std::string& bytes) const {
+  if (send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0)
+    throw std::runtime_error("the client has gone");
+}
+
+void ScriptedConnection::writePacket(std::uint8_t header, const std::string& rest) const {
+  std::string packet(1, static_cast<char>(header));
+  putText(packet, rest);
+  write(packet);
+}
+
+ScriptedConnection::Packet ScriptedConnection::greet(const std::string& properties) const {
+  Packet packet = expect(connect);
+  std::string rest(2, '\0');
+  putText(rest, properties);
+  writePacket(0x20, rest);
+  return packet;
+}
+
+void ScriptedConnection::grant(char code) const {
+  writePacket(0x90, expect(subscribe).rest.substr(0, 2) + '\0' + code);
+}
+
+void ScriptedConnection::answer(const Packet& publication, char code) const {
+  writePacket(0x40, publication.packetId() + code + '\0');
+}
+
+ScriptedBroker::ScriptedBroker()
+    : port_(freePort()), listener_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  const sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(port_), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  if (listener_ < 0 || setsockopt(listener_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+      bind(listener_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener_, 8) != 0) {
+    throw std::runtime_error("cannot listen");
+  }
+}
+
+ScriptedBroker::~ScriptedBroker() { close(listener_); }
+
+std::string ScriptedBroker::link(const std::string& name, const std::string& more) const {
+  return fmt::format("{}: {{url: \"mqtt://127.0.0.1:{}\"{}}}", name, port_, more);
+}
+
+std::unique_ptr<ScriptedConnection> ScriptedBroker::accept() const {
+  const int socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC);
+  if (socket < 0) throw std::runtime_error("no client came");
+  return std::make_unique<ScriptedConnection>(socket);
+}
+
+}  // namespace topicbridge::test

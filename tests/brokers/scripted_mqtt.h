@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace topicbridge::test {
+
+// A broker's end of one MQTT connection, for what no real broker can be made to do. Calls block, and throw
+// after a minute.
+class ScriptedConnection {
+ public:
+  struct Packet {
+    std::uint8_t header = 0;
+    std::string rest;
+
+    [[nodiscard]] int type() const { return header >> 4U; }
+    // Of a PUBLISH at QoS 1 or 2.
+    [[nodiscard]] std::string packetId() const;
+  };
+  enum Type : std::uint8_t {
+    connect = 1,
+    publish = 3,
+    puback,
+    pubrec,
+    pubrel,
+    pubcomp,
+    subscribe,
+    pingreq = 12
+  };
+
+  explicit ScriptedConnection(int socket) : socket_(socket) {}
+  ~ScriptedConnection();
+  ScriptedConnection(const ScriptedConnection&) = delete;
+  ScriptedConnection& operator=(const ScriptedConnection&) = delete;
+
+  // Nothing once the client has closed.
+  [[nodiscard]] std::optional<Packet> read() const;
+  [[nodiscard]] Packet expect(Type type) const;
+  void write(const std::string& bytes) const;
+  void writePacket(std::uint8_t header, const std::string& rest) const;
+
+  // Answers the CONNECT of MQTT 5, and returns it.
+  Packet greet(const std::string& properties = "") const;  // NOLINT(*-nodiscard)
+  // Answers a SUBSCRIBE of MQTT 5.
+  void grant(char code = 1) const;
+  void answer(const Packet& publication, char code = 0) const;
+
+ private:
+  int socket_;
+};
+
+class ScriptedBroker {
+ public:
+  ScriptedBroker();
+  ~ScriptedBroker();
+  ScriptedBroker(const ScriptedBroker&) = delete;
+  ScriptedBroker& operator=(const ScriptedBroker&) = delete;
+
+  [[nodiscard]] std::string link(const std::string& name, const std::string& more = "") const;
+  [[nodiscard]] std::unique_ptr<ScriptedConnection> accept() const;
+
+ private:
+  std::uint16_t port_;
+  int listener_;
+};
+
+}  // namespace topicbridge::test

@@ -1,0 +1,380 @@
+// What every adapter must do, on a real broker. "Near" is the link under test; "far" is a Mosquitto on
+// MQTT 5.
+
+#include <boost/json.hpp>
+#include <gmock/gmock.h>
+
+#include "tests/brokers/kafka.h"
+#include "tests/brokers/mosquitto.h"
+#include "tests/support/gateway_process.h"
+
+namespace topicbridge::test {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::UnorderedElementsAre;
+
+struct Rig {
+  std::string name;
+  bool kafka = false;
+  std::string linkKeys;
+  bool carriesProperties = true;
+  std::string limitKeys;  // For a link whose broker does not say how large a message may be.
+};
+
+void PrintTo(const Rig& rig, std::ostream* out) { *out << rig.name; }  // NOLINT(*-identifier-naming)
+
+class Conformance : public testing::TestWithParam<Rig> {
+ protected:
+  void SetUp() override {
+    if (GetParam().kafka) {
+      REQUIRE_KAFKA();
+      near = &Kafka::shared();
+    } else {
+      near = &mosquitto.emplace("max_packet_size 1000000");
+    }
+  }
+
+  // "@" stands for this test's first topic level.
+  [[nodiscard]] std::string t(std::string text) const {
+    for (size_t at = text.find('@'); at != std::string::npos; at = text.find('@')) text.replace(at, 1, root);
+    return text;
+  }
+
+  void configure(std::vector<std::string> mappings) {
+    for (std::string& mapping : mappings) mapping = t(mapping);
+    gateway.configure({near->link("near", GetParam().linkKeys + GetParam().limitKeys), far.link("far")},
+                      mappings);
+  }
+
+  void run(const std::vector<std::string>& mappings) {
+    configure(mappings);
+    gateway.start();
+  }
+
+  static constexpr const char* inward = "name: in, from: near, to: far, topic: '@/#'";
+  static constexpr const char* outward = "name: out, from: far, to: near, topic: '@/#'";
+  static constexpr const char* bothWays =
+      "name: both, from: near, to: far, topic: '@//.', bidirectional: true";
+
+  std::string root = uniqueRoot();
+  std::optional<Mosquitto> mosquitto;
+  Broker* near = nullptr;
+  Mosquitto far;
+  GatewayProcess gateway;
+};
+
+TEST_P(Conformance, EveryByteCrossesEachWayOnce) {
+  std::string bytes;
+  for (int byte = 0; byte < 256 * 400; ++byte) bytes += static_cast<char>(byte);
+  const auto atNear = near->listen({t("@/a")});
+  const auto atFar = far.listen({t("@/#")});
+  run({bothWays});
+
+  near->publish({{t("@/a"), bytes}, {t("@/a"), ""}});
+  ASSERT_TRUE(atFar->gets(2));
+  far.publish({{t("@/a"), bytes + "!"}, {t("@/a"), "last"}});
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 4));
+
+  ASSERT_TRUE(atNear->gets(4));
+  ASSERT_TRUE(atFar->gets(4));
+  EXPECT_THAT(atNear->bodies(), UnorderedElementsAre(bytes, "", bytes + "!", "last"));
+  EXPECT_THAT(atFar->bodies(), ElementsAre(bytes, "", bytes + "!", "last"));
+  EXPECT_EQ(gateway.counter("received"), 8);
+  EXPECT_TRUE(gateway.countersAddUp());
+}
+
+TEST_P(Conformance, ARealRepeatOfACopyStillPasses) {
+  const auto atFar = far.listen({t("@/#")});
+  const auto atNear = near->listen({t("@/a")});
+  run({bothWays});
+
+  far.publish({{t("@/a"), "ON"}, {t("@/a"), "ON"}});
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 2));
+  near->send({t("@/a"), "ON"});
+
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 3));
+  ASSERT_TRUE(atFar->gets(3));
+  EXPECT_EQ(gateway.counter("received"), 6);
+}
+
+TEST_P(Conformance, AnEchoIsStillKnownAfterAKill) {
+  const auto atNear = near->listen({t("@/a"), t("@/fill")});
+  const auto atFar = far.listen({t("@/a")});
+  Mosquitto third;
+  gateway.configure({near->link("near", GetParam().linkKeys), far.link("far"), third.link("third")},
+                    {t("name: both, from: far, to: near, topic: '@/a', bidirectional: true"),
+                     t("name: fill, from: near, to: third, topic: '@/fill', max_depth: 1")});
+  gateway.start();
+  // While the near source is held, the echoes stay with its broker.
+  third.stop();
+  near->send({t("@/fill"), "x"});
+  ASSERT_TRUE(gateway.linkComesTo("near", "held"));
+  far.publish(numbered(t("@/a"), 5));
+  ASSERT_TRUE(gateway.reaches("delivered", 5));
+  gateway.kill();
+
+  third.start();
+  gateway.start();
+  near->send({t("@/a"), "last"});
+
+  ASSERT_TRUE(atFar->gets("last"));
+  EXPECT_THAT(atFar->bodies(), ElementsAre("0", "1", "2", "3", "4", "last"));
+}
+
+TEST_P(Conformance, EveryFieldSurvivesARoundTrip) {
+  if (!GetParam().carriesProperties) GTEST_SKIP() << "MQTT 3 has no properties";
+  const Sample sent{.topic = t("@/v1.2/a b"),
+                    .body = "text",
+                    .properties = {{"colour", "red"}, {"colour", "blü"}, {"empty", ""}},
+                    .correlationId = "\0\xFF id"s,
+                    .replyTo = "replies/7",
+                    .contentType = "text/plain",
+                    .expirySeconds = 600,
+                    .isText = true,
+                    .retain = true};
+  Mosquitto beyond;
+  const auto atBeyond = beyond.listen({"#"});
+  run({outward});
+  GatewayProcess second;
+  second.configure({near->link("near", GetParam().linkKeys), beyond.link("beyond")},
+                   {t("name: on, from: near, to: beyond, topic: '@/+/+'")});
+  second.start();
+
+  far.send(sent);
+
+  ASSERT_TRUE(atBeyond->gets(1));
+  const Sample got = atBeyond->all().front();
+  EXPECT_EQ(got.topic, sent.topic);
+  EXPECT_EQ(got.body, sent.body);
+  EXPECT_EQ(got.usersProperties(), sent.properties);
+  EXPECT_EQ(got.correlationId, sent.correlationId);
+  EXPECT_EQ(got.replyTo, sent.replyTo);
+  EXPECT_EQ(got.contentType, sent.contentType);
+  EXPECT_THAT(got.expirySeconds, testing::Optional(testing::AllOf(testing::Gt(500), testing::Le(602))));
+  EXPECT_TRUE(got.isText);
+  EXPECT_TRUE(got.retain);
+  EXPECT_THAT(got.property("tb_path").value_or(""), HasSubstr(";n=2;"));
+}
+
+TEST_P(Conformance, AReplyThatCopiesTheMarkerIsNoEcho) {
+  if (!GetParam().carriesProperties) GTEST_SKIP() << "MQTT 3 has no properties";
+  const auto requests = near->listen({t("@/request"), t("@/reply")});
+  const auto replies = far.listen({"client/reply"});
+  run({"name: rpc, from: far, to: near, topic: 'client/#', as: '@/#', bidirectional: true"});
+
+  far.send({.topic = "client/request", .body = "ping", .replyTo = "client/reply"});
+  ASSERT_TRUE(requests->gets(1));
+  const Sample request = requests->all().front();
+  const auto replyTo = request.replyTo ? request.replyTo : request.property("tb_reply_to");
+  ASSERT_EQ(replyTo, t("@/reply"));
+  near->send({t("@/reply"), "pong", request.properties});
+
+  ASSERT_TRUE(replies->gets("pong"));
+  EXPECT_NE(replies->all().front().property("tb_id"), request.property("tb_id"));
+}
+
+TEST_P(Conformance, RenamesFiltersAndGivesOneCopyPerTargetTopic) {
+  const auto atFar = far.listen({"#"});
+  for (const char* topic : {"@/b/c/z", "@/z", "@/b/y", "@/test/z", "@/b/z"})
+    near->send({t(topic), "too early"});
+  run({"name: deep, from: near, to: far, topic: '@/#/z', as: 'got/#/z', exclude: ['@/test/#']",
+       "name: overlap, from: near, to: far, topic: '@/b/+', as: 'got/b/+', exclude: '@/b/y'",
+       "name: other, from: near, to: far, topic: '@/*/z', as: 'also/*'"});
+
+  near->publish(
+      {{t("@/b/c/z"), "1"}, {t("@/z"), "2"}, {t("@/b/y"), "3"}, {t("@/test/z"), "4"}, {t("@/b/z"), "5"}});
+
+  ASSERT_TRUE(gateway.reaches("received", 5));
+  ASSERT_TRUE(gateway.drains());
+  ASSERT_TRUE(atFar->gets(5));
+  EXPECT_THAT(atFar->lines(),
+              UnorderedElementsAre("got/b/c/z=1", "got/z=2", "also/test=4", "got/b/z=5", "also/b=5"));
+  EXPECT_EQ(gateway.counter("delivered"), 5);
+  EXPECT_EQ(gateway.counter("dropped/no_route"), 1);
+}
+
+TEST_P(Conformance, TheBrokerKeepsMessagesWhileTheGatewayIsStopped) {
+  const auto atFar = far.listen({t("@/#")});
+  run({inward});
+  near->publish(numbered(t("@/a"), 1000));
+  ASSERT_TRUE(atFar->gets(1));
+  EXPECT_EQ(gateway.stop(), 0);
+
+  near->publish(numbered(t("@/a"), 50, 1000));
+  gateway.start();
+
+  ASSERT_TRUE(atFar->gets("1049"));
+  EXPECT_EQ(atFar->bodies(), numbers(1050)) << "a clean stop repeats nothing";
+}
+
+TEST_P(Conformance, KillsInMidFlowLoseAndReorderNothing) {
+  constexpr size_t count = 3000;
+  const auto atNear = near->listen({t("@/out")});
+  const auto atFar = far.listen({t("@/in")});
+  run({"name: in, from: near, to: far, topic: '@/in'", "name: out, from: far, to: near, topic: '@/out'"});
+  ASSERT_EQ(gateway.stop(), 0);
+  near->publish(numbered(t("@/in"), count));
+  far.publish(numbered(t("@/out"), count));
+
+  for (const size_t reached : {count / 10, count / 2}) {
+    gateway.launch();
+    ASSERT_TRUE(atNear->gets(reached));
+    ASSERT_TRUE(atFar->gets(reached));
+    gateway.kill();
+  }
+  gateway.start();
+
+  for (const Inbox* inbox : {atNear.get(), atFar.get()}) {
+    ASSERT_TRUE(inbox->gets(std::to_string(count - 1)));
+    EXPECT_EQ(firstCopies(inbox->bodies()), numbers(count));
+  }
+}
+
+TEST_P(Conformance, StartsWithItsBrokerDownAndDrainsOnReconnect) {
+  const auto atNear = near->listen({t("@/a")});
+  const auto atFar = far.listen({t("@/b")});
+  run({bothWays});
+  near->stop();
+  ASSERT_TRUE(gateway.linkComesTo("near", "down"));
+  far.publish(numbered(t("@/a"), 100));
+  ASSERT_TRUE(gateway.reaches("queued", 100));
+  ASSERT_EQ(gateway.stop(), 0);
+  gateway.launch();
+  ASSERT_TRUE(gateway.linkComesTo("near", "Connection refused"));
+  EXPECT_FALSE(gateway.ready());
+
+  near->start();
+
+  ASSERT_TRUE(atNear->gets(100));
+  EXPECT_EQ(atNear->bodies(), numbers(100));
+  ASSERT_TRUE(eventually([&] { return gateway.ready(); }));
+  near->send({t("@/b"), "receives again"});
+  EXPECT_TRUE(atFar->gets(1));
+  EXPECT_TRUE(gateway.countersAddUp());
+}
+
+TEST_P(Conformance, AHeldSourceLosesNothing) {
+  constexpr size_t count = 2000;
+  const auto atFar = far.listen({t("@/#")});
+  run({inward + ", max_depth: 50"s});
+  far.stop();
+  ASSERT_TRUE(gateway.linkComesTo("far", "down"));
+
+  near->publish(numbered(t("@/a"), count));
+  ASSERT_TRUE(gateway.linkComesTo("near", "held"));
+  EXPECT_THAT(gateway.log(), HasSubstr("may drop"));
+  EXPECT_LT(gateway.counter("queued"), 1000);
+  far.start();
+
+  ASSERT_TRUE(atFar->gets(std::to_string(count - 1)));
+  EXPECT_EQ(atFar->bodies(), numbers(count));
+}
+
+TEST_P(Conformance, ATwoWayMappingDrainsWithBothQueuesAtTheirLimits) {
+  constexpr size_t count = 200;
+  const auto atNear = near->listen({t("@/out")});
+  const auto atFar = far.listen({t("@/in")});
+  near->send({t("@/in"), "too early"});
+  run({bothWays + ", max_depth: 1"s});
+  ASSERT_EQ(gateway.stop(), 0);
+  near->publish(numbered(t("@/in"), count));
+  far.publish(numbered(t("@/out"), count));
+
+  gateway.start();
+
+  for (const Inbox* inbox : {atNear.get(), atFar.get()}) {
+    ASSERT_TRUE(inbox->gets(std::to_string(count - 1)));
+    EXPECT_EQ(inbox->bodies(), numbers(count));
+  }
+  EXPECT_THAT(gateway.log(), HasSubstr("\"near\" (receiving) is held"));
+  EXPECT_THAT(gateway.log(), HasSubstr("\"far\" (receiving) is held"));
+  EXPECT_TRUE(gateway.reaches("dropped/echo", 2 * count));
+  EXPECT_TRUE(gateway.drains());
+}
+
+TEST_P(Conformance, AMessageThatIsTooLargeIsDeadLetteredAlone) {
+  const auto atNear = near->listen({t("@/a")});
+  run({outward});
+
+  far.publish({{t("@/a"), "before"}, {t("@/a"), std::string(2'000'000, 'x')}, {t("@/a"), "after"}});
+
+  ASSERT_TRUE(atNear->gets("after"));
+  EXPECT_THAT(atNear->bodies(), ElementsAre("before", "after"));
+  ASSERT_TRUE(eventually([&] { return gateway.deadLetters().size() == 1; }));
+  const boost::json::value letter = gateway.deadLetters().front();
+  EXPECT_EQ(letter.at("mapping"), "out");
+  EXPECT_EQ(letter.at("to"), "near");
+  EXPECT_THAT(letter.at("reason").as_string().c_str(), HasSubstr("too large"));
+  EXPECT_THAT(letter.at("time").as_string().c_str(), testing::MatchesRegex("2[0-9-]{9}T[0-9:.]{12}Z"));
+  EXPECT_EQ(letter.at("body").as_string().size(), 2'000'000);
+  EXPECT_TRUE(gateway.countersAddUp());
+}
+
+TEST_P(Conformance, APlainCopyIsTheBodyAloneAndDoesNotLoop) {
+  const auto atNear = near->listen({t("@/a")});
+  const auto atFar = far.listen({t("@/a")});
+  run({"name: plain, from: far, to: near, topic: '@/#', format: plain, bidirectional: true"});
+
+  far.send({.topic = t("@/a"), .body = "bare", .properties = {{"colour", "red"}}, .correlationId = "7"});
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 1));
+  ASSERT_TRUE(atNear->gets(1));
+  EXPECT_THAT(atNear->all().front().properties, testing::IsEmpty());
+  EXPECT_EQ(atNear->all().front().correlationId, std::nullopt);
+  near->send({t("@/a"), "back"});
+
+  ASSERT_TRUE(atFar->gets("back"));
+  EXPECT_THAT(atFar->bodies(), ElementsAre("bare", "back"));
+}
+
+TEST_P(Conformance, ARemovedMappingStopsReadingAndItsBacklogIsDelivered) {
+  const auto atFar = far.listen({"#"});
+  const std::string kept = "name: kept, from: near, to: far, topic: '@/kept'";
+  near->publish({{t("@/kept"), "too early"}, {t("@/gone"), "too early"}});
+  run({kept, "name: gone, from: near, to: far, topic: '@/gone'"});
+  far.stop();
+  ASSERT_TRUE(gateway.linkComesTo("far", "down"));
+  near->send({t("@/gone"), "backlog"});
+  ASSERT_TRUE(gateway.reaches("queued", 1));
+  ASSERT_EQ(gateway.stop(), 0);
+
+  far.start();
+  run({kept});
+  near->send({t("@/gone"), "unwanted"});
+  near->send({t("@/kept"), "wanted"});
+
+  ASSERT_TRUE(atFar->gets("wanted"));
+  EXPECT_THAT(atFar->bodies(), ElementsAre("backlog", "wanted"));
+  EXPECT_EQ(gateway.counter("received"), 1);
+}
+
+TEST_P(Conformance, AWidenedMappingMissesNothingThatItReadBefore) {
+  const auto atFar = far.listen({"#"});
+  near->publish({{t("@/a"), "too early"}, {t("@/b"), "too early"}});
+  run({"name: in, from: near, to: far, topic: '@/a'"});
+  ASSERT_EQ(gateway.stop(), 0);
+  near->send({t("@/a"), "while stopped"});
+
+  run({inward});
+  ASSERT_TRUE(atFar->gets(1));
+  near->send({t("@/a"), "a"});
+  ASSERT_TRUE(atFar->gets("a"));
+  near->send({t("@/b"), "b"});
+
+  ASSERT_TRUE(atFar->gets("b"));
+  EXPECT_THAT(atFar->bodies(), ElementsAre("while stopped", "a", "b"));
+}
+
+const char* const smallPackets = ", max_packet_size: 1000000";
+
+INSTANTIATE_TEST_SUITE_P(Adapters, Conformance,
+                         testing::Values(Rig{"paho5"},
+                                         Rig{"paho311", false, ", version: 3.1.1", false, smallPackets},
+                                         Rig{"paho31", false, ", version: 3.1", false, smallPackets},
+                                         Rig{"kafka", true}),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace topicbridge::test

@@ -1,0 +1,312 @@
+#include "tests/brokers/kafka.h"
+
+#include <boost/json.hpp>
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <librdkafka/rdkafka.h>
+
+#include <map>
+#include <set>
+
+#include "tests/brokers/mosquitto.h"
+#include "tests/support/gateway_process.h"
+
+namespace topicbridge::test {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using testing::UnorderedElementsAre;
+
+class KafkaLink : public testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_KAFKA();
+    kafka = &Kafka::shared();
+  }
+
+  void run(const std::vector<std::string>& mappings, const std::string& keys = "") {
+    gateway.configure({kafka->link("k", keys), mqtt.link("m")}, mappings);
+    gateway.start();
+  }
+
+  Kafka* kafka = nullptr;
+  Mosquitto mqtt;
+  GatewayProcess gateway;
+};
+
+TEST_F(KafkaLink, ATwoWayRingOfThreeDomainsGivesEachOneCopy) {
+  Mosquitto other;
+  const std::vector<Broker*> ring{&mqtt, &other, kafka};
+  std::vector<std::unique_ptr<Inbox>> inboxes;
+  inboxes.reserve(ring.size());
+  for (Broker* domain : ring) inboxes.push_back(domain->listen({"ring/x"}));
+  gateway.configure({mqtt.link("a"), other.link("b", ", version: 3.1.1"), kafka->link("k")},
+                    {"name: ab, from: a, to: b, topic: 'ring//.', bidirectional: true",
+                     "name: bk, from: b, to: k, topic: 'ring/#', bidirectional: true",
+                     "name: ka, from: k, to: a, topic: 'ring/#', bidirectional: true"});
+  gateway.start();
+
+  for (size_t at = 0; at < ring.size(); ++at) ring[at]->send({"ring/x", std::to_string(at)});
+
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 6));
+  ASSERT_TRUE(gateway.drains());
+  for (const auto& inbox : inboxes) {
+    ASSERT_TRUE(inbox->gets(3));
+    EXPECT_THAT(inbox->bodies(), UnorderedElementsAre("0", "1", "2"));
+  }
+  EXPECT_EQ(gateway.counter("received"), 9);
+  EXPECT_EQ(gateway.counter("delivered"), 6);
+  EXPECT_TRUE(gateway.countersAddUp());
+}
+
+TEST_F(KafkaLink, KeysHeadersTimestampsAndTombstonesSurviveAnMqttHop) {
+  const Sample::Properties headers{
+      {"text", "a"}, {"text", "b"}, {"bytes", "\0\xFF\n"s}, {"null", std::nullopt}, {"empty", ""}};
+  const std::vector<Sample> sent{
+      {.topic = "hop/in",
+       .body = "full",
+       .properties = headers,
+       .key = "\x01key"s,
+       .timestamp = 1'790'000'000'123,
+       .partition = 0},
+      {.topic = "hop/in",
+       .body = std::nullopt,
+       .key = "tombstone",
+       .timestamp = 1'790'000'000'124,
+       .partition = 0},
+      {.topic = "hop/in", .body = "", .key = "", .timestamp = 1'790'000'000'125, .partition = 0},
+      {.topic = "hop/in", .body = "keyless", .timestamp = 1'790'000'000'126}};
+  kafka->createTopic("hop/in");
+  const auto out = kafka->listen({"hop/out"});
+  run({"name: up, from: k, to: m, topic: hop/in"});
+  GatewayProcess second;
+  second.configure({kafka->link("k"), mqtt.link("m")},
+                   {"name: down, from: m, to: k, topic: hop/in, as: hop/out"});
+  second.start();
+
+  kafka->publish(sent);
+
+  ASSERT_TRUE(out->gets(sent.size()));
+  std::vector<Sample> got = out->all();
+  std::ranges::sort(got, {}, &Sample::timestamp);
+  for (size_t at = 0; at < sent.size(); ++at) {
+    EXPECT_EQ(got[at].body, sent[at].body);
+    EXPECT_EQ(got[at].key, sent[at].key);
+    EXPECT_EQ(got[at].timestamp, sent[at].timestamp);
+    EXPECT_EQ(got[at].usersProperties(), sent[at].properties);
+  }
+}
+
+TEST_F(KafkaLink, AFixedAddressKeepsEachTopicsOrderAndName) {
+  const auto atKafka = kafka->listen({"orders"});
+  const auto atMqtt = mqtt.listen({"shop/#"});
+  run({"name: audit, from: m, to: k, topic: 'shop/#', to_address: orders, bidirectional: true"});
+  std::vector<Sample> sent;
+  for (size_t number = 0; number < 100; ++number) {
+    for (int shop = 0; shop < 8; ++shop)
+      sent.push_back({fmt::format("shop/{}", shop), std::to_string(number)});
+  }
+  mqtt.publish(sent);
+
+  ASSERT_TRUE(atKafka->gets(sent.size()));
+  std::map<std::string, std::vector<std::string>> bodiesOfKey;
+  std::set<int> partitions;
+  for (const Sample& sample : atKafka->all()) {
+    EXPECT_EQ(sample.key, sample.property("tb_topic"));
+    bodiesOfKey[sample.key.value_or("")].push_back(sample.body.value_or(""));
+    partitions.insert(sample.partition);
+  }
+  EXPECT_EQ(bodiesOfKey.size(), 8);
+  EXPECT_GT(partitions.size(), 1);
+  for (const auto& [key, bodies] : bodiesOfKey) EXPECT_EQ(bodies, numbers(100)) << key;
+
+  kafka->publish(
+      {{.topic = "orders", .body = "by header", .properties = {{"tb_topic", "shop/h"}}, .partition = 0},
+       {.topic = "orders", .body = "by key", .key = "shop/k", .partition = 0},
+       {.topic = "orders", .body = "unnamed", .key = "customer-7", .partition = 0}});
+  ASSERT_TRUE(atMqtt->gets("unnamed"));
+  const auto lines = atMqtt->lines();
+  EXPECT_THAT(std::vector(lines.begin() + static_cast<long>(sent.size()), lines.end()),
+              ElementsAre("shop/h=by header", "shop/k=by key", "shop=unnamed"));
+}
+
+TEST_F(KafkaLink, ACopyToAFixedAddressMayStayOnItsLink) {
+  kafka->createTopic("stay/a");
+  const auto archive = kafka->listen({"stay/archive"});
+  run({"name: archive, from: k, to: k, topic: 'stay/#', to_address: stay.archive"});
+  kafka->send({"stay/a", "1"});
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 1));
+  ASSERT_TRUE(archive->gets(1));
+  EXPECT_EQ(gateway.counter("delivered"), 1);
+}
+
+TEST_F(KafkaLink, EachRouteStartsWhereItSaysAndNewTopicsAreReadFromTheirStart) {
+  const auto inbox = mqtt.listen({"#"});
+  kafka->send({"start/old", "history"});
+  const std::string latest = "name: latest, from: k, to: m, topic: 'start/#', as: 'latest/#'";
+  run({latest});
+  // Stopped at once, having read nothing: the start was fixed all the same.
+  gateway.kill();
+  kafka->send({"start/old", "while down"});
+  gateway.start();
+  kafka->send({"start/new", "first"});
+  ASSERT_TRUE(inbox->gets(2));
+  ASSERT_EQ(gateway.stop(), 0);
+
+  kafka->send({"start/old", "before the edit"});
+  run({latest, "name: all, from: k, to: m, topic: start/old, as: all, start: earliest",
+       "name: late, from: k, to: m, topic: start/old, as: late"});
+  kafka->send({"start/old", "live"});
+
+  ASSERT_TRUE(inbox->gets(9));
+  ASSERT_TRUE(gateway.drains());
+  EXPECT_THAT(inbox->bodies("latest/new"), ElementsAre("first"));
+  EXPECT_THAT(inbox->bodies("latest/old"), ElementsAre("while down", "before the edit", "live"));
+  EXPECT_THAT(inbox->bodies("all"), ElementsAre("history", "while down", "before the edit", "live"));
+  EXPECT_THAT(inbox->bodies("late"), ElementsAre("live"));
+}
+
+TEST_F(KafkaLink, OffsetsFollowTheStoreThroughAHoldAndRebalances) {
+  constexpr size_t perPartition = 5000;
+  kafka->createTopic("shared");
+  const auto inbox = mqtt.listen({"shared"});
+  run({"name: in, from: k, to: m, topic: shared, max_depth: 1000"}, ", options: {group.id: crew}");
+  mqtt.stop();
+  std::vector<Sample> sent = numbered("shared", Kafka::partitions * perPartition);
+  for (size_t at = 0; at < sent.size(); ++at) sent[at].partition = static_cast<int>(at % Kafka::partitions);
+  kafka->publish(sent);
+  ASSERT_TRUE(gateway.linkComesTo("k", "held"));
+  ASSERT_TRUE(eventually([&] { return kafka->committed("crew", "shared") >= 1000; }));
+  EXPECT_EQ(kafka->committed("crew", "shared"), 1000) << "what was fetched but not stored is not committed";
+  EXPECT_EQ(gateway.counter("queued"), 1000);
+
+  // Another member takes partitions while the gateway is held, reads one to its end, and leaves.
+  const auto member = kafka->join("crew", "shared");
+  ASSERT_TRUE(member->gets(1));
+  const auto last = numbers(Kafka::partitions, sent.size() - Kafka::partitions);
+  ASSERT_TRUE(member->gets(last.at(static_cast<size_t>(member->all().front().partition))));
+  member->leave();
+  const std::vector<std::string> taken = member->bodies();
+  mqtt.start();
+
+  ASSERT_TRUE(
+      eventually([&] { return kafka->committed("crew", "shared") == static_cast<long>(sent.size()); }));
+  std::set<std::string> seen;
+  ASSERT_TRUE(eventually([&] {
+    const auto bodies = inbox->bodies();
+    seen = {bodies.begin(), bodies.end()};
+    seen.insert(taken.begin(), taken.end());
+    return seen.size() == sent.size();
+  }));
+}
+
+TEST_F(KafkaLink, ARecreatedTopicIsReadFromItsStart) {
+  const auto inbox = mqtt.listen({"again"});
+  kafka->createTopic("again");
+  run({"name: in, from: k, to: m, topic: again"});
+  kafka->publish(numbered("again", 10));
+  ASSERT_TRUE(inbox->gets(10));
+  kafka->deleteTopic("again");
+  kafka->send({"again", "reborn"});
+  EXPECT_TRUE(inbox->gets("reborn"));
+  EXPECT_TRUE(gateway.logs("read again from its start"));
+}
+
+TEST_F(KafkaLink, ARecordThatItsTopicRefusesIsSingledOutOfItsBatch) {
+  kafka->createTopic("small", {{"max.message.bytes", "3000"}});
+  const auto inbox = kafka->listen({"small"});
+  std::vector<Sample> sent = numbered("big", 300);
+  sent.insert(sent.begin() + 150, {"big", std::string(5000, 'x')});
+  kafka->publish(sent);
+  run({"name: copy, from: k, to: k, topic: big, to_address: small, start: earliest"});
+
+  ASSERT_TRUE(inbox->gets("299"));
+  EXPECT_EQ(inbox->bodies(), numbers(300));
+  EXPECT_TRUE(gateway.drains());
+  EXPECT_EQ(gateway.counter("dead_lettered"), 1);
+}
+
+TEST_F(KafkaLink, ScramOnKafka4WorksOrSaysWhyNot) {
+  gateway.configure(
+      {mqtt.link("m"),
+       fmt::format("k: {{url: 'kafka://127.0.0.1:{}', sasl: SCRAM-SHA-512, username: {}, password: {}}}",
+                   kafka->saslPort(), Kafka::user, Kafka::password)},
+      {"name: out, from: m, to: k, topic: x"});
+  gateway.launch();
+  EXPECT_TRUE(gateway.linkComesTo("k", rd_kafka_version() >= 0x02060100 ? "up" : "needs librdkafka 2.6.1"));
+}
+
+// On Kafka 3, which accepts the SCRAM of Debian 12's librdkafka.
+TEST(KafkaSecurity, LogsInWithTlsPlainAndScram) {
+  REQUIRE_KAFKA(Kafka::version3);
+  const auto kafka = std::make_unique<Kafka>("", Kafka::version3);
+  Mosquitto mqtt;
+  GatewayProcess gateway;
+  const auto inbox = kafka->listen({"secure"});
+  const std::string sasl = fmt::format("kafka://127.0.0.1:{}", kafka->saslPort());
+  const auto login = [&](const char* name, const char* mechanism, const char* password) {
+    return fmt::format("{}: {{url: '{}', sasl: {}, username: {}, password: {}}}", name, sasl, mechanism,
+                       Kafka::user, password);
+  };
+  const Certificates& files = Certificates::shared();
+  const std::vector<std::string> links{
+      mqtt.link("m"),
+      login("plain", "plain", Kafka::password),
+      login("scram256", "SCRAM-SHA-256", Kafka::password),
+      login("scram512", "scram-sha-512", Kafka::password),
+      fmt::format("tls: {{url: 'kafkas://localhost:{}'{}, options: {{compression.type: lz4}}}}",
+                  kafka->tlsPort(), files.linkKeys()),
+      login("wrong", "SCRAM-SHA-256", "wrong-secret"),
+      fmt::format("untrusted: {{url: 'kafka://localhost:{}', tls: {{ca: {}}}}}", kafka->tlsPort(),
+                  files.otherCa)};
+  std::vector<std::string> mappings;
+  for (const char* link : {"plain", "scram256", "scram512", "tls", "wrong", "untrusted"}) {
+    mappings.push_back(fmt::format("name: {0}, from: m, to: {0}, topic: secure", link));
+  }
+  gateway.configure(links, mappings, "log: {level: debug}");
+  gateway.launch();
+  ASSERT_TRUE(gateway.linkComesTo("m", "up"));
+  mqtt.send({"secure", "1"});
+
+  EXPECT_TRUE(inbox->gets(4));
+  EXPECT_TRUE(gateway.linkComesTo("wrong", "SASL authentication error"));
+  EXPECT_TRUE(gateway.linkComesTo("untrusted", "certificate verify failed"));
+  EXPECT_EQ(gateway.counter("queued"), 2);
+  EXPECT_THAT(gateway.log(), Not(HasSubstr("-secret")));
+}
+
+TEST(KafkaWithoutAutoCreation, AMissingTopicIsNamedAndHoldsUpOnlyItsOwnMessages) {
+  REQUIRE_KAFKA();
+  Kafka kafka("auto.create.topics.enable=false");
+  Mosquitto mqtt;
+  const auto present = kafka.listen({"s/present"});
+  GatewayProcess gateway;
+  gateway.configure({kafka.link("k"), mqtt.link("m")},
+                    {"name: out, from: m, to: k, topic: 's/#'", "name: in, from: k, to: m, topic: unborn"});
+  gateway.start();
+  EXPECT_THAT(gateway.command({"status"}).out, HasSubstr("\"unborn\" does not exist"));
+  mqtt.publish(numbered("s/missing", 50));
+  mqtt.send({"s/present", "passes"});
+
+  EXPECT_TRUE(present->gets(1));
+  ASSERT_TRUE(gateway.linkComesTo(
+      "k", "degraded: messages of mapping \"out\" wait: the Kafka topic \"s.missing\" does not exist"));
+  EXPECT_EQ(gateway.status().at_pointer("/routes/0/depth"), 50);
+  gateway.kill();
+  gateway.start();
+  mqtt.publish(numbered("s/missing", 50, 50));
+
+  kafka.createTopic("s/missing");
+  const auto missing = kafka.join("reader", "s/missing");
+  mqtt.publish(numbered("s/missing", 50, 100));
+  ASSERT_TRUE(missing->gets(150));
+  EXPECT_EQ(missing->bodies(), numbers(150));
+  EXPECT_TRUE(gateway.linkComesTo("k", "up"));
+  EXPECT_TRUE(gateway.countersAddUp());
+}
+
+}  // namespace
+}  // namespace topicbridge::test

@@ -1,0 +1,244 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "adapters/mqtt/options.h"
+#include "mappings/text.h"
+#include "mappings/units.h"
+#include "tests/support/process.h"
+#include "tests/unit/configs.h"
+
+namespace topicbridge::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string reportOn(const std::string& yaml) {
+  Diagnostics diagnostics("c.yaml");
+  const Environment environment = [](const std::string& name) {
+    return name == "SET" ? std::optional("a") : std::nullopt;
+  };
+  readConfig(yaml, "/etc/bridge", {cli::linkKinds(), environment}, diagnostics);
+  return diagnostics.report();
+}
+
+const std::string links = R"(links:
+  a: {url: "mqtt://one.example"}
+  b: {url: "mqtt://two.example"}
+  old: {url: "mqtt://three.example", version: 3.1.1}
+  k: {url: "kafka://four.example"}
+)";
+
+std::string reportOnMapping(const std::string& keys) {
+  return reportOn(links + "mappings:\n- {name: m, " + keys + "}\n");
+}
+std::string reportOnLink(const std::string& keys) { return reportOn("links:\n  a: {" + keys + "}\n"); }
+
+TEST(Config, ReportsEveryProblemAtOnceWithItsPlace) {
+  EXPECT_EQ(reportOn(R"(gateway: one
+gateway: two
+links:
+  was: {url: "mqtt://one.example", username: u, password: "${UNSET}"}
+  mq: {url: "mqtt://two.example"}
+mappings:
+  - name: stock
+    from: wsa
+    to: mq
+    topic: #
+    bidirectonal: true
+  - {name: star, from: was, to: mq, topic: */temp}
+  - {name: temps, from: was, to: mq, topic: "plant/+/temp", as: "temps"}
+)"),
+            R"(c.yaml:2:1: the key "gateway" is repeated; it is first on line 1.
+  Fix: keep one, or start a new list entry with - if these are two things.
+c.yaml:4:59: link "was": `password` uses the variable UNSET, which is not set.
+  Fix: export UNSET before starting, or give a default: ${UNSET:-value}.
+c.yaml:8:11: mapping "stock": `from` names the unknown link "wsa".
+  Fix: write `was`.
+c.yaml:10:5: mapping "stock": `topic` has no value; YAML reads an unquoted # as the start of a comment.
+  Fix: give a value, in quotes if it starts with #, as in "#".
+c.yaml:11:5: mapping "stock": unknown key "bidirectonal".
+  Fix: write `bidirectional`.
+c.yaml:12:44: YAML reads an unquoted * as the start of an alias.
+  Fix: put the value in quotes, as in "*/temp".
+c.yaml:13:65: mapping "temps": the wildcards of "temps" (none) do not pair up with those of "plant/+/temp" (+), so the rename cannot be reversed.
+  Fix: give `as` and `topic` the same wildcards, in the same order; to gather many topics in one Kafka topic, use `to_address`.
+)");
+}
+
+TEST(Config, NamesWhatIsWrongWithAMapping) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"from: a, to: b, topic: #", "unquoted #"},
+      {"from: a, to: b, topic: x, exclude: [#/y]", "unquoted #"},
+      {"from: a, to: b, topic: *", "unquoted *"},
+      {"from: a, to: b, topic: ${SET}", "unquoted ${"},
+      {"from: a, to: b, topic: “x”", "curly quotes"},
+      {"from: a, to: b, topic: 'caf\xE9'", "not UTF-8"},
+      {"from: a, to: b, topic: a//b", "add `syntax: mq` or `syntax: was`"},
+      {"from: a, to: b, topic: [x, y]", "takes one value"},
+      {"from: a, to: b", "`topic` is missing"},
+      {"from: a, to: b, topic:x", "run together"},
+      {"from: a, to: a, topic: x, as: y", "back into the same domain"},
+      {"from: k, to: k, topic: x, to_address: y, bidirectional: true", "back into the same domain"},
+      {"from: k, to: k, topic: x, from_address: y, to_address: y", "the address that it reads"},
+      {"from: a, to: b, topic: x, to_address: y", "no fixed addresses"},
+      {"from: a, to: k, topic: x, to_address: y/z", "other than letters"},
+      {"from: a, to: b, topic: x, max_depth: 0", "from 1 to"},
+      {"from: a, to: b, topic: x, max_bytes: lots", "such as 10MiB"},
+      {"from: a, to: b, topic: x, when_full: drop", "hold, drop_oldest"},
+      {"from: a, to: b, topic: x, selector: 'n > 1'", "does not support selectors"},
+      {"from: a, to: b, topic: x}\n- {name: m, from: a, to: b, topic: y", "on line 7 is called \"m\" too"}};
+  for (const auto& [keys, expected] : cases) {
+    EXPECT_THAT(reportOnMapping(keys), AllOf(HasSubstr(expected), Not(HasSubstr("warning")))) << keys;
+  }
+}
+
+TEST(Config, NamesWhatIsWrongWithALink) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"url: one.example", "does not start with a scheme"},
+      {"url: 'tcp://one.example'", "mqtt, mqtts, ws, wss, kafka, kafkas"},
+      {"url: 'mqtt://one.example:99999'", "up to 65535"},
+      {"url: kafka://one.example:1,two.example:2", "cut at a comma"},
+      {"url: ['mqtt://one.example', 'mqtts://two.example']", "differ in scheme"},
+      {"url: 'mqtt://one.example', tls: true", "write mqtts://"},
+      {"url: 'mqtts://one.example', tls: {ca: missing.pem}", "cannot read \"/etc/bridge/missing.pem\""},
+      {"url: 'mqtt://one.example', password: x", "no `username`"},
+      {"url: 'mqtt://one.example', version: 4", "5, 3.1.1, 3.1"},
+      {"url: 'kafka://one.example', options: {acks: 1}", "always all"},
+      {"url: 'kafka://one.example', options: {fetch.bytes: 1}", "no setting \"fetch.bytes\""},
+      {"url: 'kafka://one.example', version: 5", "unknown key \"version\""},
+      {"ulr: 'mqtt://one.example'", "write `url`"}};
+  for (const auto& [keys, expected] : cases) EXPECT_THAT(reportOnLink(keys), HasSubstr(expected)) << keys;
+}
+
+TEST(Config, WarnsOfWhatALinkCannotCarry) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"from: a, to: old, topic: x", "cannot carry properties"},
+      {"from: old, to: a, topic: x", "hides the retain flag"},
+      {"from: a, to: old, topic: x, bidirectional: true", "one two-way gateway only"},
+      {"from: a, to: k, topic: x, format: plain, bidirectional: true", "one two-way gateway only"},
+      {"from: k, to: a, topic: orders.v1/#", "a.b is the topic a/b"},
+      {"from: a, to: b, topic: x*", "is plain text"},
+      {"from: a, to: b, topic: x/#, exclude: y", "excludes nothing"}};
+  for (const auto& [keys, expected] : cases) {
+    EXPECT_THAT(reportOnMapping(keys), AllOf(HasSubstr("warning"), HasSubstr(expected))) << keys;
+  }
+  EXPECT_EQ(reportOnMapping("from: a, to: k, topic: x/#, bidirectional: true"), "");
+}
+
+TEST(Config, RefusesAnUnmarkedLoopThroughOneBroker) {
+  const std::string twice = R"(links:
+  a: {url: "mqtt://localhost", version: 3.1.1}
+  b: {url: "mqtt://127.0.0.1:1883", version: 3.1.1}
+mappings: [{name: m, from: a, to: b, topic: "in/#", as: )";
+  EXPECT_THAT(reportOn(twice + "'in/again/#'}]"), HasSubstr("without a marker and loop"));
+  EXPECT_THAT(reportOn(twice + "'out/#'}]"), Not(HasSubstr("loop")));
+}
+
+TEST(Config, NeverRepeatsASecret) {
+  for (const char* keys :
+       {"url: 'mqtt://u:hunter2@bad host'", "url: 'u:hunter2@x'",
+        "url: 'mqtt://x', username: u, password: a,hunter2",
+        "url: 'mqtt://x', username: u, password: *hunter2", "url: 'mqtt://x', username: u, password:hunter2",
+        "url: 'mqtt://x', username: u, password: '${hunter2'",
+        "url: 'kafka://x', options: {sasl.oauthbearer.method: hunter2}"}) {
+    EXPECT_THAT(reportOnLink(keys), AllOf(HasSubstr("Fix:"), Not(HasSubstr("hunter2")))) << keys;
+  }
+}
+
+TEST(Config, ReadsFilesAsEditorsSaveThem) {
+  const std::string text = R"(# It's "commented", [with { anything
+x-login: &login {username: u, password: "p$${x}"}
+max_store: 1.5 GiB
+links:
+  a: {<<: *login, url: "MQTT://One.example", keep_alive: 1m30s, version: "3.1.1"}
+  b:
+    url: ws://[::1]:8080/mqtt?x=1
+mappings:
+  - name: m
+    from: a
+    to: ${UNSET_FOR_THIS_TEST:-b}
+    topic: größe/#  # comment
+    bidirectional: Yes
+    max_depth: 10_000
+    max_bytes: 10MiB
+    when_full: Drop-Oldest
+)";
+  std::string windows = "\xEF\xBB\xBF";
+  std::string wide = "\xFF\xFE";
+  for (const char c : text) windows += c == '\n' ? std::string("\r\n") : std::string(1, c);
+  for (std::string_view rest = text; !rest.empty();)
+    wide += {static_cast<char>(takeCharacter(rest).value_or(0)), '\0'};
+
+  for (const std::string& bytes : {text, windows, wide}) {
+    const Config config = configOf(bytes);
+    EXPECT_EQ(config.data, "/etc/bridge/data");
+    EXPECT_EQ(config.maxStore, 1536 * mebibyte);
+    EXPECT_EQ(config.links[0].endpoints[0].hostAndPort(), "one.example:1883");
+    EXPECT_EQ(config.links[0].password, "p${x}");
+    EXPECT_EQ(mqtt::optionsOf(config.links[0]).keepAlive, 90s);
+    EXPECT_EQ(config.links[1].endpoints[0].hostAndPort() + config.links[1].endpoints[0].path,
+              "[::1]:8080/mqtt?x=1");
+    const MappingConfig& mapping = config.mappings.at(0);
+    EXPECT_EQ(mapping.renaming.from().text(), "größe/#");
+    EXPECT_TRUE(mapping.bidirectional && mapping.limits.dropOldest);
+    EXPECT_EQ(mapping.limits.maxDepth, 10'000);
+    EXPECT_EQ(mapping.limits.maxBytes, 10 * mebibyte);
+  }
+}
+
+TEST(Config, ReadsUnits) {
+  EXPECT_EQ(parseSize("10MB"), 10'000'000);
+  EXPECT_EQ(parseSize("2k"), 2048);
+  EXPECT_EQ(parseDuration("500ms"), 500ms);
+  EXPECT_EQ(parseDuration("2 Days"), 48h);
+  EXPECT_EQ(parseDuration("30"), 30s);
+  for (const char* text : {"", "MiB", "-1", "1.000", "1,5MB", "1e99", "10 MiB x", "99999999999TB"})
+    EXPECT_EQ(parseSize(text), std::nullopt) << text;
+  for (const char* text : {"", "s", "-1s", "1h30", "5 parsecs"})
+    EXPECT_EQ(parseDuration(text), std::nullopt) << text;
+}
+
+TEST(Config, TakesSecretsFromFiles) {
+  const TempDir folder;
+  const std::string file = folder.write("secret", "s3 cret\r\n").string();
+  const Config config = configOf(fmt::format(R"(links:
+  a: {{url: "mqtt://x", username: u, password_file: {0}}}
+  b: {{url: "mqtt://y", username: u, password: "${{file:{0}}}"}})",
+                                             file));
+  EXPECT_EQ(config.links[0].password, "s3 cret");
+  EXPECT_EQ(config.links[1].password, "s3 cret");
+}
+
+TEST(Config, RefusesWhatIsAbsurd) {
+  EXPECT_THAT(reportOn("links: " + std::string(1'000'000, '[')), HasSubstr("nested more than 32 deep"));
+  std::string indented;
+  std::string dashes;
+  for (size_t depth = 0; depth < 1000; ++depth) {
+    indented += std::string(depth, ' ') + "a:\n";
+    dashes += "- ";
+  }
+  EXPECT_THAT(reportOn(indented), HasSubstr("nested more than 32 deep"));
+  EXPECT_THAT(reportOn(dashes), HasSubstr("nested more than 32 deep"));
+
+  std::string bomb = "x-0: &a0 [x, x]\n";
+  for (int level = 1; level < 64; ++level)
+    bomb += fmt::format("x-{0}: &a{0} [*a{1}, *a{1}]\n", level, level - 1);
+  EXPECT_THAT(reportOn(bomb), HasSubstr("aliases expanded"));
+  EXPECT_THAT(reportOn("links: &self {a: *self}"), HasSubstr("contains it"));
+  EXPECT_THAT(reportOn("gateway: a\n---\ngateway: b"), HasSubstr("second YAML document"));
+  EXPECT_THAT(reportOn("links:\n\ta: {url: 'mqtt://x'}"), HasSubstr("indented with a tab"));
+  EXPECT_THAT(reportOn("# nothing"), HasSubstr("is empty"));
+
+  const TempDir folder;
+  const std::string padded = "gateway: a\n#" + std::string((16 * mebibyte) - 12, 'x');
+  Diagnostics diagnostics("c.yaml");
+  EXPECT_TRUE(readConfigFile(folder.write("c.yaml", padded), {}, diagnostics));
+  EXPECT_FALSE(readConfigFile(folder.write("c.yaml", padded + "x"), {}, diagnostics));
+  EXPECT_THAT(diagnostics.report(), HasSubstr("limit of 16 MiB"));
+}
+
+}  // namespace
+}  // namespace topicbridge::test

@@ -1,0 +1,159 @@
+#include "tests/unit/fake_gateway.h"
+
+#include <numeric>
+
+#include "bridge/log.h"
+#include "tests/unit/configs.h"
+
+namespace topicbridge::test {
+namespace {
+
+class FakeSource : public Source {
+ public:
+  FakeSource(Loop& loop, Observer& observer) : loop_(loop), observer_(observer) {}
+
+  void connect() override {
+    loop_.post([this] { observer_.up("the test"); });
+  }
+  void heldChanged() override {}
+  void replay(const std::vector<size_t>& /*routes*/,
+              const std::function<void(std::optional<std::string>)>& done) override {
+    loop_.post([done] { done(std::nullopt); });
+  }
+  void close(Task closed) override { loop_.post(closed); }
+
+ private:
+  Loop& loop_;
+  Observer& observer_;
+};
+
+class FakeSink : public Sink {
+ public:
+  FakeSink(Loop& loop, FakeBroker& broker) : loop_(loop), broker_(broker) {}
+
+  void connect() override {
+    loop_.post([this] {
+      if (broker_.online) broker_.comeOnline();
+    });
+  }
+  void publish(std::shared_ptr<const Batch> batch, Done done) override {
+    std::vector<Outcome> outcomes;
+    for (const Message& message : batch->messages) {
+      // As on a broken connection, nothing passes a message that has failed.
+      Outcome& outcome = outcomes.emplace_back();
+      if (!failing_) outcome = broker_.judge ? broker_.judge(message) : Outcome{Outcome::Kind::confirmed};
+      failing_ = outcome.kind == Outcome::Kind::tryAgain;
+      if (outcome.kind != Outcome::Kind::confirmed) continue;
+      auto& got = broker_.got.emplace_back(
+          FakeBroker::Got{std::string(message.address), std::string(message.body.value_or(""))});
+      for (const Property& property : message.properties)
+        got.properties.emplace(property.name, property.value.value_or(""));
+    }
+    ++underWay_;
+    loop_.post([this, done = std::move(done), outcomes] {
+      if (--underWay_ == 0) failing_ = false;
+      done(outcomes);
+    });
+  }
+  void close(Task closed) override { loop_.post(closed); }
+
+ private:
+  Loop& loop_;
+  FakeBroker& broker_;
+  size_t underWay_ = 0;
+  bool failing_ = false;
+};
+
+}  // namespace
+
+std::vector<std::string> FakeBroker::bodies() const {
+  std::vector<std::string> bodies;
+  bodies.reserve(got.size());
+  for (const Got& one : got) bodies.push_back(one.body.substr(0, one.body.find(' ')));
+  return bodies;
+}
+
+void FakeBroker::comeOnline() {
+  online = true;
+  sinkObserver->up("the test");
+}
+
+void GatewayTest::crash() {
+  gateway_.reset();
+  data_.reset();
+  loop_.reset();
+}
+
+void GatewayTest::start(const std::vector<std::string>& mappings, const std::string& more) {
+  crash();
+  log::configure("test", "error", false);
+  loop_ = std::make_unique<Loop>();
+  data_ = std::make_unique<DataFolder>(folder_.path());
+  gateway_ =
+      std::make_unique<Gateway>(*loop_, *data_, configWith(mappings, more), [this](const LinkConfig& link) {
+        FakeBroker& broker = brokers[link.name];
+        return Adapter{[&broker](const LinkContext& context, Observer& observer, Inlet& inlet) {
+                         broker.inlet = &inlet;
+                         return std::make_unique<FakeSource>(context.loop, observer);
+                       },
+                       [&broker](const LinkContext& context, Observer& observer) {
+                         broker.sinkObserver = &observer;
+                         return std::make_unique<FakeSink>(context.loop, broker);
+                       }};
+      });
+  bool started = false;
+  gateway_->whenStored([&] { loop_->post([&] { started = true; }); });
+  ASSERT_TRUE(runUntil([&] { return started; }));
+}
+
+void GatewayTest::stop() {
+  bool stopped = false;
+  gateway_->stop([&] { stopped = true; });
+  ASSERT_TRUE(runUntil([&] { return stopped; }));
+  crash();
+}
+
+bool GatewayTest::runUntil(const std::function<bool()>& condition) {
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(60);
+  while (!condition()) {
+    if (Clock::now() > deadline) return false;
+    loop_->runOne(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+void GatewayTest::arrive(const std::string& link, const std::vector<Message>& messages) {
+  Inlet& inlet = *brokers.at(link).inlet;
+  for (const Message& message : messages) inlet.accept(message, nullptr);
+  bool stored = false;
+  inlet.whenStored([&] { stored = true; });
+  ASSERT_TRUE(runUntil([&] { return stored; }));
+}
+
+void GatewayTest::arriveNumbered(const std::string& link, const std::string& address, size_t count,
+                                 size_t padding) {
+  Arena arena;
+  std::vector<Message> messages;
+  messages.reserve(count);
+  for (size_t number = 0; number < count; ++number) {
+    messages.push_back({address, arena.keep(std::to_string(number) + std::string(padding, ' '))});
+  }
+  arrive(link, messages);
+}
+
+void GatewayTest::echo(const std::string& link, const FakeBroker::Got& got) {
+  Message message{got.address, got.body};
+  for (const auto& [name, value] : got.properties) message.properties.push_back({name, value});
+  arrive(link, {message});
+}
+
+void GatewayTest::TearDown() {
+  if (!gateway_) return;
+  const Status status = gateway_->status();
+  const Counters& counters = status.counters;
+  EXPECT_EQ(counters.recovered + counters.received + counters.extraCopies,
+            std::accumulate(counters.dropped.begin(), counters.dropped.end(),
+                            counters.delivered + status.queued + counters.deadLettered));
+}
+
+}  // namespace topicbridge::test
