@@ -51,6 +51,8 @@ class Inlet {
   virtual void accept(const Message& message, const RouteSet* onlyRoutes) = 0;
   // The same for a retained value that Source::replay() asked for.
   virtual void acceptReplayed(const Message& message) = 0;
+  // Counts and logs a message that is too large even to be read.
+  virtual void refuse(std::string_view address, size_t bytes) = 0;
   // While this is true, a source should accept only what it cannot leave with its broker.
   [[nodiscard]] virtual bool held() const = 0;
   // Runs `stored` once all that was accepted and remembered so far is synced. Acknowledge only then.

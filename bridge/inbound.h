@@ -36,6 +36,7 @@ class Inbound : public Inlet {
 
   void accept(const Message& message, const RouteSet* onlyRoutes) override;
   void acceptReplayed(const Message& message) override;
+  void refuse(std::string_view address, size_t bytes) override { intake_.refuse(link_, address, bytes); }
   [[nodiscard]] bool held() const override { return !holdReason_.empty(); }
   void whenStored(Task stored) override;
   void remember(const std::string& key, std::optional<std::string> value) override;

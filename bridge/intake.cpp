@@ -14,12 +14,13 @@ Intake::Intake(Core& core) : core_(core), id_(hex(randomNumber()) + hex(0)) {
 }
 
 void Intake::take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled) {
-  Counters& counters = core_.counters;
-  ++counters.received;
-  if (isTooLarge(message, origin.link)) {
-    counters.drop(Drop::tooLarge);
+  if (message.body.value_or("").size() > maxBodyBytes || message.properties.size() > maxProperties ||
+      metadataSize(message) > maxMetadataBytes) {
+    refuse(origin.link, message.address, sizeOf(message));
     return;
   }
+  Counters& counters = core_.counters;
+  ++counters.received;
   // A replayed copy of our own is no echo: a new route may lead where it has not been.
   const auto knownPath =
       origin.replayed ? core_.ledgerOfLink[origin.link].retainedPath(message.address) : std::nullopt;
@@ -67,18 +68,15 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
   }
 }
 
-bool Intake::isTooLarge(const Message& message, size_t link) {
-  const size_t bodySize = message.body.value_or("").size();
-  if (bodySize <= maxBodyBytes && metadataSize(message) <= maxMetadataBytes) return false;
+void Intake::refuse(size_t link, std::string_view address, size_t bytes) {
+  ++core_.counters.received;
+  core_.counters.drop(Drop::tooLarge);
   const std::string& name = core_.plan.links[link].name;
-  if (throttle_.allows(name)) {
-    log::error(
-        "link \"{}\": refused a message of {} bytes on {} as too large; the limits are {} for the body and "
-        "{} for the rest",
-        name, sizeOf(message), inQuotes(message.address), formatSize(maxBodyBytes),
-        formatSize(maxMetadataBytes));
-  }
-  return true;
+  if (!throttle_.allows(name)) return;
+  log::error(
+      "link \"{}\": refused a message of {} bytes on {} as too large; the limits are {} for the body, and {} "
+      "or {} properties for the rest",
+      name, bytes, inQuotes(address), formatSize(maxBodyBytes), formatSize(maxMetadataBytes), maxProperties);
 }
 
 bool Intake::isEcho(const Message& message, const Marker& marker, size_t link) {

@@ -21,9 +21,10 @@ class Intake {
 
   // Adds to `filled` each queue that has reached its limit, and for which the source must be held.
   void take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled);
+  // Counts and logs a message that is too large.
+  void refuse(size_t link, std::string_view address, size_t bytes);
 
  private:
-  bool isTooLarge(const Message& message, size_t link);
   bool isEcho(const Message& message, const Marker& marker, size_t link);
   Stamp stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries);
   [[nodiscard]] Copy copyOf(const Delivery& delivery, const Message& message) const;

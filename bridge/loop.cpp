@@ -6,7 +6,6 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include <optional>
 #include <utility>
 
 namespace topicbridge {
@@ -21,7 +20,7 @@ std::int64_t wallClockMs() {
 struct Loop::Parts {
   asio::io_context context{1};
   asio::executor_work_guard<asio::io_context::executor_type> keepRunning{context.get_executor()};
-  std::optional<asio::signal_set> signals;
+  std::unique_ptr<asio::signal_set> signals;
 };
 
 Loop::Loop() : parts_(std::make_unique<Parts>()) {}
@@ -34,7 +33,8 @@ void Loop::runOne(Clock::duration patience) { parts_->context.run_one_for(patien
 asio::io_context& Loop::context() { return parts_->context; }
 
 void Loop::onSignal(std::function<void(int)> handler) {
-  if (!parts_->signals) parts_->signals.emplace(parts_->context, SIGTERM, SIGINT, SIGHUP);
+  if (!parts_->signals)
+    parts_->signals = std::make_unique<asio::signal_set>(parts_->context, SIGTERM, SIGINT, SIGHUP);
   parts_->signals->async_wait([this, handler = std::move(handler)](const auto& error, int signal) {
     if (error) return;
     onSignal(handler);

@@ -14,6 +14,7 @@ namespace topicbridge {
 
 inline constexpr std::uint64_t maxBodyBytes = 100 * mebibyte;
 inline constexpr std::uint64_t maxMetadataBytes = 16 * mebibyte;
+inline constexpr size_t maxProperties = 100'000;
 
 struct Property {
   std::string_view name;

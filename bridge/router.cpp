@@ -185,10 +185,9 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     });
     return;
   }
-  if (arrival_->replyTo) {
-    delivery.replyTo =
-        renameReplyTo(id, place.delivery ? *deliveries_[*place.delivery].replyTo : *arrival_->replyTo);
-  }
+  std::optional<std::string_view> replyTo = arrival_->replyTo;
+  if (place.delivery) replyTo = deliveries_[*place.delivery].replyTo;
+  if (replyTo) delivery.replyTo = renameReplyTo(id, *replyTo);
   ++count_;
 }
 

@@ -3,6 +3,13 @@ find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(MOSQUITTO mosquitto PATHS /usr/sbin REQUIRED)
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 
+add_subdirectory(bench)
+
+# Only Clang can link it; scripts/fuzz does.
+add_executable(mqtt_packet_fuzzer EXCLUDE_FROM_ALL fuzz/mqtt_packet_fuzzer.cpp)
+target_link_libraries(mqtt_packet_fuzzer PRIVATE mqtt_packets)
+target_link_options(mqtt_packet_fuzzer PRIVATE -fsanitize=fuzzer)
+
 # Optimising the tests would cost more time than it saves.
 add_compile_options(-O0)
 
@@ -16,19 +23,19 @@ target_link_libraries(unit_tests PRIVATE cli_adapters test_process GTest::gmock_
 add_test(NAME unit COMMAND unit_tests)
 
 add_library(test_brokers STATIC
-  brokers/certificates.cpp brokers/kafka_clients.cpp brokers/kafka_server.cpp brokers/mosquitto.cpp
-  brokers/scripted_mqtt.cpp support/gateway_process.cpp support/paths.cpp)
+  brokers/certificates.cpp brokers/kafka_client.cpp brokers/kafka_peers.cpp brokers/kafka_server.cpp
+  brokers/mosquitto.cpp brokers/scripted_mqtt.cpp support/gateway_process.cpp support/paths.cpp)
 # In one small file, so that the rest is the same to the compiler cache in every checkout.
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
-  "TOPICBRIDGE_BUILD=\"${PROJECT_BINARY_DIR}\";TOPICBRIDGE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
-target_compile_definitions(test_brokers PRIVATE TOPICBRIDGE_MOSQUITTO="${MOSQUITTO}")
+  "TOPICBRIDGE_BUILD=\"${PROJECT_BINARY_DIR}\";TOPICBRIDGE_SOURCE=\"${PROJECT_SOURCE_DIR}\";TOPICBRIDGE_MOSQUITTO=\"${MOSQUITTO}\"")
 target_link_libraries(test_brokers PUBLIC adapter_http test_process Boost::json GTest::gmock PkgConfig::rdkafka
                                    PRIVATE PkgConfig::mosquitto)
 add_dependencies(test_brokers topicbridge)
 
 add_executable(broker_tests
   conformance/conformance_test.cpp system/cli_test.cpp system/durability_test.cpp system/kafka_faults_test.cpp
-  system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_retained_test.cpp
+  system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
+  system/mqtt_retained_test.cpp
   system/mqtt_scripted_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 

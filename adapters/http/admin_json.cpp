@@ -28,7 +28,7 @@ void putBytes(json::object& object, const std::string& name, const std::optional
 std::string isoTime(std::int64_t milliseconds) {
   const std::time_t seconds = milliseconds / 1000;
   std::tm parts{};
-  gmtime_r(&seconds, &parts);
+  if (gmtime_r(&seconds, &parts) == nullptr) return "";
   std::array<char, 40> text{};
   const size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
   return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);

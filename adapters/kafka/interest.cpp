@@ -23,7 +23,7 @@ Interest::Interest(const Route& route, const Naming& naming) {
   const auto first = std::ranges::find_if(levels, isWild);
   if (first != levels.begin()) head_ = naming.spell(Pattern({levels.begin(), first}).text());
   if (first == levels.end()) return;
-  const auto last = std::find_if(levels.rbegin(), levels.rend(), isWild).base();
+  const auto last = std::ranges::find_if(levels.rbegin(), levels.rend(), isWild).base();
   if (last != levels.end()) tail_ = naming.spell(Pattern({last, levels.end()}).text());
   const bool onlyMany = std::all_of(first, last, [](const Level& level) { return level == Level::many(); });
   gap_ = onlyMany ? Gap::optional : Gap::required;

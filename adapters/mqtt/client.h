@@ -35,6 +35,13 @@ struct Greeting {
   std::uint64_t maxPacketBytes = 268'435'455;
 };
 
+struct Publication {
+  const Message& message;
+  std::span<const Property> properties;  // In place of the message's own.
+  int qos = 1;
+  bool retain = false;
+};
+
 struct Ending {
   std::string cause;          // Empty after close().
   bool reachedBroker = true;  // If not, the broker's session cannot have changed.
@@ -47,8 +54,14 @@ class ClientEvents {
   virtual void connected(const Greeting& greeting) = 0;
   // The message holds user properties as they came, and lasts only for this call.
   virtual void received(Message& /*message*/) {}
+  // A message that the driver did not read, and which receivedAll() is to acknowledge too.
+  virtual void receivedTooLarge(std::string_view /*topic*/, size_t /*bytes*/) {}
+  // While false, a driver that can pause delivers nothing more, until resume().
+  [[nodiscard]] virtual bool hasRoom() const { return true; }
+  // Messages are coming faster than the driver can take them. Said once.
+  virtual void saturated() {}
   // Follows one or more received(). Running `acknowledge` acknowledges them to the broker.
-  virtual void receivedAll(Task acknowledge) { acknowledge(); }
+  virtual void receivedAll(const Task& acknowledge) { acknowledge(); }
   // The broker's answer to a publication. At QoS 0, a code of 0 says only that it was written.
   virtual void answered(std::uint64_t /*ticket*/, std::uint8_t /*code*/) {}
   // Follows one or more answered().
@@ -69,16 +82,18 @@ class Client {
 
   virtual ~Client() = default;
 
-  virtual void subscribe(const std::string& filter, Retained retained, Answer done) = 0;
+  virtual void subscribe(const std::string& filter, int qos, Retained retained, Answer done) = 0;
   virtual void unsubscribe(const std::string& filter, Answer done) = 0;
 
   // How many unanswered publications the driver handles well.
   [[nodiscard]] virtual size_t window() const = 0;
-  // Copies the message, with `properties` as its user properties. Tickets count up by one from 0.
-  virtual void publish(std::uint64_t ticket, const Message& message, std::span<const Property> properties,
-                       int qos, bool retain) = 0;
+  // Copies the publication. Tickets count up by one from 0.
+  virtual void publish(std::uint64_t ticket, const Publication& publication) = 0;
   // Follows one or more publish().
   virtual void flush() {}
+
+  [[nodiscard]] virtual bool canPause() const { return false; }
+  virtual void resume() {}
 
   // Messages may still be received until ended().
   virtual void close() = 0;

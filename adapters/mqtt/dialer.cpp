@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "adapters/mqtt/paho_client.h"
+#include "adapters/mqtt/pipelined_client.h"
 #include "bridge/hash.h"
 
 namespace topicbridge::mqtt {
@@ -25,7 +26,8 @@ void Dialer::dial(std::string clientId, bool keepSession) {
 void Dialer::tryEndpoint(size_t index) {
   endpoint_ = index;
   login_.endpoint = &context_.config().endpoints[index];
-  client_ = makePahoClient(context_.loop, login_, *this);
+  const auto make = optionsOf(context_.config()).pipelined ? makePipelinedClient : makePahoClient;
+  client_ = make(context_.loop, login_, *this);
 }
 
 void Dialer::hangUp() {

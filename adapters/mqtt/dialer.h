@@ -14,7 +14,7 @@ std::string clientIdOf(const LinkConfig& link, const std::string& base, const st
 // A connection to the first of a link's addresses that accepts one. Derive from it to hear the events.
 class Dialer : public ClientEvents {
  protected:
-  explicit Dialer(const LinkContext& context) : context_(context) {}
+  explicit Dialer(LinkContext context) : context_(std::move(context)) {}
 
   void dial(std::string clientId, bool keepSession);
   // disconnected() follows, with no cause.

@@ -11,13 +11,38 @@ using namespace std::chrono_literals;
 
 void checkUrl(Section& section, const LinkConfig& link) {
   const Endpoint& endpoint = link.endpoints.front();
-  const bool webSocket = endpoint.scheme.starts_with("ws");
   if (link.tls && (endpoint.scheme == "mqtt" || endpoint.scheme == "ws")) {
     section["url"].error(fmt::format("`tls` is set, but {}:// is plain text", endpoint.scheme),
                          fmt::format("write {}s://, or remove `tls`", endpoint.scheme));
   }
-  if (!webSocket && endpoint.path.size() > 1) {
+  if (!isWebSocket(endpoint) && endpoint.path.size() > 1) {
     section["url"].error("only a WebSocket URL has a path", "remove the path; topics belong in mappings");
+  }
+}
+
+void readDriver(Section& section, const LinkConfig& link, Options& options) {
+  const Field driver = section["driver"];
+  const auto name = driver.choice({"paho", "pipelined"});
+  // Paho keeps one buffer of WebSocket frames for the whole process, which two connections corrupt.
+  const bool webSocket = isWebSocket(link.endpoints.front());
+  options.pipelined = name == "pipelined" || webSocket;
+  if (name == "paho" && webSocket) {
+    driver.warning(
+        "a WebSocket link always uses the pipelined driver, since Paho mixes up the frames of two "
+        "connections",
+        "remove `driver`");
+  }
+  const Field qos = section["qos"];
+  options.qos = static_cast<int>(qos.count(0, 2).value_or(1));
+  if (options.qos == 2 && !options.pipelined) {
+    qos.error("at QoS 2, Paho acknowledges a message before the gateway can store it",
+              "add `driver: pipelined`");
+  }
+  if (options.qos == 0)
+    qos.warning("at QoS 0 nothing is acknowledged, so an outage loses messages", "use `qos: 1`");
+  for (const auto* text : {&link.username, &link.password}) {
+    if (text->value_or("").size() > maxStringBytes)
+      section["username"].error("the login is too long for MQTT", "shorten it");
   }
 }
 
@@ -28,7 +53,7 @@ void configure(Section& section, LinkConfig& link) {
   if (version == "3.1.1") options.version = Version::v311;
   if (version == "3.1") options.version = Version::v31;
   const bool five = options.version == Version::v5;
-  static_cast<void>(section["driver"].choice({"paho"}));
+  readDriver(section, link, options);
   options.keepAlive = section["keep_alive"].seconds(1s, 65535s).value_or(options.keepAlive);
   options.maxPacketBytes = section["max_packet_size"].size(64).value_or(unlimited);
   const Field expiry = section["session_expiry"];

@@ -18,6 +18,8 @@ inline constexpr NativeFields nativeFields{.publishFields = true};
 
 struct Options {
   Version version = Version::v5;
+  bool pipelined = false;  // Otherwise Paho.
+  int qos = 1;
   std::chrono::seconds keepAlive{60};
   std::uint32_t sessionExpiry = UINT32_MAX;  // Seconds; the largest means never.
   std::uint64_t maxPacketBytes = unlimited;  // For a broker that does not announce its limit.
@@ -26,6 +28,8 @@ struct Options {
 inline const Options& optionsOf(const LinkConfig& link) {
   return std::any_cast<const Options&>(link.options);
 }
+
+inline bool isWebSocket(const Endpoint& endpoint) { return endpoint.scheme.starts_with("ws"); }
 
 LinkKind linkKind();
 

@@ -37,6 +37,30 @@ std::string failureTextOf(const paho::token& token) {
 
 std::uint8_t codeOf(const paho::token& token) { return static_cast<std::uint8_t>(token.get_reason_code()); }
 
+// How much of the time Paho's thread waits for commits.
+class Load {
+ public:
+  // Call at the end of each wait. True once: when that has been most of two seconds.
+  bool saturatedAfter(Clock::time_point waitStart) {
+    const Clock::time_point now = Clock::now();
+    waited_ += now - waitStart;
+    ++messages_;
+    if (reported_ || now - since_ < std::chrono::seconds(2)) return false;
+    // A few slow commits are the disk's doing, or a large message's.
+    reported_ = messages_ >= 100 && waited_ > (now - since_) / 2;
+    since_ = now;
+    waited_ = {};
+    messages_ = 0;
+    return reported_;
+  }
+
+ private:
+  Clock::time_point since_ = Clock::now();
+  Clock::duration waited_{};
+  size_t messages_ = 0;
+  bool reported_ = false;
+};
+
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Loop& loop, Login login, ClientEvents& events)
@@ -53,14 +77,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void subscribe(const std::string& filter, Client::Retained retained, Client::Answer done) {
+  void subscribe(const std::string& filter, int qos, Client::Retained retained, Client::Answer done) {
     using Choice = paho::subscribe_options;
     const bool replay = retained == Client::Retained::replay;
-    const Choice options(false, !replay,
+    const Choice options(false, replay ? 0 : 1,
                          replay ? Choice::SEND_RETAINED_ON_SUBSCRIBE : Choice::DONT_SEND_RETAINED);
     // Never the call for a list of filters: in Paho C++ 1.2 it loses their options, and crashes.
-    call([this, filter, options, done = std::move(done)] {
-      client_->subscribe(filter, 1, nullptr, listenForAnswer(done), options);
+    call([this, filter, qos, options, done = std::move(done)] {
+      client_->subscribe(filter, qos, nullptr, listenForAnswer(done), options);
     });
   }
 
@@ -70,9 +94,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  void publish(std::uint64_t ticket, const Message& message, std::span<const Property> properties, int qos,
-               bool retain) {
-    call([this, ticket, packet = pahoMessage(message, properties, qos, retain, version_)] {
+  void publish(std::uint64_t ticket, const Publication& publication) {
+    call([this, ticket, packet = pahoMessage(publication, version_)] {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): Paho's only place for a number is a pointer.
       client_->publish(packet, reinterpret_cast<void*>(ticket), published_);
     });
@@ -112,7 +135,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       end({"the connection was lost: the broker closed it or stopped answering"});
     });
     client_->set_disconnected_handler([this](const paho::properties& /*properties*/, paho::ReasonCode code) {
-      end({"the broker ended the connection: " + reasonText(static_cast<std::uint8_t>(code))});
+      end({disconnectText(static_cast<std::uint8_t>(code))});
     });
     connected_.done = [this](const paho::token& token, bool succeeded) { onConnected(token, succeeded); };
     published_.done = [this](const paho::token& token, bool succeeded) { onPublished(token, succeeded); };
@@ -147,6 +170,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Returning acknowledges the message. If the commit fails the process exits, and this never returns.
   void store(const paho::const_message_ptr& message) {
+    const Clock::time_point start = Clock::now();
     const auto stored = std::make_shared<std::promise<void>>();
     const std::future<void> synced = stored->get_future();
     tell([message, stored](ClientEvents& events) {
@@ -155,6 +179,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       events.receivedAll([stored] { stored->set_value(); });
     });
     synced.wait();
+    if (load_.saturatedAfter(start)) tell([](ClientEvents& events) { events.saturated(); });
   }
 
   void onConnected(const paho::token& token, bool succeeded) {
@@ -168,18 +193,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (text == "CONNACK return code") {
       end({refusalText(version_, static_cast<std::uint8_t>(token.get_return_code())), false});
     } else if (text == "TCP connect timeout") {
-      end({fmt::format("no answer within {} s", connectTimeout.count())});
+      end({noAnswerText()});
     } else if (text.empty() || text == "TCP/TLS connect failure") {
       needsProbe_ = true;
-      end({login_.endpoint->scheme.starts_with("ws")
-               ? "the WebSocket handshake failed; check the URL's path and port"
-               : "cannot connect",
-           false});
+      end({"cannot connect", false});
     } else {
-      end(
-          {"the broker hung up before accepting the connection; check the port, the scheme, `version`, and "
-           "whether "
-           "it wants a client certificate"});
+      end({hungUpText()});
     }
   }
 
@@ -236,7 +255,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
         events.ended(ending);
       });
     };
-    probe_.emplace(loop_).open(*login_.endpoint, login_.link->tls, report);
+    probe_ = makeSocketTransport(loop_, *login_.endpoint, login_.link->tls);
+    probe_->open(report);
     timer_->start(connectTimeout, [report] { report(""); });
   }
 
@@ -246,10 +266,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::atomic<bool> ending_ = false;
   std::atomic<bool> needsProbe_ = false;
 
+  Load load_;  // Paho's own thread's.
+
   // The loop's.
   ClientEvents* events_;
   std::unique_ptr<Timer> timer_ = std::make_unique<Timer>(loop_);
-  std::optional<Transport> probe_;
+  std::unique_ptr<Transport> probe_;
 
   // The calling thread's.
   paho::connect_options options_;
@@ -269,16 +291,15 @@ class PahoClient : public Client {
   PahoClient(const PahoClient&) = delete;
   PahoClient& operator=(const PahoClient&) = delete;
 
-  void subscribe(const std::string& filter, Retained retained, Answer done) override {
-    connection_->subscribe(filter, retained, std::move(done));
+  void subscribe(const std::string& filter, int qos, Retained retained, Answer done) override {
+    connection_->subscribe(filter, qos, retained, std::move(done));
   }
   void unsubscribe(const std::string& filter, Answer done) override {
     connection_->unsubscribe(filter, std::move(done));
   }
   [[nodiscard]] size_t window() const override { return publishWindow; }
-  void publish(std::uint64_t ticket, const Message& message, std::span<const Property> properties, int qos,
-               bool retain) override {
-    connection_->publish(ticket, message, properties, qos, retain);
+  void publish(std::uint64_t ticket, const Publication& publication) override {
+    connection_->publish(ticket, publication);
   }
   void close() override { connection_->end({}); }
 

@@ -35,9 +35,6 @@ paho::ssl_options tlsOptions(const TlsConfig& tls) {
 }  // namespace
 
 std::string pahoUri(const Endpoint& endpoint) {
-  if (endpoint.scheme.starts_with("ws")) {
-    return fmt::format("{}://{}{}", endpoint.scheme, endpoint.hostAndPort(), endpoint.path);
-  }
   return fmt::format("{}://{}", endpoint.scheme == "mqtts" ? "ssl" : "tcp", endpoint.hostAndPort());
 }
 
@@ -100,8 +97,8 @@ Message viewOf(const paho::message& from) {
   return message;
 }
 
-paho::message_ptr pahoMessage(const Message& message, std::span<const Property> properties, int qos,
-                              bool retain, Version version) {
+paho::message_ptr pahoMessage(const Publication& publication, Version version) {
+  const auto& [message, properties, qos, retain] = publication;
   auto result = paho::message::create(std::string(message.address), std::string(message.body.value_or("")),
                                       qos, retain);
   if (version != Version::v5) return result;

@@ -16,7 +16,6 @@ Greeting greetingOf(const paho::connect_response& response);
 
 // The result views `from`.
 Message viewOf(const paho::message& from);
-paho::message_ptr pahoMessage(const Message& message, std::span<const Property> properties, int qos,
-                              bool retain, Version version);
+paho::message_ptr pahoMessage(const Publication& publication, Version version);
 
 }  // namespace topicbridge::mqtt

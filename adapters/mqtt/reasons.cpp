@@ -5,6 +5,8 @@
 #include <array>
 #include <map>
 
+#include "adapters/mqtt/client.h"
+
 namespace topicbridge::mqtt {
 namespace {
 
@@ -61,6 +63,17 @@ std::string refusalText(Version version, std::uint8_t code) {
   return fmt::format("the broker refused the connection: {}{}",
                      version == Version::v5 ? reasonText(meaning) : wordsOf(meaning),
                      login ? "; check `username` and `password`" : "");
+}
+
+std::string disconnectText(std::uint8_t code) {
+  return "the broker ended the connection: " + reasonText(code);
+}
+
+std::string noAnswerText() { return fmt::format("no answer within {} s", connectTimeout.count()); }
+
+std::string hungUpText() {
+  return "the broker hung up before accepting the connection; check the port, the scheme, `version`, and "
+         "whether it wants a client certificate";
 }
 
 bool isTemporary(std::uint8_t code) { return code == quotaExceeded || code == packetIdInUse; }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "adapters/mqtt/dialer.h"
+#include "adapters/mqtt/packet.h"
 #include "adapters/mqtt/reasons.h"
 #include "mappings/text.h"
 
@@ -14,23 +15,10 @@ namespace {
 
 using Kind = Outcome::Kind;
 
-size_t lengthBytes(size_t length) {
-  return 1 + size_t{length >= 128} + size_t{length >= 16'384} + size_t{length >= 2'097'152};
-}
-
-size_t packetBytes(const Message& message, std::span<const Property> properties, Version version) {
-  size_t size = 2 + message.address.size() + 2 + message.body.value_or("").size();
-  if (version == Version::v5) {
-    size_t propertyBytes = (message.expiresAt ? 5 : 0) + (message.isText ? 2 : 0);
-    for (const auto& text : {message.correlationId, message.replyTo, message.contentType}) {
-      if (text) propertyBytes += 3 + text->size();
-    }
-    for (const Property& property : properties) {
-      propertyBytes += 5 + property.name.size() + property.value.value_or("").size();
-    }
-    size += lengthBytes(propertyBytes) + propertyBytes;
-  }
-  return 1 + lengthBytes(size) + size;
+// MQTT 3 brokers do not say how many unanswered publications they take. Mosquitto takes 20 at QoS 2.
+size_t windowOf(const Greeting& greeting, Version version, int qos) {
+  if (version == Version::v5) return greeting.receiveMaximum;
+  return qos == 2 ? 20 : 1024;
 }
 
 // A broker hangs up on a packet that breaks these rules, without saying which message it was.
@@ -99,7 +87,8 @@ class MqttSink : public Sink, private Dialer {
   void greeted(const Greeting& greeting) override {
     greeting_ = greeting;
     greeting_.maxPacketBytes = std::min(greeting.maxPacketBytes, options_.maxPacketBytes);
-    window_ = std::min<size_t>(greeting.receiveMaximum, client().window());
+    qos_ = std::min<int>(options_.qos, greeting.maximumQos);
+    window_ = std::min(windowOf(greeting, options_.version, qos_), client().window());
     firstTicket_ = 0;
     std::optional<Notice> notice;
     if (greeting.maximumQos == 0) {
@@ -128,8 +117,8 @@ class MqttSink : public Sink, private Dialer {
     arena_.clear();
     packFields(message, nativeFields, arena_, properties_);
     std::string fault = faultOf(message, properties_);
-    if (const size_t size = packetBytes(message, properties_, options_.version);
-        size > greeting_.maxPacketBytes) {
+    const Publication publication{message, properties_, qos_, message.retain && greeting_.retainAvailable};
+    if (const size_t size = publishBytes(options_.version, publication); size > greeting_.maxPacketBytes) {
       fault = fmt::format("it is too large: its packet has {} bytes, and the broker takes at most {}", size,
                           greeting_.maxPacketBytes);
     }
@@ -144,8 +133,7 @@ class MqttSink : public Sink, private Dialer {
           Notice{Notice::Weight::remark,
                  "the broker does not retain messages, so retained ones are sent without the flag"});
     }
-    client().publish(firstTicket_ + tickets_.size(), message, properties_, greeting_.maximumQos == 0 ? 0 : 1,
-                     message.retain && greeting_.retainAvailable);
+    client().publish(firstTicket_ + tickets_.size(), publication);
     tickets_.push_back({&job, index});
   }
 
@@ -195,6 +183,7 @@ class MqttSink : public Sink, private Dialer {
   Options options_;
   std::string clientId_;
   Greeting greeting_;
+  int qos_ = 1;
   size_t window_ = 0;
   std::deque<Job> jobs_;
   size_t firstUnsent_ = 0;

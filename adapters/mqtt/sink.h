@@ -4,7 +4,7 @@
 
 namespace topicbridge::mqtt {
 
-// Publishes at QoS 1 on a clean session, so that only the core ever sends a message again.
+// Publishes on a clean session, so that only the core ever sends a message again.
 std::unique_ptr<Sink> makeSink(const LinkContext& context, Observer& observer);
 
 }  // namespace topicbridge::mqtt

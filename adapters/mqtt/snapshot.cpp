@@ -30,7 +30,7 @@ void Snapshot::close(Task closed) {
 // MQTT marks no end of a replay. It is taken as over after a pause, and then one round trip with nothing
 // more. A refused filter is not reported here, since the lasting connection meets the same refusal.
 void Snapshot::greeted(const Greeting& /*greeting*/) {
-  subscribeAll(client(), filters_, Client::Retained::replay,
+  subscribeAll(client(), filters_, 1, Client::Retained::replay,
                [this](const CodeOfFilter& /*codes*/) { whenQuiet([this] { unsubscribe(); }); });
 }
 
@@ -64,14 +64,16 @@ void Snapshot::received(Message& message) {
   inlet_.acceptReplayed(message);
 }
 
-void Snapshot::receivedAll(Task acknowledge) {
+void Snapshot::receivedTooLarge(std::string_view topic, size_t bytes) { inlet_.refuse(topic, bytes); }
+
+void Snapshot::receivedAll(const Task& acknowledge) {
   if (!std::exchange(replayed_, false)) {
     acknowledge();
     return;
   }
   // A broker that waits for these acknowledgements is not quiet.
   ++storing_;
-  inlet_.whenStored([this, acknowledge = std::move(acknowledge)] {
+  inlet_.whenStored([this, acknowledge] {
     --storing_;
     heard_ = true;
     acknowledge();

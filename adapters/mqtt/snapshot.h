@@ -22,7 +22,8 @@ class Snapshot : private Dialer {
  private:
   void greeted(const Greeting& greeting) override;
   void received(Message& message) override;
-  void receivedAll(Task acknowledge) override;
+  void receivedTooLarge(std::string_view topic, size_t bytes) override;
+  void receivedAll(const Task& acknowledge) override;
   void disconnected(const Ending& ending) override;
   void whenQuiet(Task next);
   void unsubscribe();

@@ -29,12 +29,14 @@ class MqttSource : public Source, private Dialer {
         observer_(observer),
         inlet_(inlet),
         version_(optionsOf(context.config()).version),
+        qos_(optionsOf(context.config()).qos),
         wanted_(filtersOfRoutes(context.plan, context.plan.routesFrom(context.link))),
         snapshot_(context, inlet),
         retry_(context.loop) {
     auto notes = inlet.recall();
     for (const auto& [key, value] : notes) {
-      if (key.starts_with(filterPrefix)) noted_[key.substr(filterPrefix.size())] = !value.empty();
+      if (key.starts_with(filterPrefix))
+        noted_[key.substr(filterPrefix.size())] = value == std::to_string(qos_);
     }
     unsure_ = notes.contains(unsureNote);
     broker_ = notes[brokerNote];
@@ -60,9 +62,12 @@ class MqttSource : public Source, private Dialer {
     });
   }
 
-  // Paho acknowledges whatever it reads, so a source is held by leaving its messages in the broker's session.
+  // A driver that cannot pause acknowledges whatever it reads, so it leaves the messages in the broker's
+  // session.
   void heldChanged() override {
-    if (inlet_.held() && phase_ == Phase::receiving) {
+    if (active() && client().canPause()) {
+      client().resume();
+    } else if (inlet_.held() && phase_ == Phase::receiving) {
       phase_ = Phase::holding;
       hangUp();
     } else if (!inlet_.held() && phase_ == Phase::holding && !active()) {
@@ -89,7 +94,7 @@ class MqttSource : public Source, private Dialer {
 
   void note(const std::string& filter, bool subscribed) {
     noted_[filter] = subscribed;
-    inlet_.remember(filterPrefix + filter, subscribed ? "subscribed" : "");
+    inlet_.remember(filterPrefix + filter, subscribed ? std::to_string(qos_) : "");
   }
 
   void forget(const std::string& filter) {
@@ -130,7 +135,7 @@ class MqttSource : public Source, private Dialer {
     for (const std::string& filter : wanted_) {
       if (!noted_[filter]) missing.push_back(filter);
     }
-    subscribeAll(client(), missing, Client::Retained::keepFlag, [this](const CodeOfFilter& codes) {
+    subscribeAll(client(), missing, qos_, Client::Retained::keepFlag, [this](const CodeOfFilter& codes) {
       for (const auto& [filter, code] : codes) judge(filter, code);
       unsubscribe();
     });
@@ -148,11 +153,12 @@ class MqttSource : public Source, private Dialer {
     } else {
       note(filter, true);
     }
-    if (code == 0) {
+    const bool downgraded = code == 0 && qos_ > 0;
+    if (downgraded) {
       notice = {Notice::Weight::remark,
                 "the broker grants only QoS 0, so it keeps nothing while the gateway is away"};
     }
-    observer_.notice(code == 0 ? "qos" : filterPrefix + filter, notice);
+    observer_.notice(downgraded ? "qos" : filterPrefix + filter, notice);
   }
 
   void unsubscribe() {
@@ -187,7 +193,16 @@ class MqttSource : public Source, private Dialer {
     inlet_.accept(message, nullptr);
   }
 
-  void receivedAll(Task acknowledge) override { inlet_.whenStored(std::move(acknowledge)); }
+  void receivedTooLarge(std::string_view topic, size_t bytes) override { inlet_.refuse(topic, bytes); }
+  [[nodiscard]] bool hasRoom() const override { return !inlet_.held(); }
+
+  void saturated() override {
+    observer_.notice("driver", Notice{Notice::Weight::remark,
+                                      "the Paho driver has been the bottleneck, since it needs a disk sync "
+                                      "for each message; set `driver: pipelined` on this link"});
+  }
+
+  void receivedAll(const Task& acknowledge) override { inlet_.whenStored(acknowledge); }
 
   void disconnected(const Ending& ending) override {
     ++connection_;
@@ -206,6 +221,7 @@ class MqttSource : public Source, private Dialer {
   Observer& observer_;
   Inlet& inlet_;
   Version version_;
+  int qos_;
   std::set<std::string> wanted_;
   std::map<std::string, bool> noted_;  // Each filter that the broker may have, and whether it surely does.
   std::string clientId_;

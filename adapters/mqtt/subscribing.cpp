@@ -37,10 +37,10 @@ std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t
   return filtersFor(patterns);
 }
 
-void subscribeAll(Client& client, std::vector<std::string> filters, Client::Retained retained,
+void subscribeAll(Client& client, std::vector<std::string> filters, int qos, Client::Retained retained,
                   std::function<void(const CodeOfFilter&)> done) {
-  run({[&client, retained](const auto& filter, auto answer) {
-         client.subscribe(filter, retained, std::move(answer));
+  run({[&client, qos, retained](const auto& filter, auto answer) {
+         client.subscribe(filter, qos, retained, std::move(answer));
        },
        std::move(done), std::move(filters)});
 }

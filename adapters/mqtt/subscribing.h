@@ -17,7 +17,7 @@ using CodeOfFilter = std::map<std::string, std::uint8_t>;
 
 // The filters must be distinct. `done` does not run if the connection
 // ends first; with no filters, it runs at once.
-void subscribeAll(Client& client, std::vector<std::string> filters, Client::Retained retained,
+void subscribeAll(Client& client, std::vector<std::string> filters, int qos, Client::Retained retained,
                   std::function<void(const CodeOfFilter&)> done);
 void unsubscribeAll(Client& client, std::vector<std::string> filters,
                     std::function<void(const CodeOfFilter&)> done);

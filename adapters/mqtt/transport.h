@@ -3,30 +3,38 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
 #include "bridge/loop.h"
 #include "mappings/config.h"
 
 namespace topicbridge::mqtt {
 
-// A TCP or TLS byte stream on the loop. Each callback gets the cause of a failure in words, or an empty text.
-// After destruction no callback runs.
+// A byte stream on the loop, with no time limits of its own. Each callback gets the cause of a failure in
+// words, or an empty text. After destruction no callback runs, but a pending one is kept until its buffer is
+// out of use, so it should own that buffer.
 class Transport {
  public:
-  using Done = std::function<void(const std::string& failure)>;
+  using Opened = std::function<void(const std::string& failure)>;
+  using Moved = std::function<void(const std::string& failure, size_t bytes)>;
 
-  explicit Transport(Loop& loop);
-  ~Transport();
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
 
-  // Has no time limit of its own.
-  void open(const Endpoint& endpoint, const std::optional<TlsConfig>& tls, Done done);
-
- private:
-  struct Stream;
-  std::shared_ptr<Stream> stream_;
+  virtual void open(Opened done) = 0;
+  // At most one of each at a time.
+  virtual void readSome(std::span<char> buffer, Moved done) = 0;
+  virtual void writeSome(std::string_view bytes, Moved done) = 0;
 };
+
+inline constexpr const char* closedByBroker = "the broker closed it";
+
+// TCP, or TLS over it.
+std::unique_ptr<Transport> makeSocketTransport(Loop& loop, const Endpoint& endpoint,
+                                               const std::optional<TlsConfig>& tls);
+// Binary WebSocket frames over `lower`, with the subprotocol "mqtt".
+std::unique_ptr<Transport> makeWebSocketTransport(Loop& loop, const Endpoint& endpoint,
+                                                  std::unique_ptr<Transport> lower);
 
 }  // namespace topicbridge::mqtt

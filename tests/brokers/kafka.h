@@ -51,12 +51,12 @@ class Kafka : public Broker {
   std::unique_ptr<Inbox> listen(const std::vector<std::string>& topics) override;
 
   // Does nothing if it exists.
-  void createTopic(const std::string& topic, const std::map<std::string, std::string>& settings = {});
-  void deleteTopic(const std::string& topic);
+  void createTopic(const std::string& topic, const std::map<std::string, std::string>& settings = {}) const;
+  void deleteTopic(const std::string& topic) const;
   // The sum over the topic's partitions.
-  std::int64_t committed(const std::string& group, const std::string& topic);
+  [[nodiscard]] std::int64_t committed(const std::string& group, const std::string& topic) const;
   // Receives as a member of `group`, from its offsets, and commits what it receives.
-  std::unique_ptr<Inbox> join(const std::string& group, const std::string& topic);
+  [[nodiscard]] std::unique_ptr<Inbox> join(const std::string& group, const std::string& topic) const;
 
  private:
   [[nodiscard]] std::vector<std::string> java(const std::vector<std::string>& arguments) const;

@@ -9,6 +9,8 @@
 #include <csignal>
 #include <thread>
 
+#include "tests/support/paths.h"
+
 namespace topicbridge::test {
 namespace {
 
@@ -144,8 +146,7 @@ Mosquitto::Mosquitto(const std::string& settings) : port_(freePort()) {
 
 void Mosquitto::start() {
   const size_t starts = countOf(log(), " running");
-  const std::vector<std::string> command{TOPICBRIDGE_MOSQUITTO, "-c",
-                                         (folder_.path() / "mosquitto.conf").string()};
+  const std::vector<std::string> command{mosquittoPath(), "-c", (folder_.path() / "mosquitto.conf").string()};
   Process& process = process_.emplace(command, folder_.path() / "log", folder_.path() / "log");
   if (!eventually([&] { return !process.running() || countOf(log(), " running") > starts; }) ||
       !process.running()) {

@@ -21,13 +21,19 @@ class ScriptedConnection {
   };
   enum Type : std::uint8_t {
     connect = 1,
-    publish = 3,
+    connack,
+    publish,
     puback,
     pubrec,
     pubrel,
     pubcomp,
     subscribe,
-    pingreq = 12
+    suback,
+    unsubscribe,
+    unsuback,
+    pingreq,
+    pingresp,
+    disconnect
   };
 
   explicit ScriptedConnection(int socket) : socket_(socket) {}

@@ -369,12 +369,17 @@ TEST_P(Conformance, AWidenedMappingMissesNothingThatItReadBefore) {
 
 const char* const smallPackets = ", max_packet_size: 1000000";
 
-INSTANTIATE_TEST_SUITE_P(Adapters, Conformance,
-                         testing::Values(Rig{"paho5"},
-                                         Rig{"paho311", false, ", version: 3.1.1", false, smallPackets},
-                                         Rig{"paho31", false, ", version: 3.1", false, smallPackets},
-                                         Rig{"kafka", true}),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Adapters, Conformance,
+    testing::Values(Rig{"paho5"}, Rig{"paho311", false, ", version: 3.1.1", false, smallPackets},
+                    Rig{"paho31", false, ", version: 3.1", false, smallPackets},
+                    Rig{"pipelined5", false, ", driver: pipelined"},
+                    Rig{"pipelined5qos2", false, ", driver: pipelined, qos: 2"},
+                    Rig{"pipelined311", false, ", driver: pipelined, version: 3.1.1", false, smallPackets},
+                    Rig{"pipelined31", false, ", driver: pipelined, version: 3.1, qos: 2", false,
+                        smallPackets},
+                    Rig{"kafka", true}),
+    [](const auto& test) { return test.param.name; });
 
 }  // namespace
 }  // namespace topicbridge::test

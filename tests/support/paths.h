@@ -6,5 +6,6 @@ namespace topicbridge::test {
 
 std::string programPath();
 std::string sourceFolder();
+std::string mosquittoPath();
 
 }  // namespace topicbridge::test

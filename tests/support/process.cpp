@@ -136,9 +136,9 @@ int Process::wait() {
   return status_.value_or(-1);
 }
 
-std::uint64_t Process::statusBytes(const std::string& field) const {
-  const std::string status = contentsOf(fmt::format("/proc/{}/status", pid_));
-  return 1024 * std::stoull(status.substr(status.find(field) + field.size()));
+std::uint64_t Process::figure(const std::string& file, const std::string& field) const {
+  const std::string status = contentsOf(fmt::format("/proc/{}/{}", pid_, file));
+  return std::stoull(status.substr(status.find(field) + field.size()));
 }
 
 std::chrono::duration<double> Process::cpuTime() const {

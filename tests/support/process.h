@@ -31,8 +31,8 @@ class TempDir {
   TempDir& operator=(const TempDir&) = delete;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path write(const std::string& name,
-                              const std::string& contents) const;  // NOLINT(*-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the path is often not needed.
+  std::filesystem::path write(const std::string& name, const std::string& contents) const;
 
  private:
   std::filesystem::path path_;
@@ -54,13 +54,14 @@ class Process {
   // The exit status, or 128 plus the signal.
   int wait();
 
-  [[nodiscard]] std::uint64_t residentBytes() const { return statusBytes("VmRSS:"); }
-  [[nodiscard]] std::uint64_t peakBytes() const { return statusBytes("VmHWM:"); }
+  [[nodiscard]] std::uint64_t residentBytes() const { return 1024 * figure("status", "VmRSS:"); }
+  [[nodiscard]] std::uint64_t peakBytes() const { return 1024 * figure("status", "VmHWM:"); }
+  [[nodiscard]] std::uint64_t bytesWritten() const { return figure("io", "wchar:"); }
   [[nodiscard]] std::chrono::duration<double> cpuTime() const;
 
  private:
   void reap(int options);
-  [[nodiscard]] std::uint64_t statusBytes(const std::string& field) const;
+  [[nodiscard]] std::uint64_t figure(const std::string& file, const std::string& field) const;
 
   pid_t pid_;
   std::optional<int> status_;

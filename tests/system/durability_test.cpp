@@ -18,6 +18,7 @@ TEST_P(Mqtt, AHundredThousandMessagesSurviveAnOutageAndAKillInOrder) {
   // `queued` counts what is still being synced. Removing no dead letters waits for a commit, as a barrier.
   ASSERT_EQ(gateway.ask("DELETE", "/api/queues/SYSTEM.DEAD.LETTER.QUEUE/messages?through=0").status, 200);
   gateway.kill();
+  EXPECT_EQ(countOf(gateway.log(), "set `driver: pipelined`"), GetParam() == "paho" ? 1 : 0);
   a.stop();  // Only the store has the messages now.
 
   b.start();

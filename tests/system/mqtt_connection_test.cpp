@@ -81,7 +81,7 @@ TEST_P(Mqtt, OffersItsAlpnNames) {
   EXPECT_THAT(gateway.link("b"), HasSubstr("connecting")) << "it is the first connection that offered them";
 }
 
-TEST(MqttOnPaho, SpeaksWebSocketWithAndWithoutTls) {
+TEST(MqttOverWebSocket, SpeaksWebSocketWithAndWithoutTls) {
   const std::uint16_t plain = freePort();
   const std::uint16_t secure = freePort();
   // Mosquitto 2.0 cannot bind a WebSocket listener to an address without also being told its family.
@@ -118,7 +118,7 @@ TEST_P(Mqtt, LogsInAndKeepsThePasswordOutOfSight) {
 TEST_P(Mqtt, FallsBackToTheNextAddress) {
   gateway.configure(
       {linkTo("a", fmt::format("mqtt://127.0.0.1:{},127.0.0.1:{}", freePort(), a.port()), driver()),
-       fmt::format("b: {{url: [\"mqtt://127.0.0.1:{}\", \"{}\"]{}}}", freePort(), b.url(), driver())},
+       fmt::format("b: {{url: ['mqtt://127.0.0.1:{}', '{}']{}}}", freePort(), b.url(), driver())},
       {bothWays});
   expectCrossingBothWays(gateway, a, b);
 }
@@ -212,7 +212,8 @@ TEST_P(Mqtt, ALeadingWildcardDoesNotTakeDollarTopics) {
   EXPECT_THAT(atB->lines(), ElementsAre("own/x=1", "all/plain=2"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Drivers, Mqtt, testing::Values("paho"), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Drivers, Mqtt, testing::Values("paho", "pipelined"),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace topicbridge::test

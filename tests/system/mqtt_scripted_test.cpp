@@ -17,8 +17,8 @@ TEST_P(Mqtt, KeepsWithinTheBrokersReceiveMaximum) {
   const auto connection = broker.accept();
   connection->greet("\x21\x00\x03"s);
 
-  std::vector<Connection::Packet> unanswered;
-  for (int count = 0; count < 3; ++count) unanswered.push_back(connection->expect(Connection::publish));
+  std::vector<Connection::Packet> unanswered(3);
+  for (Connection::Packet& packet : unanswered) packet = connection->expect(Connection::publish);
   // The ping shows that it had nothing more to send.
   static_cast<void>(connection->expect(Connection::pingreq));
   connection->answer(unanswered.front());

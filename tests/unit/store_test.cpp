@@ -83,7 +83,7 @@ TEST_F(StoreTest, AStalledQueueKeepsOnlyItsOwnMessagesOnDisk) {
   const std::string common(3000, 'x');
   for (const std::string& body : numbers(100)) {
     std::vector<Message> messages(99, {"s/common", common});
-    const std::string padded = body + " " + common;
+    const std::string padded = fmt::format("{} {}", body, common);
     messages.insert(messages.begin() + 50, {"s/rare", padded});
     arrive("a", messages);
   }
@@ -128,8 +128,11 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
   bytes.replace(bytes.find("pay 100"), 7, "pay 900");
   std::ofstream(storeFile(), std::ios::binary) << bytes;
 
-  start({oneWay});
-  EXPECT_THAT([&] { brokers["b"].comeOnline(); }, ThrowsMessage<Problem>(HasSubstr("checksum")));
+  const auto deliver = [&] {
+    start({oneWay});
+    brokers["b"].comeOnline();
+  };
+  EXPECT_THAT(deliver, ThrowsMessage<Problem>(HasSubstr("checksum")));
   EXPECT_TRUE(brokers["b"].got.empty());
 }
 

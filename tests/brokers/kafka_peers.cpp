@@ -1,5 +1,3 @@
-#include <librdkafka/rdkafka.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -7,19 +5,12 @@
 #include <thread>
 
 #include "tests/brokers/kafka.h"
+#include "tests/brokers/kafka_client.h"
 
 namespace topicbridge::test {
 namespace {
 
-template <typename Type>
-using Owner = std::unique_ptr<Type, void (*)(Type*)>;
-
 constexpr int timeoutMs = 60'000;
-
-void require(rd_kafka_resp_err_t error) {
-  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-    throw std::runtime_error(std::string("Kafka: ") + rd_kafka_err2str(error));
-}
 
 std::string replaced(std::string text, char from, char to) {
   std::ranges::replace(text, from, to);
@@ -27,21 +18,6 @@ std::string replaced(std::string text, char from, char to) {
 }
 
 std::string wireName(const std::string& topic) { return replaced(topic, '/', '.'); }
-
-Owner<rd_kafka_t> makeClient(rd_kafka_type_t type, const std::string& address,
-                             std::map<std::string, std::string> settings) {
-  settings.insert({{"bootstrap.servers", address}, {"log_level", "0"}, {"reconnect.backoff.max.ms", "300"}});
-  rd_kafka_conf_t* const conf = rd_kafka_conf_new();
-  for (const auto& [name, value] : settings) rd_kafka_conf_set(conf, name.c_str(), value.c_str(), nullptr, 0);
-  rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
-    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
-      *static_cast<rd_kafka_resp_err_t*>(message->_private) = message->err;
-  });
-  std::array<char, 256> complaint{};
-  Owner<rd_kafka_t> client(rd_kafka_new(type, conf, complaint.data(), complaint.size()), &rd_kafka_destroy);
-  if (!client) throw std::runtime_error(complaint.data());
-  return client;
-}
 
 Owner<rd_kafka_topic_partition_list_t> partitionsOf(const std::vector<std::string>& topics,
                                                     std::int64_t offset) {
@@ -123,8 +99,8 @@ class Reader : public Inbox {
 
 }  // namespace
 
-void Kafka::createTopic(const std::string& topic, const std::map<std::string, std::string>& settings) {
-  const auto client = makeClient(RD_KAFKA_PRODUCER, address(), {});
+void Kafka::createTopic(const std::string& topic, const std::map<std::string, std::string>& settings) const {
+  const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address(), {});
   const std::string name = wireName(topic);
   if (exists(client.get(), name)) return;
   const Owner<rd_kafka_NewTopic_t> wanted(rd_kafka_NewTopic_new(name.c_str(), partitions, 1, nullptr, 0),
@@ -138,8 +114,8 @@ void Kafka::createTopic(const std::string& topic, const std::map<std::string, st
     throw std::runtime_error("Kafka did not create " + name);
 }
 
-void Kafka::deleteTopic(const std::string& topic) {
-  const auto client = makeClient(RD_KAFKA_PRODUCER, address(), {});
+void Kafka::deleteTopic(const std::string& topic) const {
+  const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address(), {});
   const std::string name = wireName(topic);
   const Owner<rd_kafka_DeleteTopic_t> unwanted(rd_kafka_DeleteTopic_new(name.c_str()),
                                                &rd_kafka_DeleteTopic_destroy);
@@ -156,8 +132,8 @@ void Kafka::publish(const std::vector<Sample>& samples) {
     if (topics.insert(sample.topic).second) createTopic(sample.topic);
   }
   const auto client =
-      makeClient(RD_KAFKA_PRODUCER, address(),
-                 {{"enable.idempotence", "true"}, {"queue.buffering.max.messages", "10000000"}});
+      makeKafkaClient(RD_KAFKA_PRODUCER, address(),
+                      {{"enable.idempotence", "true"}, {"queue.buffering.max.messages", "10000000"}});
   rd_kafka_resp_err_t failure = RD_KAFKA_RESP_ERR_NO_ERROR;
   for (const Sample& sample : samples) {
     rd_kafka_headers_t* const headers = rd_kafka_headers_new(0);
@@ -177,12 +153,12 @@ void Kafka::publish(const std::vector<Sample>& samples) {
 
 std::unique_ptr<Inbox> Kafka::listen(const std::vector<std::string>& topics) {
   for (const std::string& topic : topics) createTopic(topic);
-  auto client = makeClient(RD_KAFKA_CONSUMER, address(),
-                           {{"group.id", "listener"},
-                            {"enable.auto.commit", "false"},
-                            {"fetch.wait.max.ms", "50"},
-                            {"fetch.error.backoff.ms", "50"},
-                            {"auto.offset.reset", "earliest"}});
+  auto client = makeKafkaClient(RD_KAFKA_CONSUMER, address(),
+                                {{"group.id", "listener"},
+                                 {"enable.auto.commit", "false"},
+                                 {"fetch.wait.max.ms", "50"},
+                                 {"fetch.error.backoff.ms", "50"},
+                                 {"auto.offset.reset", "earliest"}});
   const auto list = partitionsOf(topics, 0);
   for (auto& entry : std::span(list->elems, static_cast<size_t>(list->cnt))) {
     std::int64_t begin = 0;
@@ -196,18 +172,18 @@ std::unique_ptr<Inbox> Kafka::listen(const std::vector<std::string>& topics) {
   return std::make_unique<Reader>(std::move(client));
 }
 
-std::unique_ptr<Inbox> Kafka::join(const std::string& group, const std::string& topic) {
-  auto client =
-      makeClient(RD_KAFKA_CONSUMER, address(),
-                 {{"group.id", group}, {"auto.offset.reset", "earliest"}, {"heartbeat.interval.ms", "500"}});
+std::unique_ptr<Inbox> Kafka::join(const std::string& group, const std::string& topic) const {
+  auto client = makeKafkaClient(
+      RD_KAFKA_CONSUMER, address(),
+      {{"group.id", group}, {"auto.offset.reset", "earliest"}, {"heartbeat.interval.ms", "500"}});
   const auto list = partitionsOf({}, 0);
   rd_kafka_topic_partition_list_add(list.get(), wireName(topic).c_str(), RD_KAFKA_PARTITION_UA);
   require(rd_kafka_subscribe(client.get(), list.get()));
   return std::make_unique<Reader>(std::move(client));
 }
 
-std::int64_t Kafka::committed(const std::string& group, const std::string& topic) {
-  const auto client = makeClient(RD_KAFKA_CONSUMER, address(), {{"group.id", group}});
+std::int64_t Kafka::committed(const std::string& group, const std::string& topic) const {
+  const auto client = makeKafkaClient(RD_KAFKA_CONSUMER, address(), {{"group.id", group}});
   const auto list = partitionsOf({topic}, RD_KAFKA_OFFSET_INVALID);
   require(rd_kafka_committed(client.get(), list.get(), timeoutMs));
   std::int64_t sum = 0;

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "adapters/mqtt/transport.h"
+
+namespace topicbridge::mqtt {
+
+// Buffers a transport both ways, so that one system call moves many packets. Make it with make_shared.
+class Channel : public std::enable_shared_from_this<Channel> {
+ public:
+  struct Events {
+    Task opened;
+    Task readable;  // More has been added to unread().
+    Task written;   // All that was flushed has been written.
+    std::function<void(const std::string& cause)> failed;
+  };
+
+  Channel(std::unique_ptr<Transport> transport, Events events)
+      : transport_(std::move(transport)), events_(std::move(events)) {}
+
+  void open();
+  // No event follows.
+  void close() { transport_.reset(); }
+
+  [[nodiscard]] std::string_view unread() const { return {in_.get() + begin_, end_ - begin_}; }
+  void consume(size_t bytes) { begin_ += bytes; }
+  // Reads once more, with room for unread() to grow to `needed` bytes. That moves unread().
+  void read(size_t needed);
+  [[nodiscard]] bool reading() const { return reading_; }
+
+  // Append to it, then flush().
+  std::string& out() { return filling_; }
+  void flush();
+  [[nodiscard]] size_t unwritten() const { return filling_.size() + writing_.size() - written_; }
+
+  // Whether, since the last call, the peer has sent something or made room for a write that had to wait.
+  bool takeSignOfLife() { return std::exchange(signOfLife_, false); }
+
+ private:
+  void write();
+
+  std::unique_ptr<Transport> transport_;
+  Events events_;
+  std::unique_ptr<char[]> in_;  // NOLINT(*-avoid-c-arrays): a vector would touch all its pages at once.
+  size_t capacity_ = 0;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  bool reading_ = false;
+  std::string filling_;
+  std::string writing_;
+  size_t written_ = 0;
+  bool signOfLife_ = false;
+};
+
+}  // namespace topicbridge::mqtt

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "adapters/mqtt/client.h"
+
+namespace topicbridge::mqtt {
+
+// The driver on the loop's own sockets. It takes in many messages per commit, acknowledges them in order once
+// that is synced, and holds a source by ceasing to read.
+std::unique_ptr<Client> makePipelinedClient(Loop& loop, const Login& login, ClientEvents& events);
+
+}  // namespace topicbridge::mqtt

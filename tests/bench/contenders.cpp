@@ -1,0 +1,152 @@
+#include "tests/bench/contenders.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "mappings/settings.h"
+#include "tests/support/paths.h"
+
+namespace topicbridge::bench {
+namespace {
+
+std::string kafkaLink(const std::string& address) { return fmt::format("{{url: 'kafka://{}'}}", address); }
+
+// Leaves the contender without a way to start if the variable names no jars.
+Contender javaPeer(const char* name, const char* variable,
+                   const std::function<std::vector<std::string>(const Ends&, Running&)>& arguments) {
+  constexpr double timeToCompile = 15;
+  const std::string jars = processEnvironment(variable).value_or("");
+  if (!std::filesystem::is_directory(jars)) return {name, nullptr};
+  return {name,
+          [=](const Ends& ends, Running& running) {
+            // The heap and the collector are those of Kafka's own start scripts.
+            std::vector<std::string> command{
+                "java", "-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+                "-cp",  jars + "/*"};
+            for (const std::string& argument : arguments(ends, running)) command.push_back(argument);
+            running.start(command);
+          },
+          timeToCompile};
+}
+
+}  // namespace
+
+void Running::start(const std::vector<std::string>& command) {
+  process.reset();
+  std::filesystem::remove(folder.path() / "log");
+  process = std::make_unique<test::Process>(command, folder.path() / "log", folder.path() / "log");
+}
+
+std::string mqttLink(const std::string& port, const std::string& driver) {
+  return fmt::format("{{url: 'mqtt://127.0.0.1:{}', driver: {}}}", port, driver);
+}
+
+std::vector<std::string> configureGateway(Running& running, const std::string& source,
+                                          const std::string& target,
+                                          const std::vector<std::string>& mappings) {
+  std::string config =
+      fmt::format("admin: {{listen: 0}}\nlinks:\n  a: {}\n  b: {}\nmappings:\n", source, target);
+  for (size_t at = 0; at < mappings.size(); ++at)
+    config += fmt::format("  - {{name: m{}, from: a, to: b, {}}}\n", at, mappings[at]);
+  return {test::programPath(), "run", "-c", running.folder.write("config.yaml", config).string()};
+}
+
+Contender gatewayOnMqtt(const std::string& driver) {
+  return {"topicbridge, " + driver, [driver](const Ends& ends, Running& running) {
+            running.start(configureGateway(running, mqttLink(ends.source, driver),
+                                           mqttLink(ends.target, driver), {"topic: bench/#"}));
+          }};
+}
+
+Contender mosquittoBridge() {
+  return {
+      "Mosquitto bridge", [](const Ends& ends, Running& running) {
+        std::string config = fmt::format(
+            "{}listener {} 127.0.0.1\nmax_inflight_messages 2000\nmax_queued_messages 0\nset_tcp_nodelay "
+            "true\n",
+            geteuid() == 0 ? "user root\n" : "", test::freePort());
+        for (const auto& [way, port] : {std::pair{"out", ends.target}, {"in", ends.source}}) {
+          config += fmt::format(
+              "connection {0}\naddress 127.0.0.1:{1}\nbridge_protocol_version mqttv50\nnotifications false\n"
+              "try_private false\nbridge_attempt_unsubscribe false\ntopic bench/# {0} 1\n",
+              way, port);
+        }
+        running.start({test::mosquittoPath(), "-c", running.folder.write("bridge.conf", config).string()});
+      }};
+}
+
+Contender barePaho() {
+  return {"bare Paho loop", [](const Ends& ends, Running& running) {
+            const auto program = std::filesystem::path(test::programPath()).replace_filename("bare_paho");
+            running.start(
+                {program.string(), ends.source, ends.target, (running.folder.path() / "ring").string()});
+          }};
+}
+
+Contender gatewayOnKafka() {
+  return {"topicbridge", [](const Ends& ends, Running& running) {
+            running.start(configureGateway(running, kafkaLink(ends.source), kafkaLink(ends.target),
+                                           {"topic: bench, start: earliest"}));
+          }};
+}
+
+// One task per partition, and large batches on both sides. The clusters' names are new each time, so that it
+// finds no offsets of an earlier round.
+Contender mirrorMaker() {
+  return javaPeer("MirrorMaker 2", "TOPICBRIDGE_MIRROR_MAKER_JARS", [](const Ends& ends, Running& running) {
+    static int round = 0;
+    const std::string properties = fmt::format(R"(clusters = a{0}, b{0}
+a{0}.bootstrap.servers = {1}
+b{0}.bootstrap.servers = {2}
+a{0}->b{0}.enabled = true
+a{0}->b{0}.topics = bench
+replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy
+tasks.max = 3
+replication.factor = 1
+checkpoints.topic.replication.factor = 1
+heartbeats.topic.replication.factor = 1
+offset-syncs.topic.replication.factor = 1
+offset.storage.replication.factor = 1
+offset.storage.partitions = 1
+status.storage.replication.factor = 1
+status.storage.partitions = 1
+config.storage.replication.factor = 1
+emit.heartbeats.enabled = false
+emit.checkpoints.enabled = false
+sync.topic.acls.enabled = false
+offset.lag.max = 10000
+a{0}.consumer.max.poll.records = 5000
+b{0}.producer.acks = all
+b{0}.producer.enable.idempotence = true
+b{0}.producer.batch.size = 524288
+b{0}.producer.linger.ms = 10
+)",
+                                               ++round, ends.source, ends.target);
+    return std::vector<std::string>{"org.apache.kafka.connect.mirror.MirrorMaker",
+                                    running.folder.write("mm2.properties", properties).string()};
+  });
+}
+
+Contender gatewayIntoKafka(const std::string& driver) {
+  return {"topicbridge, " + driver, [driver](const Ends& ends, Running& running) {
+            running.start(configureGateway(running, mqttLink(ends.source, driver), kafkaLink(ends.target),
+                                           {"topic: bench/#, to_address: bench"}));
+          }};
+}
+
+// It acknowledges on receipt and sends asynchronously, in large batches, without recording metadata.
+Contender camel() {
+  return javaPeer("Apache Camel", "TOPICBRIDGE_CAMEL_JARS", [](const Ends& ends, Running& running) {
+    const auto route = running.folder.write("route.yaml", fmt::format(R"(- route:
+    from:
+      uri: "paho-mqtt5:bench/x?brokerUrl=tcp://127.0.0.1:{}&qos=1&cleanStart=false&clientId=camel&persistence=MEMORY"
+      steps:
+        - to: "kafka:bench?brokers={}&key=bench&requestRequiredAcks=all&lingerMs=10&producerBatchSize=524288&recordMetadata=false&valueSerializer=org.apache.kafka.common.serialization.ByteArraySerializer"
+)",
+                                                                      ends.source, ends.target));
+    return std::vector<std::string>{"-Dcamel.main.routesIncludePattern=file:" + route.string(),
+                                    "org.apache.camel.main.Main"};
+  });
+}
+
+}  // namespace topicbridge::bench

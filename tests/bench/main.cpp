@@ -1,0 +1,53 @@
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "tests/bench/scenarios.h"
+
+namespace topicbridge::bench {
+namespace {
+
+int run(int argc, char** argv) {
+  const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{
+      {"ceiling", mqttCeiling},   {"brokers", betweenMosquittos},
+      {"kafka", kafkaToKafka},    {"mqtt-kafka", mqttToKafka},
+      {"sizes", bodySizes},       {"latency", latency},
+      {"mappings", manyMappings}, {"backlog", backlog},
+      {"fan-out", fanOut},        {"idle", idle}};
+  std::vector<std::string> names;
+  names.reserve(scenarios.size());
+  for (const auto& [name, scenario] : scenarios) names.push_back(name);
+
+  CLI::App app("Measures topicbridge against other bridges, and prints Markdown.", "scripts/bench");
+  std::vector<std::string> chosen;
+  int rounds = 3;
+  std::string chart;
+  app.add_option("SCENARIO", chosen, "By default, all")->check(CLI::IsMember(names));
+  app.add_option("--rounds", rounds, "Runs of each contender")
+      ->check(CLI::Range(1, 99))
+      ->capture_default_str();
+  app.add_option("--chart", chart, "Also draw the rates in this SVG file");
+  CLI11_PARSE(app, argc, argv);
+
+  Report report(rounds);
+  for (const auto& [name, scenario] : scenarios) {
+    if (chosen.empty() || std::ranges::count(chosen, name) > 0) scenario(report);
+  }
+  report.printTargets();
+  if (!chart.empty()) std::ofstream(chart) << report.chart();
+  return report.sawFaults() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace topicbridge::bench
+
+int main(int argc, char** argv) {
+  try {
+    return topicbridge::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,41 @@
+#include "tests/bench/scenarios.h"
+
+namespace topicbridge::bench {
+
+double mebibytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1024 * 1024); }
+
+Figures Meter::figures() const {
+  const auto count = static_cast<double>(ledger_.arrived() - arrived_);
+  return {{{rate, count / elapsed().count()},
+           {cpu, 1e6 * (process_.cpuTime() - cpu_).count() / count},
+           {memory, mebibytes(process_.peakBytes())}}};
+}
+
+Figures measureFlow(MqttLoad& load, const Ledger& ledger, const Running& running, size_t window,
+                    Seconds warmUp) {
+  constexpr Seconds measured(3);
+  if (!load.run([] { return 1; }, [&] { return ledger.arrived() == 1; }))
+    throw std::runtime_error("nothing crosses:\n" + running.log());
+  const auto flowFor = [&](Seconds time) {
+    const Meter meter(*running.process, ledger);
+    load.run([&] { return ledger.arrived() + window; }, [&] { return meter.elapsed() >= time; });
+    return meter.figures();
+  };
+  flowFor(warmUp);
+  Figures figures = flowFor(measured);
+  load.run([] { return 0; }, [&] { return ledger.arrived() == load.sent(); }, Seconds(10));
+  figures.faults = ledger.faults(load.sent());
+  return figures;
+}
+
+std::vector<Entry> entriesOf(const std::vector<Contender>& contenders,
+                             const std::function<Figures(const Contender&)>& measure) {
+  std::vector<Entry> entries;
+  for (const Contender& contender : contenders) {
+    Entry& entry = entries.emplace_back(Entry{contender.name});
+    if (contender.start) entry.measure = [=] { return measure(contender); };
+  }
+  return entries;
+}
+
+}  // namespace topicbridge::bench

@@ -1,0 +1,249 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "mappings/units.h"
+#include "tests/bench/scenarios.h"
+#include "tests/brokers/mosquitto.h"
+
+namespace topicbridge::bench {
+namespace {
+
+const std::string pipelined = "topicbridge, pipelined";
+const std::string paho = "topicbridge, paho";
+const std::string mosquitto = "Mosquitto bridge";
+
+size_t windowFor(size_t bodyBytes) { return std::min<size_t>(2000, 32 * mebibyte / bodyBytes); }
+
+// The load tool as both brokers. The target takes no connection until it is told to.
+struct Rig {
+  explicit Rig(size_t bodyBytes, std::vector<std::string> topics = {"bench/x"})
+      : ledger(bodyBytes, 1), load(bodyBytes, ledger, std::move(topics)) {
+    load.serveSource(sourcePort);
+  }
+
+  void openTarget() { load.serveTarget(targetPort); }
+  [[nodiscard]] Ends ends() const { return {std::to_string(sourcePort), std::to_string(targetPort)}; }
+  std::vector<std::string> gateway(const std::vector<std::string>& mappings) {
+    return configureGateway(running, mqttLink(ends().source), mqttLink(ends().target), mappings);
+  }
+  // Returns the time to it.
+  double startUntil(const std::vector<std::string>& command, const std::string& logged) {
+    const Clock::time_point start = Clock::now();
+    running.start(command);
+    load.serveUntil([&] { return running.log().find(logged) != std::string::npos; });
+    return Seconds(Clock::now() - start).count();
+  }
+  // With the target closed, `count` messages go into the queues.
+  void fill(std::uint64_t count) {
+    const auto allowed = [&] { return std::min(count, load.acknowledged() + windowFor(usualBody)); };
+    if (!load.run(allowed, [&] { return load.acknowledged() == count; }))
+      throw std::runtime_error("it took no more:\n" + running.log());
+  }
+
+  std::uint16_t sourcePort = test::freePort();
+  std::uint16_t targetPort = test::freePort();
+  Ledger ledger;
+  MqttLoad load;
+  Running running;
+};
+
+Figures ceilingOf(const Contender& contender, size_t bodyBytes) {
+  Rig rig(bodyBytes);
+  rig.openTarget();
+  contender.start(rig.ends(), rig.running);
+  return measureFlow(rig.load, rig.ledger, rig.running, windowFor(bodyBytes),
+                     Seconds(contender.warmUpSeconds));
+}
+
+constexpr size_t latencySamples = 5000;
+
+Figures percentilesOf(const std::vector<double>& seconds) {
+  return {{{"p50 ms", 1e3 * percentile(seconds, 0.5)}, {"p99 ms", 1e3 * percentile(seconds, 0.99)}}};
+}
+
+Figures latencyOf(const Contender& contender) {
+  constexpr std::uint64_t warmUp = 1000;
+  Rig rig(usualBody);
+  rig.openTarget();
+  contender.start(rig.ends(), rig.running);
+  rig.load.run([] { return 1; }, [&] { return rig.ledger.arrived() == 1; });
+  const Clock::time_point start = Clock::now();
+  for (const std::uint64_t count : {warmUp, warmUp + latencySamples}) {
+    const auto due = [&] {
+      return std::min<std::uint64_t>(count, (Clock::now() - start) / std::chrono::milliseconds(1));
+    };
+    rig.load.run(due, [&] { return rig.ledger.arrived() == count; });
+    rig.ledger.keepLatencies();
+  }
+  Figures figures = percentilesOf(rig.ledger.latencies());
+  figures.faults = rig.ledger.faults(rig.load.sent());
+  return figures;
+}
+
+// Overwrites a page of a file that has its full length, at the same pace.
+Figures syncLatency() {
+  const test::TempDir folder;
+  const std::string page(4096, 'x');
+  const int file =
+      open(folder.write("pages", std::string(page.size() * 1000, '\0')).c_str(), O_WRONLY | O_CLOEXEC);
+  if (file < 0 || fsync(file) != 0) throw std::runtime_error("cannot write a file");
+  std::vector<double> seconds;
+  const Clock::time_point start = Clock::now();
+  for (size_t count = 0; count < latencySamples; ++count) {
+    std::this_thread::sleep_until(start + std::chrono::milliseconds(count));
+    const Clock::time_point before = Clock::now();
+    if (pwrite(file, page.data(), page.size(), static_cast<off_t>(count % 1000 * page.size())) < 0 ||
+        fdatasync(file) != 0)
+      break;
+    seconds.push_back(Seconds(Clock::now() - before).count());
+  }
+  close(file);
+  return percentilesOf(seconds);
+}
+
+Figures withMappings(size_t count) {
+  std::vector<std::string> topics;
+  std::vector<std::string> mappings;
+  for (size_t number = 0; number < count; ++number) {
+    topics.push_back(fmt::format("bench/{:05}/x", number));
+    mappings.push_back(fmt::format("topic: bench/{:05}/+", number));
+  }
+  Rig rig(usualBody, topics);
+  rig.openTarget();
+  const std::vector<std::string> command = rig.gateway(mappings);
+  const Clock::time_point before = Clock::now();
+  test::mustRun({command.front(), "check", "-c", command.back()});
+  const double check = Seconds(Clock::now() - before).count();
+  const double start = rig.startUntil(command, "ready:");
+  Figures figures = measureFlow(rig.load, rig.ledger, rig.running, windowFor(usualBody), Seconds(1));
+  figures.values.insert(figures.values.end(), {{"Check s", check}, {"Ready s", start}});
+  return figures;
+}
+
+Figures drainOf(std::uint64_t count) {
+  Rig rig(usualBody);
+  const std::vector<std::string> command = rig.gateway({"topic: bench/#"});
+  rig.startUntil(command, "(receiving) is up");
+  rig.fill(count);
+  const double peakFilling = mebibytes(rig.running.process->peakBytes());
+  rig.running.process.reset();
+  rig.openTarget();
+  const double ready = rig.startUntil(command, "ready:");
+  const Meter meter(*rig.running.process, rig.ledger);
+  rig.load.serveUntil([&] { return rig.ledger.arrived() == count; });
+  Figures figures = meter.figures();
+  figures.values.back().second = std::max(figures.values.back().second, peakFilling);
+  figures.values.emplace_back("Ready s", ready);
+  figures.faults = rig.ledger.faults(count);
+  return figures;
+}
+
+Figures bytesWrittenFor(size_t queues) {
+  constexpr std::uint64_t count = 20'000;
+  std::vector<std::string> mappings;
+  for (size_t number = 0; number < queues; ++number)
+    mappings.push_back(fmt::format("topic: bench/+, as: copy/{}/+", number));
+  Rig rig(4096);
+  rig.startUntil(rig.gateway(mappings), "(receiving) is up");
+  const std::uint64_t before = rig.running.process->bytesWritten();
+  rig.fill(count);
+  return {
+      {{"Bytes written each", static_cast<double>(rig.running.process->bytesWritten() - before) / count}}};
+}
+
+}  // namespace
+
+void mqttCeiling(Report& report) {
+  const char* const title = "MQTT to MQTT, between minimal brokers";
+  const Results results = report.compare(
+      title, entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho"), barePaho()},
+                       [](const Contender& contender) { return ceilingOf(contender, usualBody); }));
+  report.plot(title, results);
+  report.atLeast("Ceiling: pipelined rate / Mosquitto bridge's", results.ratio(pipelined, mosquitto, rate),
+                 5);
+  report.atMost("Ceiling: pipelined CPU µs a message", results.median(pipelined, cpu), 3);
+  report.atLeast("Paho rate / bare loop's", results.ratio(paho, "bare Paho loop", rate), 0.8);
+}
+
+void betweenMosquittos(Report& report) {
+  const auto measure = [](const Contender& contender) {
+    const test::Mosquitto source("max_inflight_messages 2000");
+    const test::Mosquitto target("max_inflight_messages 2000");
+    Ledger ledger(usualBody, 1);
+    MqttLoad load(usualBody, ledger);
+    Running running;
+    load.dialSource(source.port());
+    load.dialTarget(target.port());
+    contender.start({std::to_string(source.port()), std::to_string(target.port())}, running);
+    load.serveUntil([&] {
+      return test::countOf(source.log(), " 1 bench/#") > 0 &&
+             test::countOf(target.log(), "load 1 bench/#") > 0;
+    });
+    return measureFlow(load, ledger, running, windowFor(usualBody), Seconds(contender.warmUpSeconds));
+  };
+  const char* const title = "MQTT to MQTT, between two Mosquittos";
+  const Results results = report.compare(
+      title, entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho")}, measure));
+  report.plot(title, results);
+  report.atLeast("Between Mosquittos: pipelined rate / Mosquitto bridge's",
+                 results.ratio(pipelined, mosquitto, rate), 1);
+  report.atMost("Between Mosquittos: pipelined CPU / Mosquitto bridge's",
+                results.ratio(pipelined, mosquitto, cpu), 0.25);
+}
+
+void bodySizes(Report& report) {
+  for (const size_t bytes : {smallestBody, 4 * kibibyte, mebibyte}) {
+    report.compare(fmt::format("Bodies of {}, between minimal brokers", formatSize(bytes)),
+                   entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho")},
+                             [bytes](const Contender& contender) { return ceilingOf(contender, bytes); }));
+  }
+}
+
+void latency(Report& report) {
+  std::vector<Entry> entries =
+      entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho")}, latencyOf);
+  entries.push_back({"one disk sync", syncLatency});
+  const Results results = report.compare("Added latency at 1,000 messages a second", entries);
+  for (const std::string& driver : {pipelined, paho}) {
+    report.atMost(fmt::format("Latency: p99 ms beyond a sync's, {}", driver.substr(driver.find(' ') + 1)),
+                  results.median(driver, "p99 ms") - results.median("one disk sync", "p99 ms"), 1);
+  }
+}
+
+void manyMappings(Report& report) {
+  const std::string few = "topicbridge, 10 mappings";
+  const std::string many = "topicbridge, 10,000 mappings";
+  const Results results =
+      report.compare("Many mappings, each used in turn",
+                     {{few, [] { return withMappings(10); }}, {many, [] { return withMappings(10'000); }}});
+  report.atLeast("10,000 mappings: rate / that with 10", results.ratio(many, few, rate), 0.8);
+  report.atMost("10,000 mappings: seconds to check", results.median(many, "Check s"), 2);
+  report.atMost("10,000 mappings: seconds to be ready", results.median(many, "Ready s"), 2);
+}
+
+void backlog(Report& report) {
+  const std::string small = "topicbridge, 1 million";
+  const std::string large = "topicbridge, 10 million";
+  const Results results = report.compare(
+      "Draining a backlog after SIGKILL",
+      {{small, [] { return drainOf(1'000'000); }}, {large, [] { return drainOf(10'000'000); }}});
+  report.atLeast("Backlog of 10 million: drain rate / that of 1 million", results.ratio(large, small, rate),
+                 0.9);
+  report.atMost("Backlog of 10 million: peak MiB", results.median(large, memory), 64);
+  report.atMost("Backlog of 10 million: seconds to be ready", results.median(large, "Ready s"), 2);
+}
+
+void fanOut(Report& report) {
+  const std::string one = "topicbridge, 1 queue";
+  const std::string hundred = "topicbridge, 100 queues";
+  const Results results = report.compare(
+      "Queueing a 4 KiB message",
+      {{one, [] { return bytesWrittenFor(1); }}, {hundred, [] { return bytesWrittenFor(100); }}});
+  report.atMost("100 queues: bytes written / those for one",
+                results.ratio(hundred, one, "Bytes written each"), 2);
+}
+
+}  // namespace topicbridge::bench

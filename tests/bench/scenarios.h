@@ -1,0 +1,54 @@
+#pragma once
+
+#include "tests/bench/contenders.h"
+#include "tests/bench/mqtt_load.h"
+#include "tests/bench/report.h"
+
+namespace topicbridge::bench {
+
+inline constexpr size_t usualBody = 256;
+
+void mqttCeiling(Report& report);
+void betweenMosquittos(Report& report);
+void bodySizes(Report& report);
+void latency(Report& report);
+void manyMappings(Report& report);
+void backlog(Report& report);
+void fanOut(Report& report);
+void kafkaToKafka(Report& report);
+void mqttToKafka(Report& report);
+void idle(Report& report);
+
+// The rate, CPU and memory of a process between two moments.
+class Meter {
+ public:
+  Meter(const test::Process& process, const Ledger& ledger)
+      : process_(process),
+        ledger_(ledger),
+        start_(Clock::now()),
+        cpu_(process.cpuTime()),
+        arrived_(ledger.arrived()) {}
+
+  [[nodiscard]] Seconds elapsed() const { return Clock::now() - start_; }
+  [[nodiscard]] Figures figures() const;
+
+ private:
+  const test::Process& process_;
+  const Ledger& ledger_;
+  Clock::time_point start_;
+  Seconds cpu_;
+  std::uint64_t arrived_;
+};
+
+double mebibytes(std::uint64_t bytes);
+
+// Sends one message to see the bridge work, keeps `window` messages under way while it warms up and is
+// measured, and then waits for the rest.
+Figures measureFlow(MqttLoad& load, const Ledger& ledger, const Running& running, size_t window,
+                    Seconds warmUp);
+
+// An entry for each contender, measured by `measure`.
+std::vector<Entry> entriesOf(const std::vector<Contender>& contenders,
+                             const std::function<Figures(const Contender&)>& measure);
+
+}  // namespace topicbridge::bench
