@@ -8,8 +8,9 @@
 // The two encodings that everything in the store is made of: LEB128 numbers, and text after its length.
 namespace topicbridge {
 
-inline void putNumber(std::string& out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
+[[gnu::always_inline]] inline void putNumber(std::string& out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7U) [[unlikely]]
+    out += static_cast<char>(number | 0x80U);
   out += static_cast<char>(number);
 }
 

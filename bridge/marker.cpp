@@ -66,7 +66,8 @@ std::string_view pathOf(std::string_view trail, std::uint64_t hash, Arena& arena
   constexpr std::string_view label = ";h=";
   const size_t size = trail.size() + label.size() + 16;
   char* const path = arena.allocate(size);
-  writeHex(hash, std::ranges::copy(label, std::ranges::copy(trail, path).out).out);
+  char* const labelAt = path + trail.copy(path, trail.size());
+  writeHex(hash, labelAt + label.copy(labelAt, label.size()));
   return {path, size};
 }
 

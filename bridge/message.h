@@ -70,7 +70,7 @@ class Arena {
   char* allocate(size_t size) { return static_cast<char*>(memory_.allocate(size + 1, 1)); }
   std::string_view keep(std::string_view text) {
     char* const copy = allocate(text.size());
-    std::ranges::copy(text, copy);
+    text.copy(copy, text.size());
     return {copy, text.size()};
   }
   void clear() { memory_.release(); }

@@ -13,7 +13,7 @@ using Kind = Outcome::Kind;
 
 constexpr size_t maxBatchMessages = 2048;
 constexpr size_t maxBatchBytes = mebibyte;
-constexpr size_t maxMessagesInFlight = 8192;
+constexpr size_t maxMessagesInFlight = 16384;
 constexpr size_t maxBytesInFlight = 8 * mebibyte;
 // How far one turn of the loop searches among the rows of other links.
 constexpr size_t maxRowsPerTurn = 256;
@@ -125,6 +125,9 @@ bool Outbound::board(QueueReader& reader, size_t limit, WaitingRoom::Seat* fromS
   flight.connection = connection_;
   flight.batch->retriesAddress = fromSeat != nullptr;
   const std::int64_t now = wallClockMs();
+  const size_t expected = std::min<size_t>(limit, &item->row->entries().back() - item->entry + 1);
+  flight.passengers.reserve(expected);
+  flight.batch->messages.reserve(expected);
   while (item) {
     load(flight, std::move(*item), now);
     const bool full = flight.passengers.size() >= limit || flight.bytes >= maxBatchBytes;

@@ -36,14 +36,15 @@ void Supervisor::up(const std::string& where) {
 }
 
 void Supervisor::down(const std::string& cause) {
-  if (!connect_) return;
   if (isUp() && Clock::now() - upSince_ >= steadyAfter) backoff_.reset();
-  if (causesLogged_.size() < maxCausesLogged && causesLogged_.insert(cause).second) {
-    log::warning("{} is down, and will keep trying: {}", label_, cause);
-  }
   state_ = State::down;
   cause_ = cause;
-  retry_.start(backoff_.next(), connect_);
+  if (connect_) {
+    if (causesLogged_.size() < maxCausesLogged && causesLogged_.insert(cause).second) {
+      log::warning("{} is down, and will keep trying: {}", label_, cause);
+    }
+    retry_.start(backoff_.next(), connect_);
+  }
   changed_();
 }
 

@@ -6,11 +6,11 @@ namespace topicbridge {
 
 void Naming::spellInto(std::string_view topic, std::string& address) const {
   address = topic;
-  if (separator == '/' && alphabet.empty()) return;
+  if (separator == '/' && allows == nullptr) return;
   for (char& c : address) {
     if (c == '/') {
       c = separator;
-    } else if (!alphabet.empty() && alphabet.find(c) == std::string_view::npos) {
+    } else if (allows != nullptr && !allows(c)) {
       c = '_';
     }
   }

@@ -8,8 +8,8 @@ namespace topicbridge {
 // How a domain spells topic strings on the wire.
 struct Naming {
   char separator = '/';
-  std::string_view alphabet;      // Any other byte becomes an underscore. Empty allows everything.
-  std::string_view hiddenPrefix;  // A leading wildcard does not match names that start so.
+  bool (*allows)(char) = nullptr;  // If set, any other byte becomes an underscore.
+  std::string_view hiddenPrefix;   // A leading wildcard does not match names that start so.
 
   void spellInto(std::string_view topic, std::string& address) const;
   [[nodiscard]] std::string spell(std::string_view topic) const;

@@ -18,7 +18,8 @@ target_link_libraries(test_process PUBLIC mappings)
 
 add_executable(unit_tests
   unit/config_test.cpp unit/fake_gateway.cpp unit/gateway_test.cpp unit/kafka_positions_test.cpp
-  unit/marker_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp)
+  unit/marker_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp
+  unit/router_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp)
 target_link_libraries(unit_tests PRIVATE cli_adapters test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 

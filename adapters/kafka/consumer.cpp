@@ -231,12 +231,30 @@ void Consumer::fetch(int waitMs) {
       handleError(*message);
       break;
     }
-    if (!filling_) filling_ = std::make_shared<Records>();
+    if (!filling_) {
+      filling_ = std::make_shared<Records>();
+      filling_->messages.reserve(lastBatchSize_);
+    }
     append(*message, *filling_);
     if (!troubledTopics_.empty()) relieve(rd_kafka_topic_name(message->rkt));
     if (filling_->messages.size() >= maxBatchRecords || filling_->bytes >= maxBatchBytes) break;
   }
   handOver();
+  keepFetching();
+}
+
+// Once its queue has been full, librdkafka before 2.2 fetches no more for up to a second, unless another
+// request wakes its broker threads.
+void Consumer::keepFetching() {
+  if (hasFetchBackoffSetting() || paused_ || bytesSinceWake_ < mebibyte) return;
+  const std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>> queue(
+      rd_kafka_queue_get_consumer(handle_.get()));
+  const size_t queued = rd_kafka_queue_length(queue.get());
+  mostQueued_ = std::max(mostQueued_, queued);
+  if (queued > mostQueued_ / 2 || assigned_.empty()) return;
+  mostQueued_ = queued;
+  bytesSinceWake_ = 0;
+  rd_kafka_offsets_for_times(handle_.get(), listOf(assigned_, RD_KAFKA_OFFSET_END).get(), 2);
 }
 
 void Consumer::relieve(const std::string& topic) {
@@ -245,6 +263,8 @@ void Consumer::relieve(const std::string& topic) {
 
 void Consumer::handOver() {
   if (!filling_) return;
+  bytesSinceWake_ += filling_->bytes;
+  lastBatchSize_ = filling_->messages.size();
   {
     const std::lock_guard lock(exchange_.mutex);
     ++exchange_.unstored;

@@ -58,6 +58,7 @@ class Consumer {
   bool awaitRoom();
   void fetch(int waitMs);
   void handOver();
+  void keepFetching();
   void relieve(const std::string& topic);
   void handleError(const rd_kafka_message_t& message);
   void commitStored(bool wait);
@@ -67,6 +68,9 @@ class Consumer {
   std::vector<Partition> assigned_;  // Sorted.
   std::set<std::string> troubledTopics_;
   std::shared_ptr<Records> filling_;
+  size_t lastBatchSize_ = 0;
+  size_t mostQueued_ = 0;
+  size_t bytesSinceWake_ = 0;
   bool joined_ = false;
   bool paused_ = false;
   std::string failure_;  // From inside a callback, which must not throw.

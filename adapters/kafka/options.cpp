@@ -10,8 +10,12 @@
 namespace topicbridge::kafka {
 namespace {
 
-constexpr std::string_view alphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 constexpr size_t maxTopicBytes = 249;
+
+bool isLegal(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' || c == '_' ||
+         c == '-';
+}
 
 const Settings fixedForConsumer{{"enable.auto.commit", "false"},
                                 {"enable.auto.offset.store", "false"},
@@ -119,7 +123,7 @@ void configure(Section& section, LinkConfig& link) {
   for (const Field& option : Section(section["options"]).all()) readOption(option, settings);
   link.options = std::move(settings);
   link.capabilities = {.protocol = "Kafka",
-                       .naming = {.separator = '.', .alphabet = alphabet, .hiddenPrefix = "__"},
+                       .naming = {.separator = '.', .allows = isLegal, .hiddenPrefix = "__"},
                        .properties = true,
                        .addresses = true,
                        .history = true,
@@ -146,26 +150,28 @@ std::string topicFault(std::string_view name) {
     return fmt::format("a Kafka topic cannot be called {}", inQuotes(name));
   if (name.size() > maxTopicBytes)
     return fmt::format("a Kafka topic's name has at most {} characters", maxTopicBytes);
-  if (name.find_first_not_of(alphabet) != std::string_view::npos) {
+  if (!std::ranges::all_of(name, isLegal)) {
     return fmt::format("the Kafka topic {} has a character other than letters, digits, . _ and -",
                        inQuotes(name));
   }
   return {};
 }
 
+bool hasFetchBackoffSetting() { return rd_kafka_version() >= 0x02020000; }
+
 Settings consumerSettings(const LinkContext& context) {
-  return layered(
-      context,
-      {{"group.id", "topicbridge-" + context.defaultClientId()},
-       // After a crash, the group waits this long for the old member. It is the brokers' usual minimum.
-       {"session.timeout.ms", "6000"},
-       {"heartbeat.interval.ms", "1000"},
-       // How soon a new topic is noticed.
-       {"topic.metadata.refresh.interval.ms", "3000"},
-       {"topic.blacklist", "^__consumer_offsets$,^__transaction_state$,^__share_group_state$"},
-       {"queued.max.messages.kbytes", "16384"},
-       {"receive.message.max.bytes", "268435456"}},
-      fixedForConsumer);
+  Settings defaults{
+      {"group.id", "topicbridge-" + context.defaultClientId()},
+      // After a crash, the group waits this long for the old member. It is the brokers' usual minimum.
+      {"session.timeout.ms", "6000"},
+      {"heartbeat.interval.ms", "1000"},
+      // How soon a new topic is noticed.
+      {"topic.metadata.refresh.interval.ms", "3000"},
+      {"topic.blacklist", "^__consumer_offsets$,^__transaction_state$,^__share_group_state$"},
+      {"queued.max.messages.kbytes", "8192"},
+      {"receive.message.max.bytes", "268435456"}};
+  if (hasFetchBackoffSetting()) defaults["fetch.queue.backoff.ms"] = "10";
+  return layered(context, defaults, fixedForConsumer);
 }
 
 Settings producerSettings(const LinkContext& context) {

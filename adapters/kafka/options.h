@@ -23,6 +23,8 @@ std::string topicFault(std::string_view name);
 Settings consumerSettings(const LinkContext& context);
 Settings producerSettings(const LinkContext& context);
 
+bool hasFetchBackoffSetting();
+
 // What one produce request holds at most.
 inline constexpr size_t batchBytes = 1'000'000;
 inline constexpr size_t batchMessages = 10'000;

@@ -15,6 +15,7 @@ constexpr size_t maxDestinations = 20'000;
 constexpr std::chrono::seconds stallTime{10};
 // Room for the record's framing and the fields that become headers.
 constexpr size_t recordOverhead = 200;
+static_assert(batchBytes / recordOverhead <= batchMessages);
 
 bool blamesTopic(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
@@ -65,19 +66,40 @@ void Producer::send(std::span<const Parcel> parcels) {
                   [](const auto& entry) { return entry.second.refusal.kind != Kind::unavailable; });
   }
   std::vector<Record> round;
-  size_t bytes = 0;
+  const auto finishRound = [&] {
+    for (const Record& record : round) record.destination->load = {};
+    sendRound(round);
+    round.clear();
+  };
   for (const Parcel& parcel : parcels) {
-    const size_t size = sizeOf(*parcel.message) + recordOverhead;
     // A retry waits for the round, which may still have to refuse earlier messages to its address.
-    if (bytes + size > batchBytes || round.size() == batchMessages || parcel.retriesAddress) {
-      sendRound(round);
-      round.clear();
-      bytes = 0;
+    if (parcel.retriesAddress) finishRound();
+    const bool asBefore = !round.empty() && round.back().parcel->message->address == parcel.message->address;
+    Destination& destination = asBefore ? *round.back().destination : destinationOf(parcel);
+    if (!destination.makeRoom(*parcel.message)) {
+      finishRound();
+      destination.load = {};
+      destination.makeRoom(*parcel.message);
     }
-    round.push_back({&parcel, &destinationOf(parcel)});
-    bytes += size;
+    round.push_back({&parcel, &destination});
   }
-  sendRound(round);
+  finishRound();
+}
+
+// A key chooses its partition. Without one, each source topic keeps to a partition, and so to its order.
+std::int32_t Producer::Destination::partitionOf(const Message& message) const {
+  if (message.key || partitions == 0) return RD_KAFKA_PARTITION_UA;
+  return static_cast<std::int32_t>(message.lane % static_cast<std::uint32_t>(partitions));
+}
+
+bool Producer::Destination::makeRoom(const Message& message) {
+  const size_t size = sizeOf(message) + recordOverhead;
+  if (const std::int32_t partition = partitionOf(message); partition == RD_KAFKA_PARTITION_UA) {
+    load.keyed += size;
+  } else {
+    load.fullest = std::max(load.fullest, load.ofPartition[partition] += size);
+  }
+  return load.keyed + load.fullest <= batchBytes;
 }
 
 Producer::Destination& Producer::destinationOf(const Parcel& parcel) {
@@ -155,10 +177,7 @@ rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
     rd_kafka_header_add(headers, pointerTo(header.name), static_cast<ssize_t>(header.name.size()),
                         pointerTo(header.value), static_cast<ssize_t>(header.value.value_or("").size()));
   }
-  // A key chooses its partition. Without one, each source topic keeps to a partition, and so to its order.
-  const auto lanes = static_cast<std::uint32_t>(record.destination->partitions);
-  const std::int32_t partition =
-      message.key ? RD_KAFKA_PARTITION_UA : static_cast<std::int32_t>(message.lane % lanes);
+  const std::int32_t partition = record.destination->partitionOf(message);
   const rd_kafka_resp_err_t error = rd_kafka_producev(
       handle_.get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(), RD_KAFKA_VTYPE_PARTITION, partition,
       RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, pointerTo(message.body),

@@ -34,6 +34,16 @@ class Producer {
     Topic topic;
     int partitions = 0;
     Outcome refusal;  // Stands for every message while there are no partitions.
+    // Bytes in the round being made. Keyed records may all go to the fullest partition.
+    struct {
+      std::map<std::int32_t, size_t> ofPartition;
+      size_t fullest = 0;
+      size_t keyed = 0;
+    } load;
+
+    [[nodiscard]] std::int32_t partitionOf(const Message& message) const;
+    // Adds it to the load. Returns whether each partition's share still fits one batch.
+    bool makeRoom(const Message& message);
   };
   struct Record {
     const Parcel* parcel;

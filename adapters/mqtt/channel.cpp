@@ -26,10 +26,11 @@ void Channel::open() {
 void Channel::read(size_t needed) {
   if (reading_ || !transport_) return;
   const size_t size = end_ - begin_;
+  const bool paced = pacer_.after(std::exchange(packets_, 0), std::max(end_, needed), Clock::now());
   const size_t wanted = std::max({needed, size + 1, readBytes});
   if (wanted > capacity_ || (capacity_ > keptBytes && wanted < capacity_ / 2)) {
     auto larger = std::make_unique_for_overwrite<char[]>(wanted);  // NOLINT(*-avoid-c-arrays)
-    std::ranges::copy(unread(), larger.get());
+    unread().copy(larger.get(), size);
     in_ = std::move(larger);
     capacity_ = wanted;
   } else if (begin_ > 0) {
@@ -38,6 +39,18 @@ void Channel::read(size_t needed) {
   begin_ = 0;
   end_ = size;
   reading_ = true;
+  if (!paced) {
+    readNow();
+    return;
+  }
+  transport_->setQuiet(true);
+  pause_.start(Pacer::pause, [this] {
+    transport_->setQuiet(false);
+    readNow();
+  });
+}
+
+void Channel::readNow() {
   transport_->readSome({in_.get() + end_, capacity_ - end_},
                        [self = shared_from_this()](const std::string& failure, size_t bytes) {
                          self->reading_ = false;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "adapters/mqtt/pacer.h"
 #include "adapters/mqtt/transport.h"
 
 namespace topicbridge::mqtt {
@@ -19,15 +20,22 @@ class Channel : public std::enable_shared_from_this<Channel> {
     std::function<void(const std::string& cause)> failed;
   };
 
-  Channel(std::unique_ptr<Transport> transport, Events events)
-      : transport_(std::move(transport)), events_(std::move(events)) {}
+  Channel(Loop& loop, std::unique_ptr<Transport> transport, Events events)
+      : transport_(std::move(transport)), events_(std::move(events)), pause_(loop) {}
 
   void open();
   // No event follows.
-  void close() { transport_.reset(); }
+  void close() {
+    transport_.reset();
+    pause_.cancel();
+  }
 
   [[nodiscard]] std::string_view unread() const { return {in_.get() + begin_, end_ - begin_}; }
-  void consume(size_t bytes) { begin_ += bytes; }
+  // Call once per packet.
+  void consume(size_t bytes) {
+    begin_ += bytes;
+    ++packets_;
+  }
   // Reads once more, with room for unread() to grow to `needed` bytes. That moves unread().
   void read(size_t needed);
   [[nodiscard]] bool reading() const { return reading_; }
@@ -41,6 +49,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   bool takeSignOfLife() { return std::exchange(signOfLife_, false); }
 
  private:
+  void readNow();
   void write();
 
   std::unique_ptr<Transport> transport_;
@@ -50,6 +59,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   size_t begin_ = 0;
   size_t end_ = 0;
   bool reading_ = false;
+  size_t packets_ = 0;  // Since the last read.
+  Pacer pacer_;
+  Timer pause_;
   std::string filling_;
   std::string writing_;
   size_t written_ = 0;

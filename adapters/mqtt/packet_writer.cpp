@@ -29,7 +29,7 @@ class Writer {
     return byte(value);
   }
   Writer& raw(std::string_view bytes) {
-    at_ = std::ranges::copy(bytes, at_).out;
+    at_ += bytes.copy(at_, bytes.size());
     return *this;
   }
   Writer& text(std::string_view bytes) { return two(bytes.size()).raw(bytes); }

@@ -38,7 +38,7 @@ class PipelinedClient : public Client {
         timer_(loop),
         resumption_(loop),
         channel_(std::make_shared<Channel>(
-            transportOf(loop, login_),
+            loop, transportOf(loop, login_),
             Channel::Events{[this] { opened(); }, [this] { process(); }, [this] { written(); },
                             [this](const std::string& cause) { failed(cause); }})) {
     timer_.start(connectTimeout, [this] { end(noAnswerText()); });

@@ -111,6 +111,13 @@ class SocketTransport : public Transport {
         }));
   }
 
+  void setQuiet(bool quiet) override {
+    constexpr int quietBytes = 32768;
+    error_code ignored;
+    static_cast<void>(
+        stream_->socket.set_option(tcp::socket::receive_low_watermark(quiet ? quietBytes : 1), ignored));
+  }
+
   void readSome(std::span<char> buffer, Moved done) override {
     withStream([&](auto& stream) {
       stream.async_read_some(asio::buffer(buffer.data(), buffer.size()), moved(std::move(done)));

@@ -23,6 +23,8 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual void open(Opened done) = 0;
+  // While set, a little incoming data does not wake the loop. Clear it before the next read.
+  virtual void setQuiet(bool quiet) = 0;
   // At most one of each at a time.
   virtual void readSome(std::span<char> buffer, Moved done) = 0;
   virtual void writeSome(std::string_view bytes, Moved done) = 0;

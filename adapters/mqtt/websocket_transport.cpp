@@ -97,6 +97,8 @@ class WebSocketTransport : public Transport {
     });
   }
 
+  void setQuiet(bool quiet) override { lower_->setQuiet(quiet); }
+
   void readSome(std::span<char> buffer, Moved done) override {
     stream_.async_read_some(asio::buffer(buffer.data(), buffer.size()), guarded(std::move(done)));
   }

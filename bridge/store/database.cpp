@@ -9,10 +9,13 @@
 namespace topicbridge {
 namespace {
 
-constexpr const char* fileName = "store.db";
 constexpr std::int64_t applicationId = 0x54425247;  // "TBRG"
 constexpr size_t partBytes = mebibyte;
 constexpr std::uint64_t shrinkStepBytes = 8 * mebibyte;
+// Small commits sync fastest in a short log that is written over. Large ones want a long log, so that most of
+// their pages have been used again before a checkpoint copies them.
+constexpr std::uint64_t shortLogBytes = 4 * mebibyte;
+constexpr std::uint64_t manyCommits = 200;
 
 constexpr const char* tables = R"(
   CREATE TABLE batches (id INTEGER PRIMARY KEY, directory_sum INTEGER NOT NULL, data_sum INTEGER NOT NULL,
@@ -24,6 +27,8 @@ constexpr const char* tables = R"(
 
 void checkOrCreate(sqlite::Connection& connection, const std::filesystem::path& file) {
   if (connection.number("PRAGMA page_count") == 0) {
+    // Smaller pages slow a large commit, and larger ones a lone message.
+    connection.execute("PRAGMA page_size = 8192");
     connection.execute(
         fmt::format("PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {} PRAGMA application_id = {}; PRAGMA "
                     "user_version = {}; COMMIT",
@@ -42,16 +47,15 @@ void checkOrCreate(sqlite::Connection& connection, const std::filesystem::path& 
 }
 
 sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logBytes) {
-  const std::filesystem::path file = folder.path() / fileName;
-  if (!std::filesystem::exists(file)) folder.writePrivateFile(fileName, "");
+  const std::filesystem::path file = folder.path() / storeFileName;
+  if (!std::filesystem::exists(file)) folder.writePrivateFile(storeFileName, "");
   sqlite::Connection connection(file);
   checkOrCreate(connection, file);
-  const auto pageSize = static_cast<std::uint64_t>(connection.number("PRAGMA page_size"));
   // Debian builds SQLite to overwrite what is deleted, which would write every message twice.
   connection.execute(
-      fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-                  "PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
-                  logBytes / pageSize, 2 * logBytes));
+      fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA "
+                  "journal_size_limit = {}",
+                  logBytes + (logBytes / 4)));
   return connection;
 }
 
@@ -65,6 +69,8 @@ Problem damaged(Sequence row) {
 DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
     : connection_(openForWriting(folder, logBytes)),
       pageSize_(static_cast<std::uint64_t>(connection_.number("PRAGMA page_size"))),
+      maxLogBytes_(logBytes),
+      hasParts_(connection_.number("SELECT EXISTS (SELECT 1 FROM parts)") != 0),
       begin_(connection_, "BEGIN IMMEDIATE"),
       commit_(connection_, "COMMIT"),
       addRow_(connection_, "INSERT INTO batches VALUES (?, ?, ?, ?, ?)"),
@@ -75,13 +81,16 @@ DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
       removeRow_(connection_, "DELETE FROM batches WHERE id = ?"),
       removeParts_(connection_, "DELETE FROM parts WHERE batch = ?"),
       put_(connection_, "INSERT INTO state VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"),
-      erase_(connection_, "DELETE FROM state WHERE key = ?") {}
+      erase_(connection_, "DELETE FROM state WHERE key = ?") {
+  connection_.watchLog(logPages_);
+}
 
 void DatabaseWriter::add(const Row& row) {
   const std::string_view data = row.data();
   addRow_.run(row.id(), hashOf(row.directory(), row.id()), hashOf(data, row.id()), row.directory(),
               data.substr(0, partBytes));
   for (std::uint64_t part = 1; part * partBytes < data.size(); ++part) {
+    hasParts_ = true;
     addPart_.run(row.id(), part, data.substr(part * partBytes, partBytes));
   }
 }
@@ -91,7 +100,7 @@ void DatabaseWriter::commit(const Changes& changes) {
   // Removing first lets the new rows use the pages that it frees.
   for (const Sequence id : changes.removed) {
     removeRow_.run(id);
-    removeParts_.run(id);
+    if (hasParts_) removeParts_.run(id);
   }
   for (const RowPtr& row : changes.rewritten) {
     rewriteRow_.run(row->id(), hashOf(row->directory(), row->id()), hashOf(row->data(), row->id()),
@@ -108,7 +117,19 @@ void DatabaseWriter::commit(const Changes& changes) {
   if (changes.shrink)
     connection_.execute(fmt::format("PRAGMA incremental_vacuum({})", shrinkStepBytes / pageSize_));
   commit_.run();
-  if (changes.shrink && diskUse().reusable == 0) connection_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  ++commitsInLog_;
+  if (changes.shrink && diskUse().reusable == 0) {
+    checkpoint("TRUNCATE");
+  } else if (logPages_ * pageSize_ >=
+             (commitsInLog_ >= manyCommits ? std::min(shortLogBytes, maxLogBytes_) : maxLogBytes_)) {
+    checkpoint("PASSIVE");
+  }
+}
+
+void DatabaseWriter::checkpoint(const char* mode) {
+  connection_.execute(fmt::format("PRAGMA wal_checkpoint({})", mode));
+  logPages_ = 0;
+  commitsInLog_ = 0;
 }
 
 DiskUse DatabaseWriter::diskUse() {
@@ -118,7 +139,7 @@ DiskUse DatabaseWriter::diskUse() {
 }
 
 DatabaseReader::DatabaseReader(const DataFolder& folder)
-    : connection_(folder.path() / fileName),
+    : connection_(folder.path() / storeFileName),
       directory_(
           connection_,
           "SELECT id, directory_sum, data_sum, directory FROM batches WHERE id > ? ORDER BY id LIMIT 1"),

@@ -13,6 +13,8 @@
 // The store's tables, as one connection that writes and one that reads. docs/formats.md describes them.
 namespace topicbridge {
 
+inline constexpr const char* storeFileName = "store.db";
+
 using StateEntries = std::map<std::string, std::string>;
 
 // What one commit changes, all or nothing.
@@ -43,9 +45,14 @@ class DatabaseWriter {
 
  private:
   void add(const Row& row);
+  void checkpoint(const char* mode);
 
   sqlite::Connection connection_;
   std::uint64_t pageSize_;
+  std::uint64_t maxLogBytes_;
+  std::uint64_t logPages_ = 0;
+  std::uint64_t commitsInLog_ = 0;
+  bool hasParts_;
   sqlite::Statement begin_, commit_, addRow_, addPart_, rewriteRow_, removeRow_, removeParts_, put_, erase_;
 };
 

@@ -119,7 +119,12 @@ void Queues::makeRoom(size_t messageBytes) {
 }
 
 void Queues::seal() {
-  if (!filling_.entries().empty()) store_.addRow(std::make_shared<const Row>(std::exchange(filling_, {})));
+  if (filling_.entries().empty()) return;
+  // A copy has no spare room, and leaves the buffers for the next row. A large message is not worth copying.
+  const bool large = filling_.data().size() > rowBytes;
+  store_.addRow(large ? std::make_shared<const Row>(std::exchange(filling_, {}))
+                      : std::make_shared<const Row>(filling_));
+  filling_.clear();
 }
 
 void Queues::addMessage(const Message& message, const Stamp& stamp) {
@@ -147,7 +152,10 @@ bool Queues::settle(const Item& item) {
   Queue& queue = *queues_[item.entry->queue];
   queue.head = item.entry->sequence;
   account(queue, -1, -std::int64_t{item.entry->messageSize});
-  if (touched_.empty() || touched_.back() != item.row) touched_.push_back(item.row);
+  if (touched_ != item.row) {
+    if (touched_) review(*touched_);
+    touched_ = item.row;
+  }
   store_.changed(false);
   return true;
 }
@@ -162,10 +170,7 @@ void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
 
 void Queues::flush() {
   seal();
-  const auto idOf = [](const RowPtr& row) { return row->id(); };
-  std::ranges::sort(touched_, {}, idOf);
-  touched_.erase(std::ranges::unique(touched_, {}, idOf).begin(), touched_.end());
-  for (const RowPtr& row : std::exchange(touched_, {})) review(*row);
+  if (touched_) review(*std::exchange(touched_, nullptr));
   for (size_t page = 0; page < movedPages_.size(); ++page) {
     if (movedPages_[page]) savePositions(page);
   }

@@ -104,7 +104,7 @@ class Queues {
   Row filling_;
   std::string scratch_;
   std::vector<bool> movedPages_;
-  std::vector<RowPtr> touched_;
+  RowPtr touched_;  // The row that was settled from last, and is yet to be reviewed.
   std::map<Sequence, Clock::time_point> sparseSince_;
 };
 

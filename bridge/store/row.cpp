@@ -50,6 +50,12 @@ void Row::addEntry(Sequence sequence, QueueId queue, std::string_view copy) {
   id_ = sequence;
 }
 
+void Row::clear() {
+  entries_.clear();
+  directory_.clear();
+  data_.clear();
+}
+
 size_t Row::dataSize() const {
   return entries_.empty() ? 0 : size_t{entries_.back().messageAt} + entries_.back().messageSize;
 }

@@ -31,6 +31,7 @@ class Row {
   // Building: append a message to data(), then add an entry for each of its copies.
   std::string& data() { return data_; }
   void addEntry(Sequence sequence, QueueId queue, std::string_view copy);
+  void clear();
 
   // The sequence of the last entry that it ever had.
   [[nodiscard]] Sequence id() const { return id_; }

@@ -22,8 +22,9 @@ namespace {
 
 Connection::Connection(const std::filesystem::path& file) : handle_(nullptr, &sqlite3_close_v2) {
   sqlite3* handle = nullptr;
+  // One process owns the store, so this VFS can keep its locks in memory and save several calls a commit.
   const int result =
-      sqlite3_open_v2(file.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+      sqlite3_open_v2(file.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-excl");
   handle_.reset(handle);
   if (result != SQLITE_OK) fail(handle);
   sqlite3_busy_timeout(handle, 10'000);
@@ -37,6 +38,14 @@ std::int64_t Connection::number(const std::string& sql) {
   Statement statement(*this, sql);
   Query query = statement.query();
   return query.step() ? static_cast<std::int64_t>(query.number(0)) : 0;
+}
+
+void Connection::watchLog(std::uint64_t& pages) {
+  const auto note = [](void* target, sqlite3* /*handle*/, const char* /*name*/, int count) {
+    *static_cast<std::uint64_t*>(target) = static_cast<std::uint64_t>(count);
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_.get(), note, &pages);
 }
 
 Statement::Statement(Connection& connection, const std::string& sql) : handle_(nullptr, &sqlite3_finalize) {

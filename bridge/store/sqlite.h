@@ -19,6 +19,8 @@ class Connection {
   void execute(const std::string& sql);
   // The first column of the first row.
   std::int64_t number(const std::string& sql);
+  // Replaces automatic checkpoints: after each commit, `pages` is set to the length of the write-ahead log.
+  void watchLog(std::uint64_t& pages);
 
  private:
   friend class Statement;

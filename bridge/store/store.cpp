@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr auto lazyDelay = 20ms;
 constexpr size_t maxRecentBytes = 8 * mebibyte;
 constexpr std::uint64_t maxPendingBytes = 16 * mebibyte;
-constexpr std::uint64_t maxLogBytes = 4 * mebibyte;
+constexpr std::uint64_t maxLogBytes = 48 * mebibyte;
 // Room for the largest message, in the log and in the file.
 constexpr std::uint64_t maxDiskReserve = 256 * mebibyte;
 constexpr std::uint64_t worthShrinking = 256 * kibibyte;
@@ -71,19 +71,24 @@ void Store::commit() {
   busy_ = true;
   if (before_) before_();
   committing_ = std::exchange(open_, {});
-  committer_.post([this] {
+  // Asking SQLite for its size costs as much as a small commit, so a run of those only estimates it.
+  unmeasuredBytes_ += committing_.addedBytes + 1;
+  const bool measure = !committing_.urgent || committing_.changes.shrink || unmeasuredBytes_ > 32 * kibibyte;
+  if (measure) unmeasuredBytes_ = 0;
+  committer_.post([this, measure] {
     try {
       writer_.commit(committing_.changes);
-      loop_.post([this, use = writer_.diskUse()] { finishCommit(use); });
+      loop_.post(
+          [this, use = measure ? std::optional(writer_.diskUse()) : std::nullopt] { finishCommit(use); });
     } catch (...) {
       loop_.post([failure = std::current_exception()] { std::rethrow_exception(failure); });
     }
   });
 }
 
-void Store::finishCommit(DiskUse use) {
+void Store::finishCommit(std::optional<DiskUse> use) {
   Transaction done = std::exchange(committing_, {});
-  use_ = use;
+  use_ = use.value_or(DiskUse{use_.used + done.addedBytes, use_.reusable});
   judgeFullness();
   for (RowPtr& row : done.changes.added) {
     lastRowId_ = row->id();
@@ -92,7 +97,7 @@ void Store::finishCommit(DiskUse use) {
   // Sources hear first, so that they are sending again while the copies go out.
   for (const Task& stored : done.waiting) stored();
   if (after_) after_();
-  if (done.changes.shrink && use_.reusable >= worthShrinking) {
+  if (done.changes.shrink && use_.reusable > 0) {
     open_.changes.shrink = true;
     changed(false);
   }
@@ -102,6 +107,7 @@ void Store::finishCommit(DiskUse use) {
 
 void Store::addRow(RowPtr row) {
   open_.addedBytes += row->memory();
+  addedSinceTidy_ += row->memory();
   open_.changes.added.push_back(std::move(row));
   judgeFullness();
   changed(true);
@@ -206,8 +212,19 @@ void Store::judgeFullness() {
 
 void Store::tidy() {
   measureDisk();
-  // Shrinking moves the pages in use, so it waits until they are the smaller part.
-  if (use_.reusable >= worthShrinking + use_.used) {
+  if (unmeasuredBytes_ > 0) changed(false);
+  // Shrinking moves the pages in use, so it waits until they are the smaller part and have stopped draining
+  // fast.
+  const bool draining = std::exchange(usedAtLastTidy_, use_.used) > use_.used + (8 * mebibyte);
+  const bool busy = std::exchange(addedSinceTidy_, 0) > mebibyte;
+  std::error_code none;
+  const std::uintmax_t logBytes =
+      std::filesystem::file_size(folder_ / (storeFileName + std::string("-wal")), none);
+  const bool logIsLong = !none && logBytes > 8 * mebibyte;
+  // Busy traffic would at once take back a little free space, and a short log.
+  const bool worthIt = use_.reusable >= use_.used + (busy ? maxLogBytes : worthShrinking) ||
+                       (logIsLong && !busy && use_.reusable <= maxLogBytes);
+  if (worthIt && !draining) {
     open_.changes.shrink = true;
     changed(false);
   }

@@ -62,7 +62,7 @@ class Store {
 
   void schedule();
   void commit();
-  void finishCommit(DiskUse use);
+  void finishCommit(std::optional<DiskUse> use);
   void cache(RowPtr row);
   void uncache(Sequence id);
   void measureDisk();
@@ -89,6 +89,9 @@ class Store {
   size_t recentBytes_ = 0;
 
   DiskUse use_;
+  std::uint64_t unmeasuredBytes_ = 0;
+  std::uint64_t usedAtLastTidy_ = 0;
+  std::uint64_t addedSinceTidy_ = 0;
   std::uint64_t diskRoom_ = 0;  // What the file could hold, at the last look.
   std::uint64_t diskReserve_ = 0;
   const char* fullness_ = nullptr;

@@ -37,7 +37,7 @@ class Target {
 
 // The source holds all its records before the contender starts. The first half is its warm-up.
 void kafkaToKafka(Report& report) {
-  constexpr std::uint64_t count = 6'000'000;
+  constexpr std::uint64_t count = 4'000'000;
   const auto source = startKafka();
   const auto destination = startKafka();
   source->createTopic(topic);
