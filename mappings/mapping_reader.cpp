@@ -145,8 +145,8 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
                "give each mapping its own name");
   }
 
-  const auto from = readLinkName(section.required("from", "a link's name"));
-  const auto to = readLinkName(section.required("to", "a link's name"));
+  const auto from = readLinkName(section.required("from", "LINK"));
+  const auto to = readLinkName(section.required("to", "LINK"));
   const bool hasPatterns = readPatterns(section, mapping);
   mapping.bidirectional = section["bidirectional"].flag().value_or(false);
   mapping.fromAddress = readAddress(section["from_address"], from);

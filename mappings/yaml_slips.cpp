@@ -11,6 +11,7 @@ namespace topicbridge {
 namespace {
 
 constexpr size_t none = std::string_view::npos;
+constexpr std::string_view noBreakSpace = "\xC2\xA0";
 
 bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\0'; }
 
@@ -40,6 +41,16 @@ class Scanner {
       return;
     } else if (c == '#' && (valueStarts_ || isBlank(text_[at_ - 1]))) {
       hash(next);
+    } else if (c == ':' && text_.compare(at_ + 1, noBreakSpace.size(), noBreakSpace) == 0) {
+      diagnostics_.error(position(),
+                         "a no-break space follows the colon, and YAML does not take it for a space",
+                         "type an ordinary space");
+      text_.replace(at_ + 1, noBreakSpace.size(), noBreakSpace.size(), ' ');
+      expectValue(c);
+    } else if (at_ == lineStart_ && text_.compare(at_, 3, "```") == 0) {
+      diagnostics_.error(position(), "this line is a Markdown fence, not YAML", "remove it");
+      text_[at_] = '#';
+      hash('`');
     } else if (c == '$' && next == '{' && depth_ > 0) {
       variable();
     } else if ((c == '[' || c == '{') && (valueStarts_ || depth_ > 0)) {

@@ -16,7 +16,7 @@ class Reader {
 
   std::string_view raw(size_t size) {
     if (size > rest_.size()) throw BadPacket("a field runs past the end of its packet");
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
   }

@@ -144,6 +144,7 @@ Figures drainOf(std::uint64_t count) {
 Figures bytesWrittenFor(size_t queues) {
   constexpr std::uint64_t count = 20'000;
   std::vector<std::string> mappings;
+  mappings.reserve(queues);
   for (size_t number = 0; number < queues; ++number)
     mappings.push_back(fmt::format("topic: bench/+, as: copy/{}/+", number));
   Rig rig(4096);

@@ -230,6 +230,9 @@ TEST(Config, RefusesWhatIsAbsurd) {
   EXPECT_THAT(reportOn("links: &self {a: *self}"), HasSubstr("contains it"));
   EXPECT_THAT(reportOn("gateway: a\n---\ngateway: b"), HasSubstr("second YAML document"));
   EXPECT_THAT(reportOn("links:\n\ta: {url: 'mqtt://x'}"), HasSubstr("indented with a tab"));
+  EXPECT_THAT(reportOn("```yaml\ngateway:\xC2\xA0g\n```\n"),
+              AllOf(HasSubstr("c.yaml:3:1: this line is a Markdown fence"),
+                    HasSubstr("c.yaml:2:8: a no-break space"), Not(HasSubstr("not valid"))));
   EXPECT_THAT(reportOn("# nothing"), HasSubstr("is empty"));
 
   const TempDir folder;
