@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "bridge/selection.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
@@ -12,6 +13,8 @@ namespace {
 constexpr std::string_view escapedPrefix = "tb_escaped_";
 constexpr std::string_view nullPrefix = "tb_null_";
 constexpr std::string_view nullBody = "tb_null";
+constexpr std::string_view priorityName = "tb_priority";
+constexpr std::string_view typesName = "tb_types";
 
 template <typename Value>
 struct Carried {
@@ -31,30 +34,8 @@ constexpr std::array texts{Text{"tb_key", &Message::key, &NativeFields::keyAndTi
 constexpr std::array times{Time{"tb_timestamp", &Message::timestamp, &NativeFields::keyAndTimestamp},
                            Time{"tb_expires", &Message::expiresAt, &NativeFields::publishFields}};
 constexpr std::array flags{Flag{"tb_text", &Message::isText, &NativeFields::publishFields},
-                           Flag{"tb_retain", &Message::retain, &NativeFields::publishFields}};
-
-std::string percentEncoded(std::string_view bytes) {
-  std::string text;
-  for (const char c : bytes) {
-    if (c >= ' ' && c <= '~' && c != '%') {
-      text += c;
-    } else {
-      text += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
-  return text;
-}
-
-std::string percentDecoded(std::string_view text) {
-  std::string bytes;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const bool escape = text[at] == '%' && at + 2 < text.size();
-    const auto byte = escape ? parseDigits(text.substr(at + 1, 2), 16) : std::nullopt;
-    bytes += byte ? static_cast<char>(*byte) : text[at];
-    if (byte) at += 2;
-  }
-  return bytes;
-}
+                           Flag{"tb_retain", &Message::retain, &NativeFields::publishFields},
+                           Flag{"tb_transient", &Message::transient, &NativeFields::jmsFields}};
 
 void escape(Property& property, Arena& arena) {
   if (property.value && isPlainText(property.name) && isPlainText(*property.value) &&
@@ -94,6 +75,12 @@ bool absorb(Message& message, NativeFields native, std::string_view name, std::s
     message.*flag->field = true;
     return true;
   }
+  if (name == priorityName && !native.jmsFields) {
+    const auto priority = parseDigits(value);
+    if (!priority || *priority > maxPriority) return false;
+    message.priority = static_cast<std::uint8_t>(*priority);
+    return true;
+  }
   if (name != nullBody || native.nullBody) return false;
   if (message.body == "") message.body.reset();
   return true;
@@ -117,20 +104,31 @@ void packFields(const Message& message, NativeFields native, Arena& arena,
     if (!(native.*flag.native) && message.*flag.field) properties.push_back({flag.name, "1"});
   }
   if (!native.nullBody && !message.body) properties.push_back({nullBody, "1"});
+  if (!native.jmsFields) {
+    if (message.priority) properties.push_back({priorityName, arena.keep(std::to_string(*message.priority))});
+    if (const std::string types = typesOf(message); !types.empty())
+      properties.push_back({typesName, arena.keep(types)});
+  }
   if (native.binaryProperties) return;
   for (Property& property : properties) escape(property, arena);
 }
 
 void unpackFields(Message& message, NativeFields native, Arena& arena) {
   size_t kept = 0;
+  std::optional<std::string_view> types;
   for (Property property : message.properties) {
     if (property.name.starts_with("tb_")) {
       if (!native.binaryProperties) unescape(property, arena);
+      if (property.name == typesName && property.value && !native.jmsFields) {
+        types = property.value;
+        continue;
+      }
       if (property.value && absorb(message, native, property.name, *property.value)) continue;
     }
     message.properties[kept++] = property;
   }
   message.properties.resize(kept);
+  if (types) applyTypes(*types, message);
 }
 
 }  // namespace topicbridge

@@ -13,6 +13,7 @@ struct NativeFields {
   bool nullBody = false;
   bool publishFields = false;  // Correlation id, reply-to, content type, expiry, text and retain flags.
   bool binaryProperties = false;
+  bool jmsFields = false;  // Priority, persistence and the types of properties.
 };
 
 // Fills `properties` with what to send. They view `message` and `arena`.

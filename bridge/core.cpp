@@ -24,7 +24,9 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
       mark(markOf(store)),
       queues(store),
       deadLetters(queues, counters),
+      bus(loop, plan, gateway, queues, deadLetters, counters),
       trimmer(queues, counters) {
+  router.obey(bus);
   for (const Route& route : plan.routes) {
     Queue& queue =
         queues.open({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
@@ -34,7 +36,8 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
   }
   for (const LinkConfig& link : plan.links) ledgerOfLink.emplace_back(store, link.name, link.echoTimeout);
   for (const Queue* queue : queues.all()) {
-    if (queue != &deadLetters.queue()) counters.recovered += queue->depth;
+    if (queue->definition.name != deadLetterQueue && !Queues::isDiscarded(*queue))
+      counters.recovered += queue->depth;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bridge/bus/bus.h"
 #include "bridge/counters.h"
 #include "bridge/dead_letters.h"
 #include "bridge/echo_ledger.h"
@@ -27,6 +28,7 @@ struct Core {
   Queues queues;
   Counters counters;
   DeadLetters deadLetters;
+  Bus bus;
   Trimmer trimmer;
   std::vector<Queue*> queueOfRoute;
   std::deque<EchoLedger> ledgerOfLink;

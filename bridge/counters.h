@@ -6,21 +6,31 @@
 
 namespace topicbridge {
 
-enum class Drop : std::uint8_t { echo, noRoute, superseded, tooLarge, expired, queueFull };
-inline constexpr std::array<std::string_view, 6> dropNames{"echo",      "no_route", "superseded",
-                                                           "too_large", "expired",  "queue_full"};
+enum class Drop : std::uint8_t {
+  echo,
+  noRoute,
+  superseded,
+  tooLarge,
+  expired,
+  queueFull,
+  noSubscriber,
+  purged
+};
+inline constexpr std::array<std::string_view, 8> dropNames{
+    "echo", "no_route", "superseded", "too_large", "expired", "queue_full", "no_subscriber", "purged"};
 
 // Since the gateway started. At every moment:
-//   recovered + received + extraCopies = delivered + (the routes' depths) + deadLettered + (all dropped)
+//   recovered + received + extraCopies = delivered + (the depths of routes and queues) + deadLettered + (all
+//   dropped)
 struct Counters {
   std::uint64_t recovered = 0;    // Copies that were queued at the start.
-  std::uint64_t received = 0;     // Messages from sources.
+  std::uint64_t received = 0;     // Messages from sources, and from applications on the bus.
   std::uint64_t extraCopies = 0;  // Copies beyond the first of each message.
   std::uint64_t delivered = 0;
   std::uint64_t deadLettered = 0;
   std::array<std::uint64_t, dropNames.size()> dropped{};
 
-  void drop(Drop reason) { ++dropped.at(static_cast<size_t>(reason)); }
+  void drop(Drop reason, std::uint64_t count = 1) { dropped.at(static_cast<size_t>(reason)) += count; }
 };
 
 }  // namespace topicbridge

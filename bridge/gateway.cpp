@@ -18,23 +18,40 @@ constexpr auto stragglerAge = 1s;
 
 }  // namespace
 
-Gateway::Gateway(Loop& loop, const DataFolder& folder, const Config& config, const AdapterOf& adapterOf)
-    : core_(loop, folder, config), intake_(core_), ticker_(loop) {
+Gateway::Gateway(Loop& loop, const DataFolder& folder, const Config& config, AdapterOf adapterOf)
+    : core_(loop, folder, config),
+      intake_(core_),
+      adapterOf_(std::move(adapterOf)),
+      busFeed_(core_, intake_, changed_),
+      links_(config.links.size()),
+      ticker_(loop) {
   core_.store.onCommit([this] { core_.queues.flush(); }, [this] { afterCommit(); });
   retireQueues();
-  for (size_t index = 0; index < core_.plan.links.size(); ++index) {
-    links_.push_back(makeLink(index, adapterOf(core_.plan.links[index])));
+  std::set<std::string> targets;
+  for (const Queue* queue : core_.queues.all()) targets.insert(queue->definition.to);
+  for (size_t index = 0; index < links_.size(); ++index) {
+    const LinkConfig& link = core_.plan.links[index];
+    const LinkContext context = contextOf(index);
+    if (context.hasSource)
+      links_[index].in = std::make_unique<Inbound>(core_, intake_, context, adapterOf_(link), changed_);
+    if (targets.contains(link.name)) openOutbound(index);
   }
-  others_ = {
-      [this](size_t route) { return links_[core_.plan.routes[route].from].in->replay().isPending(route); },
-      [this](size_t link) { return links_[link].in->supervisor().state() == Supervisor::State::down; },
-      [this](size_t link, Sequence sequence) { return links_[link].out->hasSentThrough(sequence); }};
+  core_.bus.subscriptions.onForwarding = [this](Queue& queue) { forwardThrough(queue); };
+  const size_t bus = core_.plan.bus();
+  others_ = {[this](size_t route) { return replayOf(core_.plan.routes[route].from).isPending(route); },
+             [this, bus](size_t link) {
+               return link != bus && links_[link].in->supervisor().state() == Supervisor::State::down;
+             },
+             [this, bus](size_t link, Sequence sequence) {
+               return link == bus || links_[link].out->hasSentThrough(sequence);
+             }};
   // Client ids come from the mark, so no broker may see one before the mark is durable.
   core_.store.whenStored([this] { start(); });
 }
 
 void Gateway::retireQueues() {
-  const std::set<const Queue*> inUse(core_.queueOfRoute.begin(), core_.queueOfRoute.end());
+  std::set<const Queue*> inUse = core_.bus.subscriptions.forwardingQueues();
+  inUse.insert(core_.queueOfRoute.begin(), core_.queueOfRoute.end());
   for (Queue* queue : core_.queues.all()) {
     if (queue->parent != nullptr && queue->depth == 0) core_.queues.remove(*queue);
   }
@@ -54,20 +71,33 @@ void Gateway::retireQueues() {
   }
 }
 
-Link Gateway::makeLink(size_t index, const Adapter& adapter) {
-  const std::string& name = core_.plan.links[index].name;
-  const auto& routes = core_.plan.routes;
-  const bool receives =
-      std::ranges::count(routes, index, &Route::from) > 0 || Inbound::hasNotes(core_.store, name);
-  const bool sends =
-      std::ranges::count(routes, index, &Route::to) > 0 ||
-      std::ranges::any_of(retired_, [&](const Queue* queue) { return queue->definition.to == name; });
-  const LinkContext context{core_.loop, core_.plan, index, core_.gateway, core_.mark, receives};
-  const Task changed = [this] { coordinate(); };
-  Link link;
-  if (receives) link.in = std::make_unique<Inbound>(core_, intake_, context, adapter, changed);
-  if (sends) link.out = std::make_unique<Outbound>(core_, context, adapter, changed);
-  return link;
+LinkContext Gateway::contextOf(size_t link) {
+  const bool receives = std::ranges::count(core_.plan.routes, link, &Route::from) > 0 ||
+                        Inbound::hasNotes(core_.store, core_.plan.links[link].name);
+  return {core_.loop, core_.plan, link, core_.gateway, core_.mark, receives};
+}
+
+void Gateway::openOutbound(size_t link) {
+  links_[link].out =
+      std::make_unique<Outbound>(core_, contextOf(link), adapterOf_(core_.plan.links[link]), changed_);
+}
+
+// A subscription may send to a link that no mapping writes to.
+void Gateway::forwardThrough(Queue& queue) {
+  std::erase(retired_, &queue);
+  const auto& links = core_.plan.links;
+  const auto link =
+      static_cast<size_t>(std::ranges::find(links, queue.definition.to, &LinkConfig::name) - links.begin());
+  if (links_[link].out) {
+    links_[link].out->adopt(queue);
+  } else if (!stopping_) {
+    openOutbound(link);
+    if (started_) links_[link].out->start();
+  }
+}
+
+const Replay& Gateway::replayOf(size_t link) const {
+  return link == core_.plan.bus() ? busFeed_.replay() : links_[link].in->replay();
 }
 
 void Gateway::start() {
@@ -81,6 +111,7 @@ void Gateway::start() {
 }
 
 void Gateway::afterCommit() {
+  if (!stopping_) core_.bus.afterCommit();
   core_.trimmer.dropExcess();
   for (const Link& link : links_) {
     if (link.out) link.out->pump();
@@ -91,13 +122,13 @@ void Gateway::afterCommit() {
 // Lets each link act on what the others and the store have done.
 void Gateway::coordinate() {
   if (!started_ || stopping_) return;
+  busFeed_.advance(others_);
   const auto& domainOf = core_.plan.domainOf;
   for (size_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index];
     if (link.in) {
       link.in->reviewHold();
-      if (link.in->supervisor().isUp() && !link.in->held())
-        link.in->replay().advance(link.in->source(), others_);
+      link.in->advanceReplay(others_);
     }
     if (link.out && link.out->countsEchoes()) {
       bool listening = true;
@@ -124,6 +155,7 @@ void Gateway::tick() {
     if (link.out) link.out->tick();
   }
   core_.trimmer.dropExcess();
+  core_.bus.tick();
   core_.queues.compact(Clock::now() - stragglerAge);
   core_.store.tidy();
   coordinate();
@@ -171,12 +203,25 @@ Status Gateway::status() const {
         {route.mapping, route.from, route.to, queue.totalDepth, queue.totalBytes, std::move(note)});
     status.queued += queue.totalDepth;
   };
-  for (const Queue* queue : core_.queueOfRoute) addRoute(*queue, queue->full() ? "full" : "");
+  for (size_t id = 0; id < core_.queueOfRoute.size(); ++id) {
+    const Queue& queue = *core_.queueOfRoute[id];
+    const Route& route = core_.plan.routes[id];
+    const std::string trouble = route.from == core_.plan.bus() ? busFeed_.troubleOf(route.readAddress) : "";
+    addRoute(queue, queue.full() ? "full" : trouble);
+  }
+  for (const Queue* queue : core_.bus.subscriptions.forwardingQueues()) addRoute(*queue, "");
   for (const Queue* queue : retired_) {
     if (queue->totalDepth > 0) addRoute(*queue, "no longer configured");
   }
-  const Queue& deadLetters = core_.deadLetters.queue();
-  status.queues.push_back({deadLetters.definition.name, deadLetters.depth});
+  status.queues.push_back({std::string(deadLetterQueue)});
+  for (const auto& [name, queue] : core_.bus.queues.all()) {
+    if (queue.holdsDeadLetters()) {
+      status.queues.front().depth = queue.storage->depth;
+    } else if (queue.storage != nullptr && (queue.storage->depth > 0 || !isBuiltIn(queue.definition))) {
+      status.queues.push_back({name, queue.storage->depth});
+      status.queued += queue.storage->depth;
+    }
+  }
   return status;
 }
 

@@ -3,6 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "bridge/bus_feed.h"
+#include "bridge/bus_producer.h"
 #include "bridge/core.h"
 #include "bridge/intake.h"
 #include "bridge/link.h"
@@ -18,19 +20,32 @@ class Gateway {
   using AdapterOf = std::function<Adapter(const LinkConfig&)>;
 
   // Starts to connect once the loop runs. Throws Problem if the store cannot be opened.
-  Gateway(Loop& loop, const DataFolder& folder, const Config& config, const AdapterOf& adapterOf);
+  Gateway(Loop& loop, const DataFolder& folder, const Config& config, AdapterOf adapterOf);
 
   // Closes the links, keeping their subscriptions, and syncs. Waits a few seconds at most for brokers.
   void stop(Task stopped);
 
   [[nodiscard]] bool ready() const;
   [[nodiscard]] Status status() const;
-  DeadLetters& deadLetters() { return core_.deadLetters; }
+  [[nodiscard]] const std::string& name() const { return core_.gateway; }
+  [[nodiscard]] const Plan& plan() const { return core_.plan; }
+  [[nodiscard]] std::uint64_t depthOfRoute(size_t route) const {
+    return core_.queueOfRoute[route]->totalDepth;
+  }
+  Bus& bus() { return core_.bus; }
+  BusProducer producer(const std::string& user, BusProducer::To to, std::string name) {
+    return {core_, intake_, user, to, std::move(name)};
+  }
+  // Whether new messages should wait for a commit.
+  [[nodiscard]] bool congested() const { return core_.store.congested(); }
   void whenStored(Task stored) { core_.store.whenStored(std::move(stored)); }
 
  private:
   void retireQueues();
-  Link makeLink(size_t index, const Adapter& adapter);
+  LinkContext contextOf(size_t link);
+  void openOutbound(size_t link);
+  void forwardThrough(Queue& queue);
+  [[nodiscard]] const Replay& replayOf(size_t link) const;
   void start();
   void afterCommit();
   void coordinate();
@@ -39,8 +54,11 @@ class Gateway {
 
   Core core_;
   Intake intake_;
+  AdapterOf adapterOf_;
+  Task changed_ = [this] { coordinate(); };
+  BusFeed busFeed_;
   std::vector<const Queue*> retired_;  // Of mappings that are gone, but whose backlog is not.
-  std::vector<Link> links_;
+  std::vector<Link> links_;            // The bus is not among them.
   Replay::Others others_;
   Timer ticker_;
   std::optional<Clock::time_point> connectedSince_;

@@ -85,6 +85,11 @@ void Inbound::reviewHold() {
   source_->heldChanged();
 }
 
+void Inbound::advanceReplay(const Replay::Others& others) {
+  if (!supervisor_.isUp() || held()) return;
+  replay_.advance([this](const auto& routes, const auto& done) { source_->replay(routes, done); }, others);
+}
+
 void Inbound::whenStored(Task stored) {
   if (awaitingStore_++ == 0 && Clock::now() - idleSince_ >= pause) paused_ = true;
   core_.store.whenStored([this, stored = std::move(stored)] {

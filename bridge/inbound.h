@@ -25,14 +25,14 @@ class Inbound : public Inlet {
   void close(Task closed);
   // Lets the source go if there is room again, and holds it if the store has filled.
   void reviewHold();
+  // Starts a replay if one is due, and the source can give it.
+  void advanceReplay(const Replay::Others& others);
   // Call once a second.
   void tick();
 
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
   [[nodiscard]] const std::string& holdReason() const { return holdReason_; }
-  Replay& replay() { return replay_; }
   [[nodiscard]] const Replay& replay() const { return replay_; }
-  Source& source() { return *source_; }
 
   void accept(const Message& message, const RouteSet* onlyRoutes) override;
   void acceptReplayed(const Message& message) override;

@@ -6,7 +6,7 @@
 
 namespace topicbridge {
 
-Intake::Intake(Core& core) : core_(core), id_(hex(randomNumber()) + hex(0)) {
+Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(randomNumber()) + hex(0)) {
   for (const LinkConfig& link : core.plan.links) {
     const std::string privateToken = "~" + hex(hashOf(link.name, hashOf(core.mark))).substr(0, 10);
     tokenOfLink_.push_back(link.domain.empty() ? privateToken : link.domain);
@@ -14,57 +14,168 @@ Intake::Intake(Core& core) : core_(core), id_(hex(randomNumber()) + hex(0)) {
 }
 
 void Intake::take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled) {
-  if (message.body.value_or("").size() > maxBodyBytes || message.properties.size() > maxProperties ||
-      metadataSize(message) > maxMetadataBytes) {
+  if (isTooLarge(message)) {
     refuse(origin.link, message.address, sizeOf(message));
     return;
   }
-  Counters& counters = core_.counters;
-  ++counters.received;
+  ++core_.counters.received;
   // A replayed copy of our own is no echo: a new route may lead where it has not been.
-  const auto knownPath =
-      origin.replayed ? core_.ledgerOfLink[origin.link].retainedPath(message.address) : std::nullopt;
-  const Marker marker = Marker::of(message, knownPath);
-  if (!origin.replayed && isEcho(message, marker, origin.link)) {
-    counters.drop(Drop::echo);
+  const bool mayBeEcho = !origin.replayed && origin.marker == nullptr;
+  const Marker marker =
+      origin.marker != nullptr
+          ? *origin.marker
+          : Marker::of(message, mayBeEcho ? std::nullopt
+                                          : core_.ledgerOfLink[origin.link].retainedPath(message.address));
+  if (mayBeEcho && isEcho(message, marker, origin.link)) {
+    core_.counters.drop(Drop::echo);
     return;
   }
+  const auto deliveries = plan(message, marker, origin, false);
+  if (!deliveries.empty()) {
+    queue(message, marker, origin.link, deliveries, filled);
+  } else if (origin.fromQueue) {
+    core_.queues.addMessage(message, stampOf(marker, origin.link, {}));
+    core_.deadLetters.addFromBus(
+        {.topic = marker.topic},
+        fmt::format("no mapping that reads queue {} takes it anywhere that it has not been",
+                    message.address));
+  } else {
+    core_.counters.drop(listHas(marker.path.gateways, core_.mark) ? Drop::echo : Drop::noRoute);
+  }
+}
 
+void Intake::publish(const Message& message, bool allOrNone) {
+  const size_t bus = core_.plan.bus();
+  const Marker marker = Marker::of(message);
+  if (isEcho(message, marker, bus)) {
+    ++core_.counters.received;
+    core_.counters.drop(Drop::echo);
+    return;
+  }
+  const auto deliveries = plan(message, marker, {bus}, true);
+  requireRoom(deliveries, allOrNone);
+  ++core_.counters.received;
+  std::vector<const Queue*> filled;
+  queue(message, marker, bus, deliveries, filled);
+}
+
+void Intake::put(const Message& message) {
+  const Marker marker = Marker::of(message);
+  fanOut_.start(message, idOf(marker));
+  fanOut_.plan({{.topic = marker.topic}});
+  if (const auto& refusal = fanOut_.targets().front().refusal) throw Refusal(*refusal);
+  ++core_.counters.received;
+  const Stamp stamp = stampOf(marker, core_.plan.bus(), {});
+  core_.queues.addMessage(message, stamp);
+  fanOut_.place(stamp);
+}
+
+std::string_view Intake::idOf(const Marker& marker) {
+  if (!marker.id) writeHex(++idCount_, &newId_[16]);
+  return id_ = marker.id.value_or(newId_);
+}
+
+bool Intake::endsOnBus(const Delivery& delivery) const {
+  return core_.plan.routes[delivery.route].to == core_.plan.bus() && delivery.fault.empty();
+}
+
+// Leaves the copies for the bus planned in fanOut_.
+std::span<const Delivery> Intake::plan(const Message& message, const Marker& marker, const Origin& origin,
+                                       bool local) {
   covered_.clear();
   for (size_t link = 0; marker.fits && link < tokenOfLink_.size(); ++link) {
     if (listHas(marker.path.domains, tokenOfLink_[link])) covered_.push_back(core_.plan.domainOf[link]);
   }
-  const auto deliveries = core_.router.route({origin.link, message.address, marker.topic, message.key,
-                                              message.replyTo, covered_, origin.onlyRoutes});
-  if (deliveries.empty()) {
-    counters.drop(listHas(marker.path.gateways, core_.mark) ? Drop::echo : Drop::noRoute);
-    return;
-  }
+  const Arrival arrival{origin.link, message.address,   marker.topic,     message.key, message.replyTo,
+                        covered_,    origin.onlyRoutes, origin.fromQueue, &message,    idOf(marker)};
+  auto deliveries = core_.router.route(arrival);
 
-  core_.queues.addMessage(message, stampOf(marker, origin.link, deliveries));
+  fanOut_.start(message, id_);
+  if (local) fanOut_.plan({{.published = true}});
+  for (size_t at = 0; at < deliveries.size(); ++at) {
+    const Delivery& delivery = deliveries[at];
+    if (endsOnBus(delivery))
+      fanOut_.plan({copyOf(delivery, message), &core_.queueOfRoute[delivery.route]->definition, at});
+  }
+  for (const FanOut::Target& target : fanOut_.targets()) {
+    const auto link = target.subscription == nullptr ? std::nullopt : target.subscription->link;
+    if (link)
+      deliveries = core_.router.goOn(*link, target.subscription->destination,
+                                     target.way.copy.topic.value_or(""), target.way.delivery);
+  }
+  return deliveries;
+}
+
+// A local publisher cannot be held, so it is refused instead.
+void Intake::requireRoom(std::span<const Delivery> deliveries, bool allOrNone) const {
+  const auto fail = [](const std::string& who, const Refusal& refusal) {
+    throw Refusal(Reason::publicationFailure,
+                  fmt::format("nobody gets it, since {} cannot take its copy: {}", who, refusal.what()),
+                  refusal.fix());
+  };
+  for (const Delivery& delivery : deliveries) {
+    const Queue& queue = *core_.queueOfRoute[delivery.route];
+    if (!delivery.fault.empty() || !queue.full() || queue.limits.dropOldest) continue;
+    fail("mapping " + inQuotes(queue.definition.mapping),
+         {Reason::queueFull, "its queue is at `max_depth` or `max_bytes`",
+          fmt::format("try again once link {} has caught up", queue.definition.to)});
+  }
+  for (const FanOut::Target& target : fanOut_.targets()) {
+    if (!allOrNone || !target.refusal) continue;
+    fail(target.subscription != nullptr ? "subscription " + inQuotes(target.subscription->name())
+                                        : "mapping " + inQuotes(target.way.route->mapping),
+         *target.refusal);
+  }
+}
+
+void Intake::queue(const Message& message, const Marker& marker, size_t link,
+                   std::span<const Delivery> deliveries, std::vector<const Queue*>& filled) {
+  const Stamp stamp = stampOf(marker, link, deliveries);
   if (marker.path.hops >= core_.maxHops) {
-    core_.deadLetters.add(
-        *core_.queueOfRoute[deliveries.front().route], copyOf(deliveries.front(), message),
-        fmt::format(
-            "it has made {} hops and `max_hops` is {}; an application may be copying properties onto its "
-            "replies in a circle",
-            marker.path.hops, core_.maxHops));
+    const std::string reason = fmt::format(
+        "it has made {} hops and `max_hops` is {}; an application may be copying properties onto its "
+        "replies in a circle",
+        marker.path.hops, core_.maxHops);
+    core_.queues.addMessage(message, stamp);
+    if (deliveries.empty()) {
+      core_.deadLetters.addFromBus({.published = true}, reason);
+    } else {
+      core_.deadLetters.add(core_.queueOfRoute[deliveries.front().route]->definition,
+                            copyOf(deliveries.front(), message), reason);
+    }
     return;
   }
-  counters.extraCopies += deliveries.size() - 1;
+  const size_t routed = deliveries.size() - std::ranges::count_if(deliveries, [this](const Delivery& one) {
+                          return endsOnBus(one);
+                        });
+  if (routed > 0 || fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);
   for (const Delivery& delivery : deliveries) {
-    Queue& queue = *core_.queueOfRoute[delivery.route];
-    if (delivery.fault != nullptr) {
-      core_.deadLetters.add(queue, copyOf(delivery, message), delivery.fault);
-      continue;
-    }
-    core_.queues.addCopy(queue, copyOf(delivery, message));
-    if (!queue.full()) continue;
-    if (queue.limits.dropOldest) {
-      core_.trimmer.watch(queue);
-    } else if (std::ranges::find(filled, &queue) == filled.end()) {
-      filled.push_back(&queue);
-    }
+    if (!endsOnBus(delivery)) queueCopy(message, delivery, filled);
+  }
+  fanOut_.place(stamp);
+
+  Counters& counters = core_.counters;
+  if (const size_t copies = routed + fanOut_.targets().size(); copies > 0) {
+    counters.extraCopies += copies - 1;
+  } else if (fanOut_.retains()) {
+    ++counters.delivered;
+  } else {
+    counters.drop(Drop::noSubscriber);
+  }
+}
+
+void Intake::queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled) {
+  Queue& queue = *core_.queueOfRoute[delivery.route];
+  if (!delivery.fault.empty()) {
+    core_.deadLetters.add(queue.definition, copyOf(delivery, message), delivery.fault);
+    return;
+  }
+  core_.queues.addCopy(queue, copyOf(delivery, message));
+  if (!queue.full()) return;
+  if (queue.limits.dropOldest) {
+    core_.trimmer.watch(queue);
+  } else if (std::ranges::find(filled, &queue) == filled.end()) {
+    filled.push_back(&queue);
   }
 }
 
@@ -91,18 +202,19 @@ Stamp Intake::stampOf(const Marker& marker, size_t link, std::span<const Deliver
   domains_ = marker.path.domains;
   addToList(domains_, tokenOfLink_[link]);
   for (const Delivery& delivery : deliveries) {
-    if (delivery.fault == nullptr) addToList(domains_, tokenOfLink_[core_.plan.routes[delivery.route].to]);
+    if (delivery.fault.empty()) addToList(domains_, tokenOfLink_[core_.plan.routes[delivery.route].to]);
   }
   writeTrail(marker.path.hops + 1, gateways_, domains_, trail_);
-  if (!marker.id) writeHex(++idCount_, &id_[16]);
-  return {marker.id.value_or(id_), trail_};
+  return {id_, trail_};
 }
 
 Copy Intake::copyOf(const Delivery& delivery, const Message& message) const {
   const Route& route = core_.plan.routes[delivery.route];
   Copy copy;
   copy.plain = route.plain;
-  copy.keyedByTopic = !route.writeAddress.empty();
+  copy.keyedByTopic = delivery.fixed;
+  copy.published = !delivery.fixed && route.to == core_.plan.bus();
+  if (!delivery.types.empty()) copy.types = delivery.types;
   if (delivery.address != message.address && !delivery.address.empty()) copy.address = delivery.address;
   if (copy.keyedByTopic ||
       !core_.plan.links[route.to].capabilities.naming.readsAs(delivery.address, delivery.topic)) {

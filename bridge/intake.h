@@ -15,6 +15,8 @@ class Intake {
     size_t link = 0;
     const RouteSet* onlyRoutes = nullptr;
     bool replayed = false;
+    bool fromQueue = false;          // Its address is a queue, which no longer has it.
+    const Marker* marker = nullptr;  // For what the bus has kept, which is no echo.
   };
 
   explicit Intake(Core& core);
@@ -24,17 +26,33 @@ class Intake {
   // Counts and logs a message that is too large.
   void refuse(size_t link, std::string_view address, size_t bytes);
 
+  // From an application on the bus; the address is a topic or a queue. Each throws Refusal, and then nobody
+  // has the message. With `allOrNone`, a subscriber that cannot take its copy is a reason for that.
+  void publish(const Message& message, bool allOrNone);
+  void put(const Message& message);
+
  private:
   bool isEcho(const Message& message, const Marker& marker, size_t link);
+  std::string_view idOf(const Marker& marker);
+  std::span<const Delivery> plan(const Message& message, const Marker& marker, const Origin& origin,
+                                 bool local);
+  void requireRoom(std::span<const Delivery> deliveries, bool allOrNone) const;
+  void queue(const Message& message, const Marker& marker, size_t link, std::span<const Delivery> deliveries,
+             std::vector<const Queue*>& filled);
+  void queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled);
+  [[nodiscard]] bool endsOnBus(const Delivery& delivery) const;
   Stamp stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries);
   [[nodiscard]] Copy copyOf(const Delivery& delivery, const Message& message) const;
 
   Core& core_;
+  FanOut& fanOut_;
   std::vector<std::string> tokenOfLink_;  // How tb_path names each link's domain.
-  std::string id_;                        // A random half for this run, then a count.
+  std::string newId_;                     // A random half for this run, then a count.
   std::uint64_t idCount_ = 0;
   Throttle throttle_;
 
+  // Of the message in hand.
+  std::string_view id_;
   std::vector<size_t> covered_;
   std::string gateways_;
   std::string domains_;

@@ -12,12 +12,6 @@ constexpr size_t maxPathBytes = 60'000;
 constexpr size_t maxIdBytes = 128;
 constexpr std::uint64_t mostHops = 1'000'000;
 
-std::string_view takeUntil(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
 }  // namespace
 
 std::uint64_t wireHash(const Message& message) {

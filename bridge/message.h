@@ -9,16 +9,19 @@
 #include <vector>
 
 #include "mappings/units.h"
+#include "mappings/value.h"
 
 namespace topicbridge {
 
 inline constexpr std::uint64_t maxBodyBytes = 100 * mebibyte;
 inline constexpr std::uint64_t maxMetadataBytes = 16 * mebibyte;
 inline constexpr size_t maxProperties = 100'000;
+inline constexpr unsigned maxPriority = 9;
 
 struct Property {
   std::string_view name;
-  std::optional<std::string_view> value;  // Any bytes, or null.
+  std::optional<std::string_view> value;  // Any bytes, or null. A number or a boolean is readable text.
+  ValueType type = ValueType::string;
   bool operator==(const Property&) const = default;
 };
 
@@ -33,6 +36,8 @@ struct Message {
   std::optional<std::string_view> contentType;
   std::optional<std::int64_t> timestamp;  // Both in milliseconds since 1970.
   std::optional<std::int64_t> expiresAt;
+  std::optional<std::uint8_t> priority;
+  bool transient = false;  // Not persistent: a full queue of the bus may drop it.
   bool isText = false;
   bool retain = false;
   bool bodyOnly = false;  // Going out: no field is to be carried as a property.
@@ -49,6 +54,18 @@ struct Message {
   bool operator==(const Message&) const = default;
 };
 
+// Leaves what a `plain` copy has.
+inline void keepBodyOnly(Message& message) {
+  message = {.address = message.address,
+             .body = message.body,
+             .key = message.key,
+             .expiresAt = message.expiresAt,
+             .transient = message.transient,
+             .retain = message.retain,
+             .bodyOnly = true,
+             .lane = message.lane};
+}
+
 // The bytes of everything in it but the body.
 inline size_t metadataSize(const Message& message) {
   size_t size = message.address.size();
@@ -62,6 +79,11 @@ inline size_t metadataSize(const Message& message) {
 
 inline size_t sizeOf(const Message& message) {
   return message.body.value_or("").size() + metadataSize(message);
+}
+
+inline bool isTooLarge(const Message& message) {
+  return message.body.value_or("").size() > maxBodyBytes || message.properties.size() > maxProperties ||
+         metadataSize(message) > maxMetadataBytes;
 }
 
 // Owns short texts for as long as views of them are in use.

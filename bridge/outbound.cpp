@@ -35,10 +35,7 @@ Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapte
       nextLook_(core.loop),
       sink_(adapter.makeSink(context, supervisor_)) {
   for (Queue* queue : core.queues.all()) {
-    if (queue->parent != nullptr || queue->definition.to != context.config().name) continue;
-    queues_.push_back(queue);
-    ownsQueue_.resize(queue->id + 1);
-    ownsQueue_[queue->id] = true;
+    if (queue->parent == nullptr && queue->definition.to == context.config().name) adopt(*queue);
   }
   const Plan& plan = core.plan;
   for (size_t link = 0; link < plan.links.size(); ++link) {
@@ -48,6 +45,12 @@ Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapte
       !context.config().capabilities.properties ||
       std::ranges::any_of(plan.routes, [&](const Route& route) { return route.to == link_ && route.plain; });
   rewind();
+}
+
+void Outbound::adopt(Queue& queue) {
+  ownsQueue_.resize(std::max<size_t>(ownsQueue_.size(), queue.id + 1));
+  if (!ownsQueue_[queue.id]) queues_.push_back(&queue);
+  ownsQueue_[queue.id] = true;
 }
 
 void Outbound::start() {
@@ -284,7 +287,7 @@ void Outbound::settle(const Item& item, const Outcome& outcome, std::string_view
     moveToSeat(item, *seat);
   } else if (core_.queues.settle(item)) {
     core_.queues.addMessage(item.message());
-    core_.deadLetters.add(queue, decodeCopy(item.copy()), outcome.reason);
+    core_.deadLetters.add(queue.definition, decodeCopy(item.copy()), outcome.reason);
   }
 }
 

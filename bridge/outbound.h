@@ -20,6 +20,8 @@ class Outbound {
   Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed);
 
   void start();
+  // Also drains a queue that is new, and so still empty.
+  void adopt(Queue& queue);
   // Stops sending, and waits for what is under way.
   void close(Task closed);
   // Sends what there is room for.

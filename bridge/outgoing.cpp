@@ -2,6 +2,7 @@
 
 #include "bridge/hash.h"
 #include "bridge/marker.h"
+#include "bridge/selection.h"
 
 namespace topicbridge {
 
@@ -19,15 +20,10 @@ Outgoing::Outgoing(const Item& item, bool linkCarriesProperties, Message& messag
   path = pathOf(stamp.trail, hash, arena);
   marked = linkCarriesProperties && !copy.plain;
   if (!marked) {
-    message = {.address = message.address,
-               .body = message.body,
-               .key = message.key,
-               .expiresAt = message.expiresAt,
-               .retain = message.retain,
-               .bodyOnly = true,
-               .lane = message.lane};
+    keepBodyOnly(message);
     return;
   }
+  if (copy.types) applyTypes(*copy.types, message);
   message.properties.push_back({idProperty, stamp.id});
   message.properties.push_back({pathProperty, path});
   if (copy.topic) message.properties.push_back({topicProperty, copy.topic});

@@ -62,7 +62,7 @@ std::vector<size_t> Replay::dueRoutes(const Others& others) const {
   return due;
 }
 
-void Replay::advance(Source& source, const Others& others) {
+void Replay::advance(const Starter& start, const Others& others) {
   if (!pending() || !running_.empty() || retry_.running()) return;
   std::vector<size_t> due = dueRoutes(others);
   if (due != waitingRoutes_) {
@@ -75,7 +75,7 @@ void Replay::advance(Source& source, const Others& others) {
   waitingRoutes_.clear();
   running_.resize(pending_.size());
   for (const size_t id : due) running_[id] = true;
-  source.replay(due, [this, due](const std::optional<std::string>& failure) { finish(due, failure); });
+  start(due, [this, due](const std::optional<std::string>& failure) { finish(due, failure); });
 }
 
 void Replay::finish(const std::vector<size_t>& routes, const std::optional<std::string>& failure) {

@@ -22,10 +22,14 @@ class Replay {
     std::function<bool(size_t link, Sequence sequence)> hasSentThrough;
   };
 
+  // As Source::replay().
+  using Done = std::function<void(std::optional<std::string>)>;
+  using Starter = std::function<void(const std::vector<size_t>& routes, const Done& done)>;
+
   Replay(Core& core, size_t link, Observer& observer, Task changed);
 
   // Starts a replay if one is due and nothing stands before it.
-  void advance(Source& source, const Others& others);
+  void advance(const Starter& start, const Others& others);
   // Every route needs one again.
   void startOver();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bridge/selection.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
@@ -42,18 +43,31 @@ std::span<const Delivery> Router::route(const Arrival& arrival, std::vector<Skip
   skipped_ = skipped;
   count_ = 0;
   const Place entry{arrival.link, arrival.address, arrival.carriedTopic, std::nullopt};
-  followTopic(entry);
-  followAddress(entry);
+  if (!arrival.atQueue) followTopic(entry);
+  if (arrival.atQueue || !plan_.links[arrival.link].capabilities.queues) followAddress(entry);
+  return spread(0);
+}
 
-  for (size_t next = 0; next < count_ && count_ <= maxCopies; ++next) {
+std::span<const Delivery> Router::goOn(size_t link, std::string_view address, std::string_view topic,
+                                       std::optional<size_t> after) {
+  const size_t first = count_;
+  for (const size_t reader : linksOfDomain_[plan_.domainOf[link]]) {
+    if (!plan_.links[reader].capabilities.queues) followAddress({reader, address, topic, after});
+  }
+  return spread(first);
+}
+
+std::span<const Delivery> Router::spread(size_t first) {
+  for (size_t next = first; next < count_ && count_ <= maxCopies; ++next) {
     const Delivery& delivery = deliveries_[next];
-    if (delivery.fault != nullptr) continue;
+    if (!delivery.fault.empty()) continue;
     const Route& route = plan_.routes[delivery.route];
-    const bool fixed = !route.writeAddress.empty();
+    const bool fixed = delivery.fixed;
     for (const size_t link : linksOfDomain_[plan_.domainOf[route.to]]) {
       Place place{link, delivery.address, delivery.topic, next};
       if (!fixed) followTopic(place);
-      if (readers_[link].addresses.empty()) continue;
+      // A mapping that reads a queue gets the copy from there.
+      if (readers_[link].addresses.empty() || plan_.links[link].capabilities.queues) continue;
       if (!fixed && plan_.links[link].capabilities.naming.readsAs(delivery.address, delivery.topic)) {
         place.carriedTopic.reset();
       }
@@ -148,7 +162,10 @@ Delivery& Router::draft(size_t id, const Place& place) {
   delivery.topic.clear();
   delivery.address.clear();
   delivery.replyTo.reset();
-  delivery.fault = nullptr;
+  delivery.fixed = !plan_.routes[id].writeAddress.empty();
+  delivery.types.clear();
+  if (place.delivery) delivery.types += deliveries_[*place.delivery].types;
+  delivery.fault.clear();
   return delivery;
 }
 
@@ -165,6 +182,11 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     return;
   }
 
+  if (route.from == plan_.bus() && route.readAddress.empty() && busRules_ != nullptr &&
+      busRules_->hides(route.renaming.from(), topic)) {
+    return;
+  }
+
   Delivery& delivery = draft(id, place);
   route.renaming.applyInto(topic, delivery.topic);
   for (const Pattern& excluded : route.exclude) {
@@ -172,12 +194,14 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     skip(id, [&] { return "excluded by " + excluded.text(); });
     return;
   }
+  if ((!route.selector.empty() || !route.types.empty()) && !selects(id, delivery)) return;
   if (delivery.topic.empty()) delivery.fault = "renaming leaves it without a topic";
   if (route.writeAddress.empty()) {
     target.capabilities.naming.spellInto(delivery.topic, delivery.address);
   } else {
     delivery.address = route.writeAddress;
   }
+  if (route.to == plan_.bus() && busRules_ != nullptr && delivery.fault.empty()) busRules_->admit(delivery);
   if (const Delivery* twin = twinOf(delivery)) {
     skip(id, [&] {
       return fmt::format("duplicate: mapping {} already delivers {} to {}", plan_.routes[twin->route].mapping,
@@ -191,9 +215,26 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
   ++count_;
 }
 
+// A value that cannot take its type is a fault, since the selector would pass it over in silence.
+bool Router::selects(size_t id, Delivery& delivery) {
+  const Route& route = plan_.routes[id];
+  typed_.reset();
+  if (arrival_->message != nullptr) typed_ = *arrival_->message;
+  if (!route.types.empty()) delivery.types.append(delivery.types.empty() ? "" : ",").append(route.types);
+  delivery.fault = applyTypes(delivery.types, typed_);
+  const std::optional<bool> verdict = evaluate(route.selector, typed_, arrival_->id);
+  if (verdict == true || !delivery.fault.empty()) return true;
+  skip(id, [&] {
+    return fmt::format("the selector {} is {}", route.selector.text(),
+                       verdict ? "false" : "unknown, as when a property is missing");
+  });
+  return false;
+}
+
 bool Router::isOnPath(size_t domain, std::optional<size_t> delivery) const {
   for (; delivery; delivery = deliveries_[*delivery].after) {
-    if (plan_.domainOf[plan_.routes[deliveries_[*delivery].route].to] == domain) return true;
+    const Route& route = plan_.routes[deliveries_[*delivery].route];
+    if (plan_.domainOf[route.to] == domain || plan_.domainOf[route.from] == domain) return true;
   }
   const auto& covered = arrival_->coveredDomains;
   return domain == plan_.domainOf[arrival_->link] || std::ranges::find(covered, domain) != covered.end();
@@ -208,8 +249,10 @@ bool Router::mayStay(const Route& route, const Place& place) const {
 
 const Delivery* Router::twinOf(const Delivery& delivery) const {
   const size_t domain = plan_.domainOf[plan_.routes[delivery.route].to];
+  const bool queuesApart = plan_.links[domain].capabilities.queues;
   for (const Delivery& other : std::span(deliveries_.data(), count_)) {
     if (other.topic == delivery.topic && other.address == delivery.address &&
+        other.fault.empty() == delivery.fault.empty() && (other.fixed == delivery.fixed || !queuesApart) &&
         plan_.domainOf[plan_.routes[other.route].to] == domain) {
       return &other;
     }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bridge/message.h"
 #include "bridge/topic_tree.h"
 #include "mappings/plan.h"
 
@@ -23,6 +24,9 @@ struct Arrival {
   std::optional<std::string_view> replyTo;
   std::span<const size_t> coveredDomains;  // Those that other gateways have served.
   const RouteSet* onlyRoutes = nullptr;    // If set, the first hop must be one of these.
+  bool atQueue = false;                    // On a link with queues, the address is one, and not a topic.
+  const Message* message = nullptr;        // For selectors. Without one, it has no properties.
+  std::string_view id;
 };
 
 struct Delivery {
@@ -31,7 +35,9 @@ struct Delivery {
   std::string topic;
   std::string address;
   std::optional<std::string> replyTo;
-  const char* fault = nullptr;  // If set, why this copy can only be dead-lettered.
+  bool fixed = false;  // The address is not the topic's spelling.
+  std::string types;   // The type lists of the routes that it has taken.
+  std::string fault;   // If set, why this copy can only be dead-lettered.
 };
 
 struct Skipped {
@@ -44,10 +50,25 @@ class Router {
  public:
   static constexpr size_t maxCopies = 1000;
 
+  // What the objects of a running bus have to say.
+  class BusRules {
+   public:
+    virtual ~BusRules() = default;
+    // May give a copy for the bus a fault, or turn a put into a publication.
+    virtual void admit(Delivery& delivery) = 0;
+    [[nodiscard]] virtual bool hides(const Pattern& pattern, std::string_view topic) const = 0;
+  };
+
   explicit Router(const Plan& plan);
+  void obey(BusRules& rules) { busRules_ = &rules; }
 
   // The result holds until the next call. `skipped`, if given, is told of routes that matched in vain.
   std::span<const Delivery> route(const Arrival& arrival, std::vector<Skipped>* skipped = nullptr);
+
+  // Adds to the last result the routes that go on from a fixed address, where a subscription sends a copy.
+  // That copy is made from the delivery `after`, or else from the arrival, which must still exist.
+  std::span<const Delivery> goOn(size_t link, std::string_view address, std::string_view topic,
+                                 std::optional<size_t> after);
 
   // Whether a message published at `address`, without properties, reaches a subscription on `link`.
   bool reads(size_t link, std::string_view address);
@@ -70,6 +91,8 @@ class Router {
     std::optional<size_t> delivery;
   };
 
+  std::span<const Delivery> spread(size_t first);
+  bool selects(size_t id, Delivery& delivery);
   void matchTopic(size_t link, std::string_view topic);
   void followTopic(const Place& place);
   void followAddress(const Place& place);
@@ -88,6 +111,7 @@ class Router {
   }
 
   const Plan& plan_;
+  BusRules* busRules_ = nullptr;
   std::vector<Readers> readers_;                    // Per link.
   std::vector<std::vector<size_t>> linksOfDomain_;  // Per first link of a domain.
 
@@ -98,6 +122,7 @@ class Router {
   size_t count_ = 0;
   std::vector<size_t> matches_;
   std::string topic_;
+  Message typed_;
 };
 
 }  // namespace topicbridge

@@ -1,6 +1,13 @@
 add_library(cli_adapters STATIC adapters.cpp)
 target_link_libraries(cli_adapters PUBLIC adapter_kafka adapter_mqtt)
 
-add_executable(topicbridge check.cpp explain.cpp get.cpp main.cpp remote.cpp run.cpp status.cpp table.cpp)
+add_library(mqsc STATIC
+  mqsc/authority.cpp mqsc/command.cpp mqsc/display.cpp mqsc/dump.cpp mqsc/lexer.cpp mqsc/listing.cpp
+  mqsc/result.cpp mqsc/script.cpp mqsc/session.cpp mqsc/values.cpp mqsc/vocabulary.cpp)
+target_link_libraries(mqsc PUBLIC bridge)
+
+add_executable(topicbridge
+  check.cpp explain.cpp get.cpp input.cpp main.cpp mqsc.cpp mqsc/service.cpp output.cpp remote.cpp run.cpp
+  send.cpp setmqaut.cpp status.cpp table.cpp user.cpp)
 target_compile_definitions(topicbridge PRIVATE TOPICBRIDGE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(topicbridge PRIVATE cli_adapters adapter_http Boost::json Boost::url CLI11::CLI11)
+target_link_libraries(topicbridge PRIVATE cli_adapters adapter_http mqsc Boost::json CLI11::CLI11)

@@ -2,6 +2,7 @@
 
 #include "cli/adapters.h"
 #include "cli/commands.h"
+#include "cli/mqsc/service.h"
 #include "mappings/text.h"
 
 namespace topicbridge::cli {
@@ -18,8 +19,18 @@ std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Dia
   if (!config) {
     fmt::print(stderr, "{}{}: {}.\n", diagnostics.report(), printable(file),
                counted(diagnostics.errors(), "error"));
+    return config;
   }
-  return config;
+  size_t errors = 0;
+  for (const std::string& script : config->mqscFiles) {
+    Diagnostics ofScript(script);
+    mqsc::verifyFile(script, ofScript);
+    if (ofScript.errors() > 0)
+      fmt::print(stderr, "{}{}: {}.\n", ofScript.report(), printable(script),
+                 counted(ofScript.errors(), "error"));
+    errors += ofScript.errors();
+  }
+  return errors == 0 ? config : std::nullopt;
 }
 
 int check(const Arguments& arguments) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,30 +13,64 @@ namespace topicbridge::cli {
 inline constexpr int succeeded = 0;
 inline constexpr int failed = 1;
 inline constexpr int wrongUsage = 2;
+inline constexpr int scriptFailed = 10;  // As runmqsc's.
+inline constexpr int scriptNotRun = 20;
 
 struct Arguments {
   std::string config = "topicbridge.yaml";
-  std::string data;
   bool json = false;
 
-  std::string from;
-  std::string topic;
-  std::string address;
+  // How to reach the gateway, and as whom.
+  std::string data;
+  std::string url;
+  std::string ca;
+  std::string user;
+  std::string passwordFile;
+
+  std::string name;  // Of the topic, queue or user.
+  std::string file;
   std::vector<std::string> properties;
 
-  std::string queue;
+  std::string from;
+  std::string address;
+
+  // Parameters of the HTTP API that flags of the same name give.
+  std::map<std::string, std::string> parameters;
+  bool whole = false;
+
   bool browse = false;
+  bool backOut = false;
+  std::optional<std::uint64_t> count;
+  std::chrono::milliseconds wait{};
+
+  bool verify = false;
+  bool quiet = false;
+  bool dump = false;
+
+  std::vector<std::string> groups;
+  std::vector<std::string> words;  // Of setmqaut, whose flags no other parser could read.
 };
 
 int run(const Arguments& arguments);
 int check(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int status(const Arguments& arguments);
+int publish(const Arguments& arguments);
+int put(const Arguments& arguments);
 int get(const Arguments& arguments);
+int runMqsc(const Arguments& arguments);
+int setmqaut(const Arguments& arguments);
+int addUser(const Arguments& arguments);
+int setPassword(const Arguments& arguments);
+int setGroups(const Arguments& arguments);
+int removeUser(const Arguments& arguments);
+int listUsers(const Arguments& arguments);
 
 // Prints the config's problems on stderr if it has errors, and then gives nothing.
 std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics);
 
+// On stderr.
+void complain(const std::exception& error);
 // Writes a result to stdout. Throws Problem if it did not get there.
 void emit(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "bridge/router.h"
+#include "bridge/selection.h"
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "mappings/problem.h"
@@ -34,17 +35,25 @@ size_t findLink(const Plan& plan, const std::string& name) {
 Explanation follow(const Plan& plan, size_t link, const Arguments& arguments) {
   std::vector<std::string> addresses{arguments.address};
   if (arguments.address.empty()) {
-    addresses = {plan.links[link].capabilities.naming.spell(arguments.topic)};
+    addresses = {plan.links[link].capabilities.naming.spell(arguments.name)};
     std::set<std::string> seen{""};
     for (const size_t route : plan.routesFrom(link)) {
-      if (seen.insert(plan.routes[route].readAddress).second)
+      if (!plan.links[link].capabilities.queues && seen.insert(plan.routes[route].readAddress).second)
         addresses.push_back(plan.routes[route].readAddress);
     }
   }
+  const std::vector<Assignment> properties(arguments.properties.begin(), arguments.properties.end());
+  Message message;
+  for (const Assignment& property : properties) assign(property, message);
+  const bool hasQueues = plan.links[link].capabilities.queues;
   Router router(plan);
   Explanation explanation;
   for (const std::string& address : addresses) {
-    const auto deliveries = router.route({.link = link, .address = address, .carriedTopic = arguments.topic},
+    const auto deliveries = router.route({.link = link,
+                                          .address = address,
+                                          .carriedTopic = arguments.name,
+                                          .atQueue = hasQueues && !arguments.address.empty(),
+                                          .message = &message},
                                          &explanation.skipped);
     explanation.deliveries.assign(deliveries.begin(), deliveries.end());
     if (!deliveries.empty() || !explanation.skipped.empty()) break;
@@ -54,7 +63,7 @@ Explanation follow(const Plan& plan, size_t link, const Arguments& arguments) {
 
 // Why the copy would be dead-lettered, or nothing.
 std::string faultOf(const Plan& plan, const Delivery& delivery) {
-  if (delivery.fault != nullptr) return delivery.fault;
+  if (!delivery.fault.empty()) return delivery.fault;
   return plan.links[plan.routes[delivery.route].to].capabilities.addressFault(delivery.address);
 }
 
@@ -71,6 +80,7 @@ std::string asJson(const Plan& plan, const Explanation& explanation) {
         {"mapping", route.mapping}, {"link", plan.links[route.to].name}, {"topic", delivery.topic}};
     if (delivery.address != delivery.topic || !route.writeAddress.empty())
       entry["address"] = delivery.address;
+    if (!route.selector.empty()) entry["selector"] = route.selector.text();
     deliveries.push_back(std::move(entry));
   }
   for (const Skipped& skip : explanation.skipped) {
@@ -104,8 +114,9 @@ std::string asText(const Plan& plan, const Explanation& explanation) {
     if (!plan.carriesMarker(route)) outcome += " without a marker";
     if (const std::string fault = faultOf(plan, delivery); !fault.empty())
       outcome = "dead-lettered: " + fault;
+    const std::string selector = route.selector.empty() ? "" : fmt::format(" and {}", route.selector.text());
     add(delivery.route, delivery.topic,
-        fmt::format("{} (matches {})", outcome, route.renaming.from().text()));
+        fmt::format("{} (matches {}{})", outcome, route.renaming.from().text(), selector));
   }
   for (const Skipped& skip : explanation.skipped) add(skip.route, "-", "skipped: " + skip.reason);
   return table.text();
@@ -123,7 +134,7 @@ int explain(const Arguments& arguments) {
   if (arguments.json) {
     emit(asJson(plan, explanation));
   } else if (explanation.deliveries.empty() && explanation.skipped.empty()) {
-    emit(noMatchText(plan, link, arguments.topic));
+    emit(noMatchText(plan, link, arguments.name));
   } else {
     emit(asText(plan, explanation));
   }

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "cli/commands.h"
-#include "mappings/problem.h"
 #include "mappings/text.h"
+#include "mappings/units.h"
 
 namespace topicbridge::cli {
 namespace {
@@ -18,82 +18,218 @@ std::string checkTopic(const std::string& topic) {
 }
 
 std::string checkProperty(const std::string& property) {
-  const size_t equals = property.find('=');
-  const bool wellFormed = equals != std::string::npos && equals > 0 && equals + 1 < property.size();
-  return wellFormed ? "" : "write NAME=LITERAL, as in n=5 or s='x'";
-}
-
-std::map<const CLI::App*, Command> describe(CLI::App& app, Arguments& arguments) {
-  std::map<const CLI::App*, Command> commands;
-  const auto add = [&](const char* name, const char* description, Command command) {
-    CLI::App* sub = app.add_subcommand(name, description)->fallthrough();
-    sub->add_option("-c,--config", arguments.config, "The config file")
-        ->type_name("FILE")
-        ->capture_default_str();
-    commands[sub] = command;
-    return sub;
-  };
-  const auto addRemote = [&](const char* name, const char* description, Command command) {
-    CLI::App* sub = add(name, description, command);
-    sub->add_option("--data", arguments.data, "The gateway's data folder, in place of the config's")
-        ->type_name("DIR");
-    sub->add_flag("--json", arguments.json, "Print JSON");
-    return sub;
-  };
-  app.set_version_flag("--version", "topicbridge " TOPICBRIDGE_VERSION);
-  app.add_option("-c,--config", arguments.config, "The config file")
-      ->type_name("FILE")
-      ->capture_default_str();
-  app.require_subcommand(0, 1);
-  app.footer("Exit status: 0 success, 1 refused or failed, 2 wrong usage.");
-
-  add("run", "Run the gateway until SIGTERM or SIGINT", run);
-  add("check", "Report every problem in the config, touching no data and no broker", check);
-
-  CLI::App* sub = add("explain", "Show where a message would go and why, offline", explain);
-  sub->add_option("--from", arguments.from, "The link that it arrives on")->type_name("LINK")->required();
-  sub->add_option("TOPIC", arguments.topic, "Its topic")->required()->check(checkTopic);
-  sub->add_option("--address", arguments.address, "The fixed address that it arrives at");
-  sub->add_option("--property", arguments.properties, "One of its properties; no mapping depends on them yet")
-      ->type_name("NAME=LITERAL")
-      ->allow_extra_args(false)
-      ->check(checkProperty);
-  sub->add_flag("--json", arguments.json, "Print JSON");
-
-  addRemote("status", "Show the running gateway's links, routes and counters", status);
-
-  sub = addRemote("get", "Print a queue's bodies, one a line, and remove them", get);
-  sub->add_option("QUEUE", arguments.queue, "Dead letters are in SYSTEM.DEAD.LETTER.QUEUE")->required();
-  sub->add_flag("--browse", arguments.browse, "Leave the messages in the queue");
-  return commands;
-}
-
-int dispatch(int argc, char** argv) {
-  CLI::App app("Links MQTT and Kafka by topic mappings, through durable queues, without loops.",
-               "topicbridge");
-  Arguments arguments;
-  const auto commands = describe(app, arguments);
   try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? succeeded : wrongUsage;
+    const Assignment checked(property);
+    return "";
+  } catch (const Problem& problem) {
+    return printable(fmt::format("{}; {}", problem.what(), problem.fix()));
   }
-  if (app.get_subcommands().empty()) {
-    fmt::print(stderr, "{}", app.help());
+}
+
+std::string checkTime(const std::string& text) {
+  return parseDuration(text) ? "" : "write a time such as 500ms, 30s or 5m";
+}
+
+// The subcommands and their flags.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "topicbridge " TOPICBRIDGE_VERSION);
+    addConfig(app_);
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 success, 1 refused or failed, 2 wrong usage; for mqsc 0, 10 or 20.");
+    add(app_, "run", "Run the gateway until SIGTERM or SIGINT", run);
+    add(app_, "check", "Report every problem in the config, touching no data and no broker", check);
+    describeExplain();
+    addJson(addRemote(app_, "status", "Show the running gateway's links, routes and counters", status));
+    describeMqsc();
+    describeSending();
+    describeGet();
+    describeUser();
+    add(app_, "setmqaut", "Grant or withdraw authority, with the flags of IBM MQ's command", setmqaut)
+        .footer(
+            "setmqaut [-m QMGR] -t topic|queue -n PROFILE (-p USER | -g GROUP)... (+AUTHORITY | -AUTHORITY | "
+            "-remove)...\n"
+            "Topics take pub and sub; queues take put, get and browse. Also: all, allmqi, none.");
+  }
+
+  int dispatch(std::vector<std::string> words) {
+    // setmqaut's +pub and -clr are no flags to CLI11, so it reads what follows its name by itself.
+    const size_t first = words.size() > 2 && (words[0] == "-c" || words[0] == "--config") ? 2 : 0;
+    if (words.size() > first && words[first] == "setmqaut" && words.back() != "--help" &&
+        words.back() != "-h") {
+      arguments_.words.assign(words.begin() + static_cast<long>(first) + 1, words.end());
+      words.resize(first + 1);
+    }
+    std::ranges::reverse(words);
+    try {
+      app_.parse(words);
+    } catch (const CLI::ParseError& error) {
+      if (app_.exit(error) == 0) return succeeded;
+      return app_.got_subcommand("mqsc") ? scriptNotRun : wrongUsage;
+    }
+    const CLI::App* chosen = &app_;
+    while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
+    if (commands_.contains(chosen)) return commands_.at(chosen)(arguments_);
+    fmt::print(stderr, "{}", app_.help());
     return wrongUsage;
   }
-  return commands.at(app.get_subcommands().front())(arguments);
-}
 
-void complain(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
+ private:
+  void addConfig(CLI::App& app) {
+    app.add_option("-c,--config", arguments_.config, "The config file")
+        ->type_name("FILE")
+        ->capture_default_str();
+  }
+
+  CLI::App& add(CLI::App& parent, const char* name, const char* description, Command command) {
+    CLI::App& sub = *parent.add_subcommand(name, description)->fallthrough();
+    addConfig(sub);
+    if (command != nullptr) commands_[&sub] = command;
+    return sub;
+  }
+
+  CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
+    CLI::App& sub = add(parent, name, description, command);
+    sub.add_option("--data", arguments_.data, "The gateway's data folder, in place of the config's")
+        ->type_name("DIR");
+    sub.add_option("--url", arguments_.url, "A gateway elsewhere; the admin token is then $TOPICBRIDGE_TOKEN")
+        ->type_name("URL");
+    sub.add_option("--ca", arguments_.ca, "The authorities to trust for an https URL")->type_name("FILE");
+    return sub;
+  }
+
+  CLI::App& addForUsers(const char* name, const char* description, Command command) {
+    CLI::App& sub = addRemote(app_, name, description, command);
+    sub.add_option("-u,--user", arguments_.user, "Act as this user, whose password is $TOPICBRIDGE_PASSWORD")
+        ->type_name("NAME");
+    sub.add_option("--password-file", arguments_.passwordFile, "Read the user's password here")
+        ->type_name("FILE")
+        ->needs("--user");
+    addParameter(sub, "correlation-id", "ID", "The correlation id");
+    return sub;
+  }
+
+  void addJson(CLI::App& sub) { sub.add_flag("--json", arguments_.json, "Print JSON"); }
+
+  void addProperties(CLI::App& sub) {
+    sub.add_option("--property", arguments_.properties, "A property, as in n=5, ok=true or \"s='x'\"")
+        ->type_name("NAME=LITERAL")
+        ->allow_extra_args(false)
+        ->check(checkProperty);
+  }
+
+  CLI::Option* addParameter(CLI::App& sub, const std::string& flag, const char* type,
+                            const char* description) {
+    std::string key = flag;
+    std::ranges::replace(key, '-', '_');
+    const auto keep = [this, key](const std::string& value) { arguments_.parameters[key] = value; };
+    return sub.add_option_function<std::string>("--" + flag, keep, description)->type_name(type);
+  }
+
+  CLI::Option* addSwitch(CLI::App& sub, const char* flag, const char* key, const char* value,
+                         const char* description) {
+    return sub.add_flag_callback(
+        flag, [this, key, value] { arguments_.parameters[key] = value; }, description);
+  }
+
+  void describeExplain() {
+    CLI::App& sub = add(app_, "explain", "Show where a message would go and why, offline", explain);
+    sub.add_option("--from", arguments_.from, "The link that it arrives on, or bus")
+        ->type_name("LINK")
+        ->required();
+    sub.add_option("TOPIC", arguments_.name, "Its topic")->required()->check(checkTopic);
+    sub.add_option("--address", arguments_.address, "The fixed address that it arrives at");
+    addProperties(sub);
+    addJson(sub);
+  }
+
+  void describeMqsc() {
+    CLI::App& sub = addRemote(app_, "mqsc", "Run MQSC from standard input, as runmqsc does", runMqsc);
+    sub.add_option("QMGR", arguments_.name, "Ignored: the config names the gateway");
+    auto* const file =
+        sub.add_option("-f,--file", arguments_.file, "Read the script here")->type_name("FILE");
+    auto* const verify =
+        sub.add_flag("-v,--verify", arguments_.verify, "Only check the syntax; needs no gateway");
+    sub.add_flag("-e,--no-echo", arguments_.quiet, "Do not repeat the commands in the report");
+    sub.add_flag("--dump", arguments_.dump, "Print a script that makes every object again")
+        ->excludes(file)
+        ->excludes(verify);
+  }
+
+  void describeSending() {
+    CLI::App& toTopic = addForUsers("pub", "Publish each line of standard input on the bus", publish);
+    toTopic.add_option("TOPIC", arguments_.name)->required()->check(checkTopic);
+    addSwitch(toTopic, "--retain", "retain", "true",
+              "Keep it for later subscriptions; an empty line clears it");
+    CLI::App& toQueue = addForUsers("put", "Put each line of standard input on a queue of the bus", put);
+    toQueue.add_option("QUEUE", arguments_.name)->required();
+    for (CLI::App* sub : {&toTopic, &toQueue}) {
+      addProperties(*sub);
+      sub->add_option("-f,--file", arguments_.file, "Read this in place of standard input")
+          ->type_name("FILE");
+      sub->add_flag("--whole", arguments_.whole, "Send all the input as one message");
+      addParameter(*sub, "priority", "N", "9 is the highest")->check(CLI::Range(0, 9));
+      addParameter(*sub, "expiry", "TIME", "How long it lives, as in 30s")->check(checkTime);
+      addParameter(*sub, "reply-to", "TOPIC", "Where to publish a reply");
+      addParameter(*sub, "content-type", "TYPE", "Such as application/json");
+      addParameter(*sub, "key", "KEY", "Its key on Kafka");
+      addSwitch(*sub, "--non-persistent", "persistent", "false", "A full queue may drop it")
+          ->excludes(addSwitch(*sub, "--persistent", "persistent", "true", "Whatever DEFPSIST says"));
+    }
+  }
+
+  void describeGet() {
+    CLI::App& sub = addForUsers("get", "Print a queue's bodies, one a line, and remove them", get);
+    sub.add_option("QUEUE", arguments_.name, "Dead letters are in SYSTEM.DEAD.LETTER.QUEUE")->required();
+    addJson(sub);
+    auto* const browse = sub.add_flag("--browse", arguments_.browse, "Leave the messages in the queue");
+    sub.add_option("-n,--count", arguments_.count, "Stop after this many")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    sub.add_option_function<std::string>(
+           "--wait",
+           [this](const std::string& text) {
+             arguments_.wait = parseDuration(text).value_or(arguments_.wait);
+           },
+           "Stop only once the queue has been empty this long, up to 1h")
+        ->type_name("TIME")
+        ->check(checkTime)
+        ->excludes(browse);
+    sub.add_flag("--backout", arguments_.backOut,
+                 "Get one, or --count, and back out as a failed consumer would")
+        ->excludes(browse);
+  }
+
+  void describeUser() {
+    CLI::App& user =
+        *add(app_, "user", "Manage the users of the bus, and their groups", nullptr).require_subcommand(1);
+    const auto addAction = [&](const char* name, const char* description, Command command) -> CLI::App& {
+      CLI::App& sub = addRemote(user, name, description, command);
+      sub.add_option("NAME", arguments_.name)->required();
+      return sub;
+    };
+    CLI::App& adding =
+        addAction("add", "Add a user; the password comes from the terminal or standard input", addUser);
+    adding.add_option("-g,--group", arguments_.groups, "One of its groups")
+        ->allow_extra_args(false)
+        ->delimiter(',');
+    for (CLI::App* sub : {&adding, &addAction("passwd", "Change a user's password", setPassword)})
+      sub->add_option("--password-file", arguments_.file, "Read the password here")->type_name("FILE");
+    addAction("groups", "Set all of a user's groups", setGroups)
+        .add_option("GROUP", arguments_.groups)
+        ->delimiter(',');
+    addAction("remove", "Remove a user, with the authority records in its own name", removeUser);
+    addJson(addRemote(user, "list", "List the users and their groups", listUsers));
+  }
+
+  CLI::App app_{"Links MQTT, Kafka and its own bus by topic mappings, through durable queues, without loops.",
+                "topicbridge"};
+  Arguments arguments_;
+  std::map<const CLI::App*, Command> commands_;
+};
 
 }  // namespace
-
-void emit(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-  throw std::system_error(errno, std::generic_category(), "cannot write the output");
-}
-
 }  // namespace topicbridge::cli
 
 int main(int argc, char** argv) {
@@ -102,12 +238,9 @@ int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
-    return cli::dispatch(argc, argv);
-  } catch (const Problem& problem) {
-    cli::complain("topicbridge: " + printable(problem.what()) + ".\n  Fix: " + printable(problem.fix()) +
-                  ".\n");
+    return cli::CommandLine().dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    cli::complain("topicbridge: " + printable(error.what()) + ".\n");
+    cli::complain(error);
   }
   return cli::failed;
 }

@@ -1,38 +1,106 @@
 #include "cli/remote.h"
 
-#include <boost/json.hpp>
+#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
-#include "adapters/http/admin.h"
-#include "adapters/http/fetch.h"
+#include "adapters/http/base64.h"
+#include "adapters/http/files.h"
+#include "bridge/store/data_folder.h"
+#include "cli/input.h"
 #include "mappings/config_reader.h"
-#include "mappings/problem.h"
 #include "mappings/text.h"
 #include "mappings/text_file.h"
+#include "mappings/units.h"
 
 namespace topicbridge::cli {
+namespace {
 
-Remote::Remote(const Arguments& arguments) {
-  const std::filesystem::path folder =
+namespace json = boost::json;
+
+std::filesystem::path runningFolder(const Arguments& arguments) {
+  std::filesystem::path folder =
       arguments.data.empty() ? findDataFolder(arguments.config) : std::filesystem::path(arguments.data);
   // An address left by a gateway that has gone may be another program's by now, which must not get the token.
   if (!DataFolder::inUse(folder) || !std::filesystem::exists(folder / http::addressFile)) {
     throw Problem(fmt::format("the gateway of the data folder {} is not running", folder.string()),
                   "start it with `topicbridge run`, or name another folder with --data");
   }
-  address_ = parseHostAndPort(trimmed(readFile(folder / http::addressFile, kibibyte)));
-  token_ = trimmed(readFile(folder / http::tokenFile, kibibyte));
+  return folder;
 }
 
-std::string Remote::call(const std::string& method, const std::string& target) const {
-  http::Response response = http::fetch(address_, {method, target, "Bearer " + token_});
+std::unique_ptr<http::Client> clientAt(const std::string& text, const std::string& ca) {
+  const Url url = parseUrl(text);
+  Endpoint endpoint = url.endpoints.front();
+  const bool secure = endpoint.scheme == "https";
+  if ((!secure && endpoint.scheme != "http") || url.username)
+    throw Problem("--url is not an http or https address without a login",
+                  "write it as in https://host:8480, and add --user");
+  endpoint.port = endpoint.port.value_or(secure ? 443 : 80);
+  return std::make_unique<http::Client>(endpoint, secure ? std::optional(TlsConfig{.ca = ca}) : std::nullopt);
+}
+
+std::string passwordOf(const Arguments& arguments) {
+  if (!arguments.passwordFile.empty()) return readPassword(arguments.passwordFile, false);
+  if (auto password = processEnvironment("TOPICBRIDGE_PASSWORD")) return *password;
+  // Any other input is the messages.
+  if (Input("", Input::Kind::text).isTerminal()) return readPassword("", false);
+  throw Problem("--user needs a password", "set TOPICBRIDGE_PASSWORD, or add --password-file");
+}
+
+}  // namespace
+
+Remote::Remote(const Arguments& arguments) {
+  std::optional<std::string> token;
+  if (arguments.url.empty()) {
+    const std::filesystem::path folder = runningFolder(arguments);
+    std::optional<TlsConfig> tls;
+    if (const auto certificate = folder / http::certificateFile; std::filesystem::exists(certificate))
+      tls = {.ca = certificate.string(), .verifyHostname = false, .pinned = true};
+    client_ = std::make_unique<http::Client>(
+        parseHostAndPort(trimmed(readFile(folder / http::addressFile, kibibyte))), tls);
+    if (arguments.user.empty()) token = readFile(folder / http::tokenFile, kibibyte);
+  } else {
+    client_ = clientAt(arguments.url, arguments.ca);
+    token = processEnvironment("TOPICBRIDGE_TOKEN");
+  }
+  if (!arguments.user.empty()) {
+    authorization_ = "Basic " + http::toBase64(arguments.user + ":" + passwordOf(arguments));
+  } else if (token) {
+    authorization_ = "Bearer " + printable(trimmed(*token));
+  } else {
+    throw Problem("--url needs a login", "add --user, or set TOPICBRIDGE_TOKEN to the admin token");
+  }
+}
+
+std::string Remote::call(http::Request request, Clock::duration wait) {
+  request.authorization = authorization_;
+  http::Response response = client_->call(request, wait);
   if (response.status == 200) return std::move(response.body);
   boost::system::error_code notJson;
-  const boost::json::value answer = boost::json::parse(response.body, notJson);
-  const auto* error = answer.is_object() ? answer.as_object().if_contains("error") : nullptr;
-  throw std::runtime_error(error != nullptr && error->is_string()
-                               ? std::string(error->as_string())
-                               : fmt::format("the gateway answered with HTTP status {}", response.status));
+  json::value answer = json::parse(response.body, notJson);
+  if (!answer.is_object() || !answer.as_object()["error"].is_string()) {
+    throw Problem(fmt::format("the gateway answered with HTTP status {}: {}", response.status,
+                              inQuotes(trimmed(response.body))),
+                  "see the limits of the admin port in docs/http.md");
+  }
+  json::object& fields = answer.as_object();
+  throw Refused({textOf(fields["error"]), textOf(fields["fix"])},
+                fields["accepted"].is_number() ? fields["accepted"].to_number<std::uint64_t>() : 0);
 }
+
+json::value Remote::ask(http::Request request, Clock::duration wait) {
+  return json::parse(call(std::move(request), wait));
+}
+
+std::string inUrl(std::string_view text) { return percentEncoded(text, " !\"#$&'()*+,/:;<=>?@[\\]^`{|}"); }
+
+std::string queryOf(const std::multimap<std::string, std::string>& parameters) {
+  std::string query;
+  for (const auto& [key, value] : parameters)
+    query += fmt::format("{}{}={}", query.empty() ? '?' : '&', key, inUrl(value));
+  return query;
+}
+
+std::string textOf(const json::value& text) { return text.is_string() ? std::string(text.get_string()) : ""; }
 
 }  // namespace topicbridge::cli

@@ -1,23 +1,47 @@
 #pragma once
 
+#include <boost/json/value.hpp>
+
+#include <map>
+#include <optional>
 #include <string>
 
+#include "adapters/http/client.h"
 #include "cli/commands.h"
-#include "mappings/endpoint.h"
+#include "mappings/problem.h"
 
 namespace topicbridge::cli {
 
-// A running gateway, found through its data folder alone. Throws Problem.
+// The gateway has answered no.
+class Refused : public Problem {
+ public:
+  Refused(const Problem& problem, std::uint64_t accepted) : Problem(problem), accepted_(accepted) {}
+  // How many messages of the request it took first.
+  [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
+
+ private:
+  std::uint64_t accepted_;
+};
+
+// A running gateway, found through its data folder alone, or by --url. Throws Problem.
 class Remote {
  public:
   explicit Remote(const Arguments& arguments);
 
-  // The body of a successful answer.
-  [[nodiscard]] std::string call(const std::string& method, const std::string& target) const;
+  // The body of a successful answer. The gateway may take `wait` longer than usual.
+  std::string call(http::Request request, Clock::duration wait = {});
+  boost::json::value ask(http::Request request, Clock::duration wait = {});
+  void stay() { client_->stay(); }
 
  private:
-  Endpoint address_;
-  std::string token_;
+  std::unique_ptr<http::Client> client_;
+  std::string authorization_;
 };
+
+// Safe as a piece of a path, or as a parameter's value.
+std::string inUrl(std::string_view text);
+// With its question mark.
+std::string queryOf(const std::multimap<std::string, std::string>& parameters);
+std::string textOf(const boost::json::value& text);
 
 }  // namespace topicbridge::cli

@@ -8,6 +8,7 @@
 #include "bridge/log.h"
 #include "cli/adapters.h"
 #include "cli/commands.h"
+#include "cli/mqsc/service.h"
 #include "mappings/problem.h"
 
 namespace topicbridge::cli {
@@ -49,10 +50,11 @@ void orExit(const Task& work) {
   const DataFolder folder(config.data);
   std::filesystem::remove(folder.path() / http::addressFile);
   gateway.emplace(loop, folder, config, adapterOf);
-  const http::Admin admin(loop, config.adminListen, folder, *gateway);
-  log::info("topicbridge {} started with {} messages queued; data in {}; admin on http://{}",
+  for (const std::string& file : config.mqscFiles) mqsc::applyAtStart(*gateway, file);
+  const http::Admin admin(loop, config, folder, *gateway, mqsc::apiRoutes());
+  log::info("topicbridge {} started with {} messages queued; data in {}; admin on {}://{}",
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
-            admin.address().hostAndPort());
+            config.adminTls ? "https" : "http", admin.address().hostAndPort());
   orExit([&] { loop.run(); });
   log::info("stopped with {} messages queued", gateway->status().queued);
   std::_Exit(succeeded);

@@ -26,7 +26,7 @@ std::string linksText(const json::array& links) {
     table.add({cell(link.at("name")), cell(link.at("state")), details.empty() ? "" : details.front()});
     for (size_t at = 1; at < details.size(); ++at) table.add({"", "", details[at]});
   }
-  return table.text();
+  return links.empty() ? "" : table.text() + "\n";
 }
 
 std::string routesText(const json::array& routes) {
@@ -36,7 +36,7 @@ std::string routesText(const json::array& routes) {
                cell(route.at("depth")), formatSize(route.at("bytes").to_number<std::uint64_t>()),
                cell(route.at("note"))});
   }
-  return table.text();
+  return routes.empty() ? "" : table.text() + "\n";
 }
 
 std::string queuesText(const json::array& queues) {
@@ -59,13 +59,13 @@ std::string countersText(const json::object& counters) {
 }  // namespace
 
 int status(const Arguments& arguments) {
-  const std::string body = Remote(arguments).call("GET", "/api/status");
+  const std::string body = Remote(arguments).call({"GET", "/api/status"});
   if (arguments.json) {
     emit(body + "\n");
     return succeeded;
   }
   const json::value answer = json::parse(body);
-  emit(fmt::format("Gateway {} is {}. Its store holds {}.\n\n{}\n{}\n{}\n{}", cell(answer.at("gateway")),
+  emit(fmt::format("Gateway {} is {}. Its store holds {}.\n\n{}{}{}\n{}", cell(answer.at("gateway")),
                    answer.at("ready").as_bool() ? "ready" : "not ready",
                    formatSize(answer.at("store_bytes").to_number<std::uint64_t>()),
                    linksText(answer.at("links").as_array()), routesText(answer.at("routes").as_array()),

@@ -1,9 +1,11 @@
-# A gateway between two MQTT brokers and a Kafka cluster. docs/configuration.md lists every key.
+# A gateway between two MQTT brokers, a Kafka cluster and its own bus. docs/configuration.md lists every key.
 #   topicbridge check -c config/example.yaml
 #   topicbridge explain -c config/example.yaml --from plant plant/7/temp
 
 gateway: plant-1
 data: ./data # Relative paths start from this file's folder.
+
+bus: {mqsc: example.mqsc} # Its queues and subscriptions, applied at each start.
 
 links:
   plant: {url: "mqtt://127.0.0.1:1883"}
@@ -30,3 +32,6 @@ mappings:
 
   # Many topics gathered in one Kafka topic.
   - {name: audit, from: plant, to: events, topic: "orders/#", to_address: orders}
+
+  # Onto the gateway's own bus. MQTT has only text, so a selector needs to be told what is a number.
+  - {name: orders, from: plant, to: bus, topic: "orders/#", selector: "total > 0", types: {total: double}}

@@ -28,11 +28,18 @@ struct Capabilities {
   Naming naming;
   bool properties = false;       // Carries properties, and so markers and every field of a message.
   bool addresses = false;        // Has fixed addresses, for `to_address` and `from_address`.
-  bool history = false;          // Keeps past messages, for `start`; a held source drops nothing.
-  bool retained = false;         // Keeps a retained value per topic.
+  bool typedProperties = false;  // Its applications can give a property a type.
+  bool queues = false;    // Its fixed addresses are no topics, and reading one takes its messages away.
+  bool history = false;   // Keeps past messages, for `start`; a held source drops nothing.
+  bool retained = false;  // Keeps a retained value per topic.
   bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
   // Why a message cannot be sent to an address, or nothing if it can.
   std::string (*addressFault)(std::string_view address) = nullptr;
+  std::string (*queueFault)(std::string_view queue) = nullptr;  // The same, where it has queues.
+
+  [[nodiscard]] std::string fixedAddressFault(std::string_view address) const {
+    return (queues ? queueFault : addressFault)(address);
+  }
 };
 
 }  // namespace topicbridge

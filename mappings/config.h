@@ -13,6 +13,7 @@
 #include "mappings/diagnostics.h"
 #include "mappings/endpoint.h"
 #include "mappings/renaming.h"
+#include "mappings/selector/selector.h"
 
 namespace topicbridge {
 
@@ -25,6 +26,7 @@ struct TlsConfig {
   std::string keyPassword;
   bool verifyHostname = true;
   std::vector<std::string> alpn;
+  bool pinned = false;  // `ca` is the server's own certificate, which is trusted as it is.
 };
 
 struct LinkConfig {
@@ -53,10 +55,12 @@ enum class Start : std::uint8_t { latest, earliest };
 struct MappingConfig {
   std::string name;
   Position at;
-  size_t from = 0;  // Indexes of links.
+  size_t from = 0;  // Indexes of links. The bus comes after the last.
   size_t to = 0;
   Renaming renaming;  // From `topic` to `as`.
   std::vector<Pattern> exclude;
+  Selector selector;
+  std::string types;  // A type list.
   bool bidirectional = false;
   std::string fromAddress;
   std::string toAddress;
@@ -74,6 +78,8 @@ struct Config {
   std::string gateway = "topicbridge";
   std::filesystem::path data;
   Endpoint adminListen{"http", "127.0.0.1", 8480, ""};
+  std::optional<TlsConfig> adminTls;
+  std::vector<std::string> mqscFiles;  // To apply at start.
   LogConfig log;
   std::uint64_t maxStore = unlimited;
   unsigned maxHops = 64;

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "mappings/bus_link.h"
 #include "mappings/link_reader.h"
 #include "mappings/mapping_reader.h"
 #include "mappings/plan_review.h"
@@ -23,8 +24,18 @@ std::filesystem::path folderOf(const std::filesystem::path& file) {
   return std::filesystem::absolute(file).parent_path();
 }
 
+TlsConfig readServerTls(Section section) {
+  TlsConfig tls;
+  tls.cert = section.required("cert", "gateway.pem").readableFile().value_or("");
+  tls.key = section["key"].readableFile().value_or(tls.cert);
+  tls.keyPassword = section["key_password"].secret().value_or("");
+  section.finish();
+  return tls;
+}
+
 void readAdmin(Section admin, Config& config) {
   const Field listen = admin["listen"];
+  if (const Field tls = admin["tls"]) config.adminTls = readServerTls(Section(tls));
   admin.finish();
   auto address = listen.text();
   if (!address) return;
@@ -34,13 +45,22 @@ void readAdmin(Section admin, Config& config) {
     const Endpoint endpoint = parseHostAndPort(*address);
     config.adminListen.host = endpoint.host;
     if (endpoint.port) config.adminListen.port = endpoint.port;
-    if (!endpoint.isLoopback()) {
-      listen.warning("the admin port is open beyond this machine, and its token travels without TLS",
-                     "listen on 127.0.0.1, unless the network is trusted");
+    if (!endpoint.isLoopback() && !config.adminTls) {
+      listen.warning(
+          "the admin port is open beyond this machine, and its token and passwords travel without TLS",
+          "add `tls: {cert, key}` or listen on 127.0.0.1, unless the network is trusted");
     }
   } catch (const Problem& problem) {
     listen.error(problem.what(), problem.fix());
   }
+}
+
+void readBus(Section bus, Config& config) {
+  for (const Field& file : bus["mqsc"].items()) {
+    if (auto path = file.readableFile()) config.mqscFiles.push_back(std::move(*path));
+  }
+  for (const char* key : {"listen", "anonymous"}) bus.unsupported(key, "AMQP clients of the bus");
+  bus.finish();
 }
 
 void readLog(Section log, Config& config) {
@@ -61,7 +81,8 @@ void readLinks(const Field& links, const ReadOptions& options, Config& config) {
 
 void readMappings(const Field& mappings, Config& config) {
   if (mappings.isNull()) return;
-  MappingReader reader(config.links);
+  const std::vector<LinkConfig> links = withBus(config.links);
+  MappingReader reader(links);
   for (const Field& field : mappings.items()) {
     if (auto mapping = reader.read(field)) config.mappings.push_back(std::move(*mapping));
   }
@@ -105,10 +126,10 @@ std::optional<Config> readConfig(const std::string& bytes, const std::filesystem
   config.maxStore = top["max_store"].size(mebibyte).value_or(config.maxStore);
   config.maxHops = static_cast<unsigned>(top["max_hops"].count(1, 1000).value_or(config.maxHops));
   readAdmin(Section(top["admin"]), config);
+  readBus(Section(top["bus"]), config);
   readLog(Section(top["log"]), config);
   readLinks(top["links"], options, config);
   readMappings(top["mappings"], config);
-  top.unsupported("bus", "the gateway's own bus");
   top.unsupported("group", "gateway groups");
   top.finish();
 

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t none = std::string_view::npos;
 constexpr size_t maxEndpoints = 100;
 
-std::string percentDecoded(std::string_view text) {
+std::string loginPartOf(std::string_view text) {
   const auto encoded = boost::urls::make_pct_string_view(text);
   if (!encoded) throw Problem("the URL's login has a stray %", "use the keys `username` and `password`");
   return encoded->decode();
@@ -59,8 +59,8 @@ Url parseUrl(std::string_view text) {
   if (const size_t loginEnd = text.rfind('@'); loginEnd != none) {
     const std::string_view login = text.substr(0, loginEnd);
     const size_t colon = login.find(':');
-    url.username = percentDecoded(login.substr(0, colon));
-    if (colon != none) url.password = percentDecoded(login.substr(colon + 1));
+    url.username = loginPartOf(login.substr(0, colon));
+    if (colon != none) url.password = loginPartOf(login.substr(colon + 1));
     text.remove_prefix(loginEnd + 1);
   }
   if (text.find("://") != none) {

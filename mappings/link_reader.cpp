@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "mappings/bus_link.h"
 #include "mappings/problem.h"
 #include "mappings/text.h"
 
@@ -113,7 +114,8 @@ LinkConfig readLink(const Field& field, const std::vector<LinkKind>& kinds) {
   link.at = section.at();
   if (!isName(link.name))
     field.error(fmt::format("a link cannot be called {}", inQuotes(link.name)), nameRule);
-  if (link.name == "bus") field.error("the name \"bus\" belongs to the gateway's own bus", "rename the link");
+  if (link.name == busName)
+    field.error("the name \"bus\" belongs to the gateway's own bus", "rename the link");
 
   const Field urls = section.required("url", "\"mqtt://127.0.0.1:1883\"");
   const auto match = readUrls(urls, kinds, link);

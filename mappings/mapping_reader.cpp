@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "mappings/problem.h"
+#include "mappings/selector_reader.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
@@ -96,20 +97,16 @@ std::optional<size_t> MappingReader::readLinkName(const Field& field) const {
   if (!name) return std::nullopt;
   const auto found = std::ranges::find(links_, *name, &LinkConfig::name);
   if (found != links_.end()) {
-    // A link without endpoints has been reported already.
-    if (found->endpoints.empty()) return std::nullopt;
+    // A link of no known kind has been reported already.
+    if (found->capabilities.protocol.empty()) return std::nullopt;
     return static_cast<size_t>(found - links_.begin());
   }
   std::vector<std::string> names;
   names.reserve(links_.size());
   for (const LinkConfig& link : links_) names.push_back(link.name);
   const std::string cause = fmt::format("`{}` names the unknown link {}", field.key(), inQuotes(*name));
-  if (*name == "bus") {
-    field.error("this version does not support the gateway's own bus", "map between two links");
-  } else if (const auto meant = nearest(*name, names)) {
+  if (const auto meant = nearest(*name, names)) {
     field.error(cause, fmt::format("write `{}`", *meant));
-  } else if (names.empty()) {
-    field.error(cause, "declare it under `links`");
   } else {
     field.error(cause, fmt::format("declare it under `links`, or use one of: {}", fmt::join(names, ", ")));
   }
@@ -126,7 +123,7 @@ std::string MappingReader::readAddress(const Field& field, std::optional<size_t>
                 fmt::format("remove `{}`; `as` gives topics another name", field.key()));
     return "";
   }
-  if (const std::string fault = capabilities.addressFault(*address); !fault.empty()) {
+  if (const std::string fault = capabilities.fixedAddressFault(*address); !fault.empty()) {
     field.error(fault, fmt::format("correct `{}`", field.key()));
   }
   return std::move(*address);
@@ -155,8 +152,10 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   mapping.limits = readLimits(section);
   const Field start = section["start"];
   mapping.start = start.choice({"latest", "earliest"}) == "earliest" ? Start::earliest : Start::latest;
-  section.unsupported("selector", "selectors");
-  section.unsupported("types", "typed properties");
+  std::vector<const LinkConfig*> sources;
+  if (from) sources.push_back(&links_[*from]);
+  if (to && mapping.bidirectional) sources.push_back(&links_[*to]);
+  readSelection(section, sources, mapping);
   section.unsupported("buffer", "a choice of buffer");
   section.finish();
   if (!from || !to || !hasPatterns) return std::nullopt;

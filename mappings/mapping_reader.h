@@ -10,6 +10,7 @@ namespace topicbridge {
 // Reads the entries of `mappings`, in order.
 class MappingReader {
  public:
+  // `links` includes the bus.
   explicit MappingReader(const std::vector<LinkConfig>& links) : links_(links) {}
 
   // Gives nothing if the entry is too broken to say where messages would go.

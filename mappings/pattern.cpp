@@ -93,6 +93,13 @@ Pattern Pattern::parse(std::string_view text, Syntax syntax) {
   return pattern;
 }
 
+Pattern Pattern::literal(std::string_view topic) {
+  Pattern pattern;
+  for (const std::string_view level : split(topic, '/'))
+    pattern.levels_.push_back({Kind::literal, std::string(level)});
+  return pattern;
+}
+
 bool Pattern::isLiteral() const {
   return std::ranges::all_of(levels_, [](const Level& level) { return level.kind == Kind::literal; });
 }

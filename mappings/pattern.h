@@ -33,6 +33,9 @@ class Pattern {
   // Throws Problem.
   static Pattern parse(std::string_view text, Syntax syntax = Syntax::automatic);
 
+  // That one topic, whatever characters it has.
+  static Pattern literal(std::string_view topic);
+
   [[nodiscard]] const std::vector<Level>& levels() const { return levels_; }
   [[nodiscard]] bool isLiteral() const;
   [[nodiscard]] bool matches(std::string_view topic) const;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "mappings/bus_link.h"
+
 namespace topicbridge {
 namespace {
 
@@ -17,6 +19,8 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   route.returning = returning;
   route.renaming = returning ? mapping.renaming.reversed() : mapping.renaming;
   route.exclude = mapping.exclude;
+  route.selector = mapping.selector;
+  route.types = mapping.types;
   route.readAddress = returning ? mapping.toAddress : mapping.fromAddress;
   route.writeAddress = returning ? mapping.fromAddress : mapping.toAddress;
   route.plain = !returning && mapping.format == Format::plain;
@@ -41,7 +45,7 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
 
 }  // namespace
 
-Plan::Plan(const Config& config) : links(config.links) {
+Plan::Plan(const Config& config) : links(withBus(config.links)) {
   for (const LinkConfig& link : links) {
     const auto first = std::ranges::find_if(links, [&](const LinkConfig& other) {
       return &other == &link || (!link.domain.empty() && other.domain == link.domain);

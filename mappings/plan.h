@@ -17,7 +17,9 @@ struct Route {
   bool returning = false;  // Runs from the mapping's `to` side to its `from` side.
   Renaming renaming;
   std::vector<Pattern> exclude;  // In the names of the mapping's `from` side.
-  std::string readAddress;       // Empty where topics are read.
+  Selector selector;
+  std::string types;        // A type list.
+  std::string readAddress;  // Empty where topics are read.
   std::string writeAddress;
   bool plain = false;  // Writes the body alone.
   Start start = Start::latest;
@@ -33,14 +35,15 @@ struct Plan {
 
   // Whether the route's copies say where they have been.
   [[nodiscard]] bool carriesMarker(const Route& route) const {
-    return !route.plain && links[route.to].capabilities.properties;
+    return route.to == bus() || (!route.plain && links[route.to].capabilities.properties);
   }
 
+  [[nodiscard]] size_t bus() const { return links.size() - 1; }
   [[nodiscard]] std::vector<size_t> routesFrom(size_t link) const;
 
-  std::vector<LinkConfig> links;
-  std::vector<size_t> domainOf;  // Per link, the first link of its domain.
-  std::vector<Route> routes;     // A returning route follows its partner.
+  std::vector<LinkConfig> links;  // The last is the bus.
+  std::vector<size_t> domainOf;   // Per link, the first link of its domain.
+  std::vector<Route> routes;      // A returning route follows its partner.
 };
 
 }  // namespace topicbridge

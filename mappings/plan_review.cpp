@@ -34,6 +34,7 @@ class Review {
   void run() {
     for (const Route& route : plan_.routes) {
       checkLeavesDomain(route);
+      checkQueues(route);
       checkNames(route);
       warnOfLosses(route);
     }
@@ -68,6 +69,24 @@ class Review {
             "name another link; only a one-way copy to a `to_address` may stay on its link");
     } else if (route.writeAddress == route.readAddress && !route.returning) {
       error(route, "it writes to the address that it reads", "change `to_address`");
+    }
+  }
+
+  void checkQueues(const Route& route) {
+    const bool readsQueue = capabilitiesOf(route.from).queues && !route.readAddress.empty();
+    if (readsQueue && route.twoWay) {
+      error(route,
+            fmt::format("it would take its own copies back out of the queue {}", inQuotes(route.readAddress)),
+            "use two one-way mappings, each with a queue of its own");
+    } else if (readsQueue && plan_.domainOf[route.from] == plan_.domainOf[route.to] &&
+               !route.writeAddress.empty()) {
+      error(route, "it would move messages between two queues of one domain",
+            "put to an alias of the second queue instead");
+    }
+    const bool limited = route.limits.maxDepth != unlimited || route.limits.maxBytes != unlimited;
+    if (limited && route.to == plan_.bus() && !route.twoWay) {
+      warning(route, "its limits do nothing, since copies go straight to the queues of the bus",
+              "set MAXDEPTH on those queues");
     }
   }
 

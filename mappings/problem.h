@@ -16,4 +16,10 @@ class Problem : public std::runtime_error {
   std::string fix_;
 };
 
+// The store cannot be read or written, so the gateway must not go on.
+class StoreFailure : public Problem {
+ public:
+  using Problem::Problem;
+};
+
 }  // namespace topicbridge

@@ -62,6 +62,26 @@ void Field::warning(const std::string& cause, const std::string& fix) const {
   context_->diagnostics.warning(at(), subject_.empty() ? cause : subject_ + ": " + cause, fix);
 }
 
+Field Field::pointingAt(size_t column) const {
+  Position place = at();
+  if (node_ != nullptr && node_->quote && node_->scalar.find("${") == none) {
+    std::string_view rest = node_->scalar;
+    size_t width = node_->quote->size();
+    for (; column > 1 && !rest.empty(); --column)
+      width += takeCharacter(rest) == '\'' && node_->quote == "'" ? 2 : 1;
+    place.column += static_cast<int>(width);
+  }
+  return {*context_, subject_, key_, place, nullptr};
+}
+
+void Field::errorAt(size_t column, const std::string& cause, const std::string& fix) const {
+  pointingAt(column).error(cause, fix);
+}
+
+void Field::warningAt(size_t column, const std::string& cause, const std::string& fix) const {
+  pointingAt(column).warning(cause, fix);
+}
+
 void Field::refuse(std::string_view value, std::string_view expected) const {
   error(fmt::format("`{}` cannot be {}", key_, inQuotes(value)), fmt::format("write {}", expected));
 }

@@ -59,9 +59,13 @@ class Field {
 
   void error(const std::string& cause, const std::string& fix) const;
   void warning(const std::string& cause, const std::string& fix) const;
+  // The same, at a character of the value, counted from 1.
+  void errorAt(size_t column, const std::string& cause, const std::string& fix) const;
+  void warningAt(size_t column, const std::string& cause, const std::string& fix) const;
 
  private:
   friend class Section;
+  [[nodiscard]] Field pointingAt(size_t column) const;
   [[nodiscard]] std::string expand(std::string_view raw) const;
   [[nodiscard]] std::string lookUp(std::string_view reference) const;
   void refuse(std::string_view value, std::string_view expected) const;

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
+
+#include "mappings/units.h"
 
 namespace topicbridge {
 namespace {
@@ -55,6 +58,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string_view takeUntil(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
   const size_t first = text.find_first_not_of(blanks);
@@ -68,6 +77,37 @@ std::string lowerCase(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return lower;
+}
+
+std::string upperCase(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  return upper;
+}
+
+std::string percentEncoded(std::string_view bytes, std::string_view reserved) {
+  std::string text;
+  for (const char c : bytes) {
+    if (c >= ' ' && c <= '~' && c != '%' && reserved.find(c) == std::string_view::npos) {
+      text += c;
+    } else {
+      text += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  return text;
+}
+
+std::string percentDecoded(std::string_view text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool escape = text[at] == '%' && at + 2 < text.size();
+    const auto byte = escape ? parseDigits(text.substr(at + 1, 2), 16) : std::nullopt;
+    bytes += byte ? static_cast<char>(*byte) : text[at];
+    if (byte) at += 2;
+  }
+  return bytes;
 }
 
 std::optional<char32_t> takeCharacter(std::string_view& text) {
@@ -108,12 +148,21 @@ bool isUtf8(std::string_view text) {
   return true;
 }
 
+size_t characterCount(std::string_view text) {
+  size_t count = 0;
+  for (; !text.empty(); ++count) takeCharacter(text);
+  return count;
+}
+
 bool isPlainText(std::string_view text) {
-  // Nearly all text is printable ASCII, which this branch-free pass settles.
-  unsigned char unusual = 0;
-  for (const char c : text)
-    unusual |= static_cast<unsigned char>(static_cast<unsigned char>(c - ' ') > '~' - ' ');
-  if (unusual == 0) return true;
+  // Nearly all text is printable ASCII, which is passed over a word at a time. A byte's top bit ends up set
+  // if it is below the blank or above the tilde.
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  for (std::uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    if (((word | (word - (' ' * ones)) | (word + ones)) & (0x80 * ones)) != 0) break;
+  }
+  while (!text.empty() && text.front() >= ' ' && text.front() <= '~') text.remove_prefix(1);
   while (!text.empty()) {
     if (!isPlain(takeCharacter(text))) return false;
   }
@@ -148,7 +197,7 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
   size_t bestDistance = std::max<size_t>(1, (word.size() + 1) / 3) + 1;
   for (const std::string& candidate : candidates) {
     size_t distance = editDistance(lower, lowerCase(candidate));
-    const bool abbreviated = lower.size() >= 4 && candidate.starts_with(lower);
+    const bool abbreviated = lower.size() >= 4 && lowerCase(candidate).starts_with(lower);
     if (abbreviated) distance = std::min<size_t>(distance, 1);
     if (distance < bestDistance) {
       best = candidate;

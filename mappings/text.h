@@ -12,14 +12,24 @@ namespace topicbridge {
 std::vector<std::string_view> split(std::string_view text, char separator);
 void splitInto(std::string_view text, char separator, std::vector<std::string_view>& pieces);
 
+// Removes the text up to the first separator, and that separator. Returns the former.
+std::string_view takeUntil(std::string_view& text, char separator);
+
 std::string_view trimmed(std::string_view text);
 std::string lowerCase(std::string_view text);
+std::string upperCase(std::string_view text);
+
+// Writes as %XX each byte that is not printable ASCII, or is a % or one of `reserved`.
+std::string percentEncoded(std::string_view bytes, std::string_view reserved = "");
+// A % without two hex digits stays as it is.
+std::string percentDecoded(std::string_view text);
 
 // Removes one character from the front of `text`, which must not be empty. Where the bytes are not
 // UTF-8, removes one byte and returns nothing.
 std::optional<char32_t> takeCharacter(std::string_view& text);
 void appendUtf8(std::string& text, char32_t character);
 bool isUtf8(std::string_view text);
+size_t characterCount(std::string_view text);
 
 // UTF-8 without control characters or non-characters: safe on a terminal and accepted by MQTT brokers.
 bool isPlainText(std::string_view text);

@@ -57,12 +57,13 @@ std::string readFile(const std::filesystem::path& path, size_t maxBytes) {
   return bytes;
 }
 
+bool isUtf16(std::string_view bytes) {
+  return bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE") ||
+         (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0'));
+}
+
 std::string normalizeText(std::string bytes) {
-  if (bytes.size() >= 2) {
-    const bool bigEndian = bytes.starts_with("\xFE\xFF") || (bytes[0] == '\0' && bytes[1] != '\0');
-    const bool littleEndian = bytes.starts_with("\xFF\xFE") || (bytes[0] != '\0' && bytes[1] == '\0');
-    if (bigEndian || littleEndian) bytes = fromUtf16(bytes, bigEndian);
-  }
+  if (isUtf16(bytes)) bytes = fromUtf16(bytes, bytes.starts_with("\xFE\xFF") || bytes[0] == '\0');
   constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
   std::string text;
   text.reserve(bytes.size());

@@ -2,11 +2,15 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace topicbridge {
 
 // The file's bytes. Throws Problem if it cannot be read or is larger than `maxBytes`.
 std::string readFile(const std::filesystem::path& path, size_t maxBytes);
+
+// By its byte-order mark, or by a NUL in its first character.
+bool isUtf16(std::string_view bytes);
 
 // Text as editors save it (UTF-8 or UTF-16, with or without a byte-order mark, any line ending),
 // as UTF-8 with \n.

@@ -26,9 +26,16 @@ Position positionOf(const YAML::Mark& mark) {
   return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
 }
 
+std::optional<std::string> quoteAround(std::string_view value, std::string_view source) {
+  const std::string quote(source.substr(0, source.starts_with('"') || source.starts_with('\'') ? 1 : 0));
+  std::string written = quote;
+  for (const char c : value) written.append(c == '\'' && quote == "'" ? 2 : 1, c);
+  return source.starts_with(written) ? std::optional(quote) : std::nullopt;
+}
+
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  TreeBuilder(std::string_view text, Diagnostics& diagnostics) : text_(text), diagnostics_(diagnostics) {}
 
   [[nodiscard]] const YamlNode::Ptr& root() const { return root_; }
   [[nodiscard]] Position position() const { return at_; }
@@ -42,6 +49,7 @@ class TreeBuilder : public YAML::EventHandler {
                 const std::string& value) override {
     YamlNode node = start(Kind::scalar, mark);
     node.scalar = value;
+    node.quote = quoteAround(value, text_.substr(std::min<size_t>(mark.pos, text_.size())));
     node.bytes = value.size();
     count(0, value.size());
     finish(std::move(node), anchor);
@@ -156,6 +164,7 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
+  std::string_view text_;
   Diagnostics& diagnostics_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, YamlNode::Ptr> anchors_;
@@ -169,9 +178,9 @@ class TreeBuilder : public YAML::EventHandler {
 
 YamlNode::Ptr parseYaml(std::string text, Diagnostics& diagnostics) {
   if (!mendYamlSlips(text, diagnostics)) return nullptr;
-  TreeBuilder builder(diagnostics);
+  TreeBuilder builder(text, diagnostics);
   try {
-    std::istringstream input(std::move(text));
+    std::istringstream input(text);
     YAML::Parser parser(input);
     while (parser.HandleNextDocument(builder)) {
     }

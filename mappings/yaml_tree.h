@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct YamlNode {
   Kind kind = Kind::null;
   Position at;
   std::string scalar;
+  // If the scalar stands in the file as it is, the quote around it or nothing. Only a single quote is
+  // doubled.
+  std::optional<std::string> quote;
   std::vector<Ptr> items;
   std::vector<Member> members;  // Without repeats, and with `<<` merged in.
   size_t weight = 1;            // Values in it, with aliases expanded.

@@ -5,27 +5,32 @@ pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 
 add_subdirectory(bench)
 
-# Only Clang can link it; scripts/fuzz does.
-add_executable(mqtt_packet_fuzzer EXCLUDE_FROM_ALL fuzz/mqtt_packet_fuzzer.cpp)
+# Only Clang can link them; scripts/fuzz does.
+foreach(fuzzer mqtt_packet mqsc selector)
+  add_executable(${fuzzer}_fuzzer EXCLUDE_FROM_ALL fuzz/${fuzzer}_fuzzer.cpp)
+  target_link_options(${fuzzer}_fuzzer PRIVATE -fsanitize=fuzzer)
+endforeach()
 target_link_libraries(mqtt_packet_fuzzer PRIVATE mqtt_packets)
-target_link_options(mqtt_packet_fuzzer PRIVATE -fsanitize=fuzzer)
+target_link_libraries(mqsc_fuzzer PRIVATE mqsc)
+target_link_libraries(selector_fuzzer PRIVATE mappings)
 
 # Optimising the tests would cost more time than it saves.
 add_compile_options(-O0)
 
-add_library(test_process STATIC support/process.cpp support/sample.cpp)
+add_library(test_process STATIC support/paths.cpp support/process.cpp support/sample.cpp)
 target_link_libraries(test_process PUBLIC mappings)
 
 add_executable(unit_tests
-  unit/config_test.cpp unit/fake_gateway.cpp unit/gateway_test.cpp unit/kafka_positions_test.cpp
-  unit/marker_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp
-  unit/router_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp)
-target_link_libraries(unit_tests PRIVATE cli_adapters test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
+  unit/authority_test.cpp unit/bus_fixture.cpp unit/bus_test.cpp unit/config_test.cpp unit/fake_gateway.cpp
+  unit/gateway_test.cpp unit/kafka_positions_test.cpp unit/local_queue_test.cpp unit/marker_test.cpp
+  unit/mqsc_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/selector_test.cpp
+  unit/store_test.cpp unit/topic_tree_test.cpp)
+target_link_libraries(unit_tests PRIVATE cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 
 add_library(test_brokers STATIC
   brokers/certificates.cpp brokers/kafka_client.cpp brokers/kafka_peers.cpp brokers/kafka_server.cpp
-  brokers/mosquitto.cpp brokers/scripted_mqtt.cpp support/gateway_process.cpp support/paths.cpp)
+  brokers/mosquitto.cpp brokers/scripted_mqtt.cpp support/gateway_process.cpp)
 # In one small file, so that the rest is the same to the compiler cache in every checkout.
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOPICBRIDGE_BUILD=\"${PROJECT_BINARY_DIR}\";TOPICBRIDGE_SOURCE=\"${PROJECT_SOURCE_DIR}\";TOPICBRIDGE_MOSQUITTO=\"${MOSQUITTO}\"")
@@ -36,12 +41,12 @@ add_dependencies(test_brokers topicbridge)
 add_executable(broker_tests
   conformance/conformance_test.cpp system/cli_test.cpp system/durability_test.cpp system/kafka_faults_test.cpp
   system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
-  system/mqtt_retained_test.cpp
-  system/mqtt_scripted_test.cpp)
+  system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 
 # Groups that run side by side. Each starts its own servers, and every test is in exactly one.
 add_test(NAME conformance-kafka COMMAND broker_tests --gtest_filter=Adapters/*/kafka)
 add_test(NAME conformance-mqtt COMMAND broker_tests --gtest_filter=Adapters/*-*/kafka)
 add_test(NAME system-kafka COMMAND broker_tests --gtest_filter=Kafka*)
-add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Kafka*)
+add_test(NAME system-bus COMMAND broker_tests --gtest_filter=BusProcess*:HttpApi*)
+add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Kafka*:BusProcess*:HttpApi*)

@@ -1,10 +1,12 @@
 #include "adapters/http/admin.h"
 
-#include <boost/url/parse.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 
 #include "adapters/http/admin_json.h"
+#include "adapters/http/base64.h"
+#include "adapters/http/routes.h"
 #include "bridge/hash.h"
 #include "mappings/text.h"
 #include "mappings/text_file.h"
@@ -13,7 +15,6 @@ namespace topicbridge::http {
 namespace {
 
 constexpr size_t shortestToken = 32;
-constexpr size_t messagesPerPage = 1000;
 
 std::string tokenOf(const DataFolder& folder) {
   const std::filesystem::path file = folder.path() / tokenFile;
@@ -23,65 +24,109 @@ std::string tokenOf(const DataFolder& folder) {
   return token;
 }
 
-std::optional<std::uint64_t> numberIn(const boost::urls::url_view& url, std::string_view name) {
-  const auto found = url.params().find(name);
-  return found == url.params().end() ? std::nullopt : parseDigits((*found).value);
+Response refusal(unsigned status, const Problem& problem) { return {status, responseTo(problem).body}; }
+
+Response unknownCaller(const std::string& cause) {
+  return refusal(
+      401,
+      Refusal(Reason::notAuthorized, cause,
+              fmt::format("send a user's name and password as Authorization: Basic, or the token from {} "
+                          "in the data folder as Authorization: Bearer",
+                          tokenFile)));
 }
 
-void serveQueue(Gateway& gateway, const std::string& method, const boost::urls::url_view& url,
-                const Server::Respond& respond) {
-  if (url.path() != fmt::format("/api/queues/{}/messages", deadLetterQueue)) {
-    respond({404, errorJson(fmt::format("there is no such queue; dead letters are in {}", deadLetterQueue))});
-  } else if (method == "GET") {
-    const Sequence after = std::min<Sequence>(numberIn(url, "after").value_or(0), INT64_MAX);
-    respond({200, deadLettersJson(gateway.deadLetters().browse(after, messagesPerPage))});
-  } else if (method != "DELETE") {
-    respond({405, errorJson("use GET or DELETE")});
-  } else if (const auto through = numberIn(url, "through")) {
-    const std::uint64_t removed = gateway.deadLetters().removeThrough(*through);
-    gateway.whenStored([respond, removed] { respond({200, fmt::format(R"({{"removed":{}}})", removed)}); });
-  } else {
-    respond({400, errorJson("add ?through= with the sequence of the last message to remove")});
-  }
+// What stands for {name}, if the path fits.
+std::optional<std::string> nameIn(std::string_view path, std::string_view form) {
+  constexpr std::string_view slot = "{name}";
+  const size_t at = form.find(slot);
+  if (at == std::string_view::npos) return path == form ? std::optional("") : std::nullopt;
+  const std::string_view suffix = form.substr(at + slot.size());
+  if (path.size() < at + suffix.size() || !path.starts_with(form.substr(0, at)) || !path.ends_with(suffix))
+    return std::nullopt;
+  return percentDecoded(path.substr(at, path.size() - at - suffix.size()));
+}
+
+std::string_view pathOf(const Exchange& exchange) {
+  std::string_view target = exchange.request().target;
+  return takeUntil(target, '?');
 }
 
 }  // namespace
 
-Admin::Admin(Loop& loop, const Endpoint& listen, const DataFolder& folder, Gateway& gateway)
+Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
+             const std::vector<ApiRoute>& moreRoutes)
     : gateway_(gateway),
       token_(tokenOf(folder)),
-      server_(loop, listen,
-              [this](const Request& request, const Server::Respond& respond) { handle(request, respond); }) {
+      logins_(loop, gateway.bus().authority),
+      routes_{
+          {"GET", "/api/status", true, [](Call& call) { call.answer(statusJson(call.gateway.status())); }}},
+      server_(loop, config.adminListen, config.adminTls, [this](const auto& exchange) { handle(exchange); }) {
+  for (const auto& routes : {producerRoutes(), consumerRoutes(), accountRoutes(logins_), moreRoutes})
+    routes_.insert(routes_.end(), routes.begin(), routes.end());
+  std::filesystem::remove(folder.path() / certificateFile);
+  if (config.adminTls) folder.writePrivateFile(certificateFile, server_.listener().certificate());
   folder.writePrivateFile(addressFile, address().hostAndPort() + "\n");
 }
 
-bool Admin::authorised(const Request& request) const {
-  constexpr std::string_view scheme = "bearer ";
-  const std::string_view given = request.authorization;
-  return given.size() == scheme.size() + token_.size() &&
-         lowerCase(given.substr(0, scheme.size())) == scheme &&
-         CRYPTO_memcmp(&given[scheme.size()], token_.data(), token_.size()) == 0;
+void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
+  const Request& request = exchange->request();
+  const std::string_view path = request.method == "GET" ? pathOf(*exchange) : "";
+  std::string_view credentials = request.authorization;
+  const std::string scheme = lowerCase(takeUntil(credentials, ' '));
+  if (path == "/healthz") {
+    exchange->respond({200, "ok\n", "text/plain"});
+  } else if (path == "/readyz") {
+    exchange->respond(gateway_.ready() ? Response{200, "ready\n", "text/plain"}
+                                       : Response{503, "not ready\n", "text/plain"});
+  } else if (scheme == "basic") {
+    logIn(exchange, credentials);
+  } else if (scheme == "bearer" && credentials.size() == token_.size() &&
+             CRYPTO_memcmp(credentials.data(), token_.data(), token_.size()) == 0) {
+    serve(exchange, administrator);
+  } else {
+    exchange->respond(unknownCaller(scheme.empty() ? "the request names no user" : "the token is wrong"));
+  }
 }
 
-void Admin::handle(const Request& request, const Server::Respond& respond) {
-  const auto url = boost::urls::parse_origin_form(request.target);
-  const std::string path = url ? url->path() : "";
-  const bool get = request.method == "GET";
-  if (get && path == "/healthz") {
-    respond({200, "ok\n", "text/plain"});
-  } else if (get && path == "/readyz") {
-    respond(gateway_.ready() ? Response{200, "ready\n", "text/plain"}
-                             : Response{503, "not ready\n", "text/plain"});
-  } else if (!authorised(request)) {
-    respond({401, errorJson(fmt::format("send the token from {} in the data folder, as Authorization: Bearer",
-                                        tokenFile))});
-  } else if (path == "/api/status") {
-    respond(get ? Response{200, statusJson(gateway_.status())} : Response{405, errorJson("use GET")});
-  } else if (path.starts_with("/api/queues/")) {
-    serveQueue(gateway_, request.method, *url, respond);
-  } else {
-    respond({404, errorJson("there is no such route")});
+void Admin::logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials) {
+  const std::string login = fromBase64(credentials).value_or("");
+  std::string_view password = login;
+  const std::string user(takeUntil(password, ':'));
+  logins_.check(
+      user, std::string(password), exchange->peer(), [this, exchange, user](Logins::Verdict verdict) {
+        if (verdict == Logins::Verdict::accepted) {
+          serve(exchange, user);
+        } else if (verdict == Logins::Verdict::wrong) {
+          exchange->respond(unknownCaller("the user's name or password is wrong"));
+        } else if (verdict == Logins::Verdict::lockedOut) {
+          exchange->respond(
+              refusal(429, Refusal(Reason::notAuthorized, "too many logins from this address have failed",
+                                   fmt::format("wait {} seconds", Logins::period.count()))));
+        } else {
+          exchange->respond(
+              responseTo(Refusal(Reason::tooManyConnections, "too many logins are waiting", "try again")));
+        }
+      });
+}
+
+void Admin::serve(const std::shared_ptr<Exchange>& exchange, const std::string& user) {
+  std::vector<std::string> methods;
+  for (const ApiRoute& route : routes_) {
+    const auto name = nameIn(pathOf(*exchange), route.path);
+    if (!name) continue;
+    methods.push_back(route.method);
+    if (route.method != exchange->request().method) continue;
+    const auto call = std::make_shared<Call>(gateway_, exchange, user, *name);
+    call->attempt([&] {
+      if (route.forAdministrator && user != administrator)
+        throw Refusal(Reason::notAuthorized, "only the administrator may do this", "use the admin token");
+      route.serve(*call);
+    });
+    return;
   }
+  exchange->respond(methods.empty() ? refusal(404, {"there is no such route", "see openapi.yaml"})
+                                    : refusal(405, {"the route has no such method",
+                                                    fmt::format("use {}", fmt::join(methods, " or "))}));
 }
 
 }  // namespace topicbridge::http

@@ -1,30 +1,32 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "adapters/http/server.h"
-#include "bridge/gateway.h"
+#include "adapters/http/call.h"
+#include "adapters/http/files.h"
+#include "bridge/bus/logins.h"
 
 namespace topicbridge::http {
 
-// In the data folder, for the commands to read.
-inline constexpr const char* addressFile = "admin.address";
-inline constexpr const char* tokenFile = "admin.token";
-
-// The admin port. Every route but the health checks needs the token.
+// The admin port. Every route but the health checks needs the token, or a user's password.
 class Admin {
  public:
-  // Throws Problem.
-  Admin(Loop& loop, const Endpoint& listen, const DataFolder& folder, Gateway& gateway);
+  // `moreRoutes` are served beside its own. Throws Problem.
+  Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
+        const std::vector<ApiRoute>& moreRoutes);
 
-  [[nodiscard]] Endpoint address() const { return server_.address(); }
+  [[nodiscard]] Endpoint address() const { return server_.listener().address(); }
 
  private:
-  void handle(const Request& request, const Server::Respond& respond);
-  [[nodiscard]] bool authorised(const Request& request) const;
+  void handle(const std::shared_ptr<Exchange>& exchange);
+  void logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials);
+  void serve(const std::shared_ptr<Exchange>& exchange, const std::string& user);
 
   Gateway& gateway_;
   std::string token_;
+  Logins logins_;
+  std::vector<ApiRoute> routes_;
   Server server_;
 };
 

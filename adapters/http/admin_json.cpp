@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 #include <ctime>
 
 #include "adapters/http/base64.h"
+#include "bridge/bus/stored.h"
 #include "mappings/text.h"
 
 namespace topicbridge::http {
@@ -34,39 +36,58 @@ std::string isoTime(std::int64_t milliseconds) {
   return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);
 }
 
-json::object deadLetterOf(const Item& item) {
-  Message message;
-  const Stamp stamp = decodeMessage(item.message(), message);
-  const Copy copy = decodeCopy(item.copy());
-  const Failure failure = copy.failure.value_or(Failure{});
-  json::object letter{{"sequence", item.entry->sequence},
-                      {"mapping", failure.mapping},
-                      {"from", failure.from},
-                      {"to", failure.to},
-                      {"reason", printable(failure.reason)},
-                      {"time", isoTime(failure.at)}};
-  putBytes(letter, "id", stamp.id);
-  putBytes(letter, "source", message.address);
-  putBytes(letter, "target", copy.address.value_or(message.address));
-  for (const auto& [name, value] : {std::pair{"topic", copy.topic},
+json::object propertyOf(const Property& property) {
+  json::object entry;
+  putBytes(entry, "name", property.name);
+  putBytes(entry, "value", property.value);
+  if (property.type == ValueType::string) return entry;
+  entry["type"] = nameOf(property.type);
+  // A float is read as a double, which keeps its digits. JSON has no numbers for NaN and the infinities.
+  const ValueType type = property.type == ValueType::float32 ? ValueType::float64 : property.type;
+  std::visit(
+      [&]<typename Type>(Type value) {
+        if constexpr (std::is_arithmetic_v<Type>) {
+          if (std::isfinite(static_cast<double>(value))) entry["value"] = value;
+        }
+      },
+      readValue(type, property.value.value_or("")).value_or(Value()));
+  return entry;
+}
+
+json::object messageOf(const Consumers::Found& found) {
+  const Stored stored(found.item.message(), found.item.copy());
+  const Message& message = stored.message;
+  json::object object{{"sequence", found.slot.sequence}};
+  if (const auto& failure = stored.copy.failure) {
+    object.insert({{"mapping", failure->mapping},
+                   {"from", failure->from},
+                   {"to", failure->to},
+                   {"reason", printable(failure->reason)},
+                   {"time", isoTime(failure->at)}});
+    putBytes(object, "source", stored.source);
+    putBytes(object, "target", message.address);
+  } else {
+    object["time"] = isoTime(stored.copy.placement.value_or(Placement{}).at);
+  }
+  putBytes(object, "id", stored.stamp.id);
+  for (const auto& [name, value] : {std::pair{"topic", stored.topic()},
                                     {"key", message.key},
                                     {"correlation_id", message.correlationId},
                                     {"reply_to", message.replyTo},
                                     {"content_type", message.contentType}}) {
-    if (value) putBytes(letter, name, value);
+    if (value) putBytes(object, name, value);
   }
-  if (message.timestamp) letter["timestamp"] = *message.timestamp;
-  if (message.expiresAt) letter["expires"] = *message.expiresAt;
-  if (message.retain) letter["retain"] = true;
-  if (message.isText) letter["text"] = true;
-  json::array& properties = letter["properties"].emplace_array();
-  for (const Property& property : message.properties) {
-    json::object& entry = properties.emplace_back(json::object()).as_object();
-    putBytes(entry, "name", property.name);
-    putBytes(entry, "value", property.value);
-  }
-  putBytes(letter, "body", message.body);
-  return letter;
+  if (message.timestamp) object["timestamp"] = *message.timestamp;
+  if (message.expiresAt) object["expires"] = *message.expiresAt;
+  if (message.retain) object["retain"] = true;
+  if (message.isText) object["text"] = true;
+  object.insert({{"persistent", !message.transient},
+                 {"priority", stored.copy.failure ? message.priority.value_or(0) : found.slot.priority},
+                 {"backout_count", found.slot.backouts}});
+  json::array& properties = object["properties"].emplace_array();
+  for (const Property& property : message.properties) properties.push_back(propertyOf(property));
+  putBytes(object, "body", message.body);
+  return object;
 }
 
 json::object countersOf(const Status& status) {
@@ -116,13 +137,12 @@ std::string statusJson(const Status& status) {
                                       {"store_bytes", status.storeBytes}});
 }
 
-std::string deadLettersJson(const std::vector<Item>& items) {
+std::string messagesJson(const std::vector<Consumers::Found>& messages, const std::string& unit) {
   json::object answer;
-  json::array& messages = answer["messages"].emplace_array();
-  for (const Item& item : items) messages.push_back(deadLetterOf(item));
+  if (!unit.empty()) answer["unit"] = unit;
+  json::array& list = answer["messages"].emplace_array();
+  for (const Consumers::Found& found : messages) list.push_back(messageOf(found));
   return json::serialize(answer);
 }
-
-std::string errorJson(const std::string& error) { return json::serialize(json::object{{"error", error}}); }
 
 }  // namespace topicbridge::http

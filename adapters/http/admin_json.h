@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "bridge/bus/consumers.h"
 #include "bridge/status.h"
-#include "bridge/store/queues.h"
 
 // The JSON of the admin API. Its field names are a released interface.
 namespace topicbridge::http {
 
 std::string statusJson(const Status& status);
-std::string deadLettersJson(const std::vector<Item>& items);
-std::string errorJson(const std::string& error);
+// `unit` is left out if empty.
+std::string messagesJson(const std::vector<Consumers::Found>& messages, const std::string& unit);
 
 }  // namespace topicbridge::http

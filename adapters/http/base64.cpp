@@ -2,8 +2,6 @@
 
 #include <openssl/evp.h>
 
-#include <stdexcept>
-
 namespace topicbridge::http {
 
 std::string toBase64(std::string_view bytes) {
@@ -13,13 +11,14 @@ std::string toBase64(std::string_view bytes) {
   return text;
 }
 
-std::string fromBase64(std::string_view text) {
+std::optional<std::string> fromBase64(std::string_view text) {
   std::string bytes((text.size() + 3) / 4 * 3, '\0');
   const int size =
       EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                       reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  if (size < 0) throw std::invalid_argument("not base64");
-  bytes.resize(static_cast<size_t>(size) - size_t{text.ends_with('=')} - size_t{text.ends_with("==")});
+  const int padding = int{text.ends_with('=')} + int{text.ends_with("==")};
+  if (size < padding) return std::nullopt;
+  bytes.resize(static_cast<size_t>(size - padding));
   return bytes;
 }
 

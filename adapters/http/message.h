@@ -8,6 +8,7 @@ struct Request {
   std::string method;
   std::string target;
   std::string authorization;
+  std::string body;
 };
 
 struct Response {

@@ -1,145 +1,304 @@
 #include "adapters/http/server.h"
 
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/core/tcp_stream.hpp>
-#include <boost/beast/http.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <fmt/format.h>
 
 #include <list>
+#include <utility>
 
-#include "mappings/problem.h"
+#include "mappings/text.h"
+#include "mappings/units.h"
 
 namespace topicbridge::http {
 namespace {
 
-namespace asio = boost::asio;
 namespace wire = boost::beast::http;
-using asio::ip::tcp;
-using boost::system::error_code;
+using namespace std::chrono_literals;
 
-constexpr size_t maxConnections = 128;
-constexpr std::uint32_t maxHeaderBytes = 8192;
-constexpr std::uint64_t maxBodyBytes = 65536;
-constexpr std::chrono::seconds idleLimit{30};
+constexpr size_t maxConnections = 1000;
+// A topic of the greatest length must fit in the URL.
+constexpr std::uint32_t maxRequestLineBytes = 40 * kibibyte;
+constexpr std::uint32_t maxHeaderBytes = 8 * kibibyte;
+// Of all the bodies that are being read, worked on or written.
+constexpr std::uint64_t maxBytesInHand = 512 * mebibyte;
+constexpr auto idleLimit = 30s;
+// Closing on a client that is still sending would reset the connection, and lose the answer.
+constexpr auto lingerLimit = 2s;
 
-class Session : public std::enable_shared_from_this<Session> {
- public:
-  Session(tcp::socket socket, const Server::Handler& handler)
-      : stream_(std::move(socket)), handler_(handler) {}
+Response plain(unsigned status, const std::string& text) { return {status, text + "\n", "text/plain"}; }
 
-  void read() {
-    auto& parser = parser_.emplace();
-    parser.header_limit(maxHeaderBytes);
-    parser.body_limit(maxBodyBytes);
-    stream_.expires_after(idleLimit);
-    wire::async_read(stream_, buffer_, parser,
-                     [self = shared_from_this(), &parser](const error_code& error, size_t) {
-                       self->handle(error, parser.get());
-                     });
-  }
-
-  void drop() { stream_.close(); }
-
- private:
-  void handle(const error_code& error, const wire::request<wire::string_body>& request) {
-    if (error == wire::error::header_limit) {
-      write({431, fmt::format("the headers are over {} bytes\n", maxHeaderBytes), "text/plain"}, false,
-            false);
-    } else if (error == wire::error::body_limit) {
-      write({413, fmt::format("the body is over {} bytes\n", maxBodyBytes), "text/plain"}, false, false);
-    } else if (!error) {
-      const bool head = request.method() == wire::verb::head;
-      handler_({head ? "GET" : std::string(request.method_string()), std::string(request.target()),
-                std::string(request[wire::field::authorization])},
-               [self = shared_from_this(), keepAlive = request.keep_alive(), head](Response response) {
-                 self->write(std::move(response), keepAlive, head);
-               });
-    }
-  }
-
-  void write(Response response, bool keepAlive, bool head) {
-    response_ = {};
-    response_.result(response.status);
-    response_.set(wire::field::content_type, response.contentType);
-    response_.set(wire::field::cache_control, "no-store");
-    response_.set("X-Content-Type-Options", "nosniff");
-    if (response.status == 401) response_.set(wire::field::www_authenticate, "Bearer");
-    response_.keep_alive(keepAlive);
-    response_.content_length(response.body.size());
-    if (!head) response_.body() = std::move(response.body);
-    stream_.expires_after(idleLimit);
-    wire::async_write(stream_, response_,
-                      [self = shared_from_this(), keepAlive](const error_code& error, size_t) {
-                        if (!error && keepAlive) self->read();
-                      });
-  }
-
-  boost::beast::tcp_stream stream_;
-  const Server::Handler& handler_;
-  boost::beast::flat_buffer buffer_;
-  std::optional<wire::request_parser<wire::string_body>> parser_;
-  wire::response<wire::string_body> response_;
-};
+Response busy() {
+  return plain(503, fmt::format("the gateway has {} of requests and answers in hand; try again",
+                                formatSize(maxBytesInHand)));
+}
 
 }  // namespace
 
-class Server::Listener {
+struct Server::Shared {
+  Loop& loop;
+  Handler handler;
+  std::list<std::shared_ptr<Session>> sessions;  // The one that has been quiet the longest first.
+  std::uint64_t bytesInHand = 0;
+};
+
+class Server::Session : public Exchange, public std::enable_shared_from_this<Session> {
  public:
-  Listener(Loop& loop, const Endpoint& endpoint, Handler handler)
-      : acceptor_(loop.context(), tcp::resolver(loop.context())
-                                      .resolve(endpoint.host, std::to_string(endpoint.port.value_or(0)))
-                                      .begin()
-                                      ->endpoint()),
-        handler_(std::move(handler)),
-        pause_(loop) {
-    accept();
+  Session(Shared& shared, std::unique_ptr<Transport> transport, std::string peer)
+      : shared_(shared), transport_(std::move(transport)), peer_(std::move(peer)), timer_(shared.loop) {}
+
+  void start() {
+    place_ = shared_.sessions.insert(shared_.sessions.end(), shared_from_this());
+    closeAfter(idleLimit);
+    transport_->open([this](const std::string& failure) { failure.empty() ? awaitRequest() : close(); });
   }
 
-  [[nodiscard]] tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
+  void close() {
+    if (!transport_) return;
+    const auto self = shared_from_this();
+    transport_.reset();
+    timer_.cancel();
+    hold(0);
+    shared_.sessions.erase(place_);
+    bodyRead_ = nullptr;
+    if (abandoned_) std::exchange(abandoned_, nullptr)();
+    for (const Tie& tie : std::exchange(ties_, {})) {
+      if (tie.lasts()) tie.release();
+    }
+  }
 
- private:
-  void accept() {
-    acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
-      if (error == asio::error::operation_aborted) return;
-      if (error) {
-        pause_.start(std::chrono::milliseconds(100), [this] { accept(); });
+  // Whether closing it would cost its client no work.
+  bool isIdle() { return (state_ == State::head || state_ == State::lingering) && !isTied(); }
+
+  [[nodiscard]] const Request& request() const override { return request_; }
+  [[nodiscard]] const std::string& peer() const override { return peer_; }
+
+  void readBody(std::uint64_t limit, std::function<void(std::string)> done) override {
+    if (!transport_) return;
+    bodyLimit_ = limit;
+    bodyRead_ = std::move(done);
+    state_ = State::body;
+    if (parser_.content_length().value_or(0) > limit) {
+      refuseBody();
+    } else if (!parser_.is_done() && lowerCase(parser_.get()[wire::field::expect]) == "100-continue") {
+      state_ = State::working;
+      write(std::make_shared<std::string>("HTTP/1.1 100 Continue\r\n\r\n"), 0, [this] {
+        state_ = State::body;
+        parse();
+      });
+    } else {
+      parse();
+    }
+  }
+
+  void respond(Response response) override {
+    if (!transport_) return;
+    abandoned_ = nullptr;
+    state_ = State::working;
+    const bool keepAlive = parser_.is_done() && parser_.keep_alive();
+    auto bytes = std::make_shared<std::string>(fmt::format(
+        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
+        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n{}\r\n",
+        response.status, std::string_view(wire::obsolete_reason(wire::int_to_status(response.status))),
+        response.contentType, response.body.size(), keepAlive ? "keep-alive" : "close",
+        response.status == 401 ? "WWW-Authenticate: Bearer\r\n" : ""));
+    if (parser_.get().method() != wire::verb::head) *bytes += response.body;
+    hold(bytes->size());
+    write(bytes, 0, [this, keepAlive] {
+      hold(0);
+      if (keepAlive) {
+        awaitRequest();
         return;
       }
-      // The oldest makes way, so that idle connections cannot lock out a health check.
-      std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
-      if (sessions_.size() == maxConnections) {
-        sessions_.front().lock()->drop();
-        sessions_.pop_front();
-      }
-      const auto session = std::make_shared<Session>(std::move(socket), handler_);
-      sessions_.push_back(session);
-      session->read();
-      accept();
+      state_ = State::lingering;
+      closeAfter(parser_.is_done() ? 0s : lingerLimit);
+      read();
     });
   }
 
-  tcp::acceptor acceptor_;
-  Handler handler_;
-  Timer pause_;
-  std::list<std::weak_ptr<Session>> sessions_;
+  void onAbandoned(Task abandoned) override {
+    abandoned_ = std::move(abandoned);
+    if (transport_ && ended_) close();
+    if (abandoned_ && !transport_) std::exchange(abandoned_, nullptr)();
+  }
+
+  void tie(std::function<bool()> lasts, Task release) override {
+    isTied();
+    if (transport_) {
+      ties_.push_back({std::move(lasts), std::move(release)});
+    } else {
+      release();
+    }
+  }
+
+ private:
+  enum class State : std::uint8_t { head, body, working, lingering };
+  using Parser = wire::request_parser<wire::string_body>;
+  struct Tie {
+    std::function<bool()> lasts;
+    Task release;
+  };
+
+  bool isTied() {
+    std::erase_if(ties_, [](const Tie& tie) { return !tie.lasts(); });
+    return !ties_.empty();
+  }
+
+  void closeAfter(Clock::duration delay) {
+    timer_.start(delay, [this] { state_ == State::head&& isTied() ? closeAfter(idleLimit) : close(); });
+  }
+
+  void hold(std::uint64_t bytes) { shared_.bytesInHand += bytes - std::exchange(held_, bytes); }
+
+  void awaitRequest() {
+    std::destroy_at(&parser_);
+    std::construct_at(&parser_);
+    parser_.header_limit(maxRequestLineBytes + maxHeaderBytes);
+    parser_.body_limit(UINT64_MAX);
+    headBytes_ = 0;
+    state_ = State::head;
+    shared_.sessions.splice(shared_.sessions.end(), shared_.sessions, place_);
+    closeAfter(idleLimit);
+    parse();
+  }
+
+  // A read is under way even while a request is worked on, since only that shows that the client has gone.
+  void read() {
+    if (!transport_ || reading_) return;
+    if (ended_) {
+      if (state_ != State::working || abandoned_) close();
+      return;
+    }
+    if (state_ == State::lingering) unparsed_.clear();
+    if (state_ == State::working && unparsed_.size() > maxHeaderBytes) return;
+    const size_t size = state_ == State::body || state_ == State::lingering ? 256 * kibibyte : 4 * kibibyte;
+    if (buffer_->size() != size) buffer_ = std::make_shared<std::vector<char>>(size);
+    reading_ = true;
+    transport_->readSome(*buffer_, [this, buffer = buffer_](const std::string& failure, size_t bytes) {
+      reading_ = false;
+      ended_ = !failure.empty();
+      unparsed_.append(buffer->data(), bytes);
+      parse();
+    });
+  }
+
+  void parse() {
+    const auto self = shared_from_this();
+    boost::system::error_code error;
+    size_t parsed = 0;
+    const auto wantsMore = [&] {
+      return state_ == State::head ? !parser_.is_header_done() : state_ == State::body && !parser_.is_done();
+    };
+    while (!error && parsed < unparsed_.size() && wantsMore())
+      parsed += parser_.put(boost::asio::buffer(unparsed_) + parsed, error);
+    unparsed_.erase(0, parsed);
+    if (state_ == State::head) headBytes_ += parsed;
+
+    if (error == wire::error::header_limit ||
+        (error && unparsed_.size() > maxRequestLineBytes + maxHeaderBytes)) {
+      refuseHeaders();
+    } else if (error && error != wire::error::need_more) {
+      respond(plain(400, "the request is not HTTP: " + error.message()));
+    } else if (state_ == State::head && parser_.is_header_done()) {
+      dispatch();
+    } else if (state_ == State::body) {
+      takeBody();
+    }
+    read();
+  }
+
+  void dispatch() {
+    const auto& head = parser_.get();
+    if (head.target().size() > maxRequestLineBytes || headBytes_ - head.target().size() > maxHeaderBytes) {
+      refuseHeaders();
+      return;
+    }
+    request_ = {head.method() == wire::verb::head ? "GET" : std::string(head.method_string()),
+                std::string(head.target()), std::string(head[wire::field::authorization])};
+    state_ = State::working;
+    timer_.cancel();
+    if (shared_.bytesInHand > maxBytesInHand && request_.target.starts_with("/api/")) {
+      respond(busy());
+    } else {
+      shared_.handler(shared_from_this());
+    }
+  }
+
+  void takeBody() {
+    std::string& body = parser_.get().body();
+    hold(body.size());
+    if (body.size() > bodyLimit_) {
+      refuseBody();
+    } else if (parser_.is_done()) {
+      state_ = State::working;
+      timer_.cancel();
+      std::exchange(bodyRead_, nullptr)(std::exchange(body, {}));
+    } else if (shared_.bytesInHand > maxBytesInHand) {
+      respond(busy());
+    } else {
+      closeAfter(idleLimit);
+    }
+  }
+
+  void refuseBody() { respond(plain(413, fmt::format("the body is over {} bytes", bodyLimit_))); }
+  void refuseHeaders() {
+    respond(plain(431, fmt::format("the URL is over {} bytes, or the headers over {}", maxRequestLineBytes,
+                                   maxHeaderBytes)));
+  }
+
+  void write(const std::shared_ptr<std::string>& bytes, size_t from, const Task& written) {
+    closeAfter(idleLimit);
+    transport_->writeSome(std::string_view(*bytes).substr(from),
+                          [this, bytes, from, written](const std::string& failure, size_t count) {
+                            if (!failure.empty()) {
+                              close();
+                            } else if (from + count < bytes->size()) {
+                              write(bytes, from + count, written);
+                            } else {
+                              written();
+                            }
+                          });
+  }
+
+  Shared& shared_;
+  std::unique_ptr<Transport> transport_;  // Null once closed.
+  std::string peer_;
+  std::list<std::shared_ptr<Session>>::iterator place_;
+  Timer timer_;
+  State state_ = State::head;
+  bool reading_ = false;
+  bool ended_ = false;  // The client sends no more, but may still be listening.
+  std::shared_ptr<std::vector<char>> buffer_ = std::make_shared<std::vector<char>>();
+  std::string unparsed_;
+  std::vector<Tie> ties_;
+  std::uint64_t held_ = 0;
+
+  // Of the request in hand.
+  Parser parser_;
+  size_t headBytes_ = 0;
+  Request request_;
+  std::uint64_t bodyLimit_ = 0;
+  std::function<void(std::string)> bodyRead_;
+  Task abandoned_;
 };
 
-Server::Server(Loop& loop, const Endpoint& endpoint, Handler handler) {
-  try {
-    listener_ = std::make_unique<Listener>(loop, endpoint, std::move(handler));
-  } catch (const boost::system::system_error& error) {
-    throw Problem(fmt::format("cannot listen on {}: {}", endpoint.hostAndPort(), error.code().message()),
-                  "set `admin: {listen: ...}` to a free port of this machine; port 0 picks one");
-  }
-}
+Server::Server(Loop& loop, const Endpoint& endpoint, const std::optional<TlsConfig>& tls, Handler handler)
+    : shared_(std::make_unique<Shared>(Shared{loop, std::move(handler)})),
+      listener_(loop, endpoint, tls, [this](std::unique_ptr<Transport> transport, const std::string& peer) {
+        accept(std::move(transport), peer);
+      }) {}
 
 Server::~Server() = default;
 
-Endpoint Server::address() const {
-  const tcp::endpoint local = listener_->endpoint();
-  const char* const loopback = local.address().is_v6() ? "::1" : "127.0.0.1";
-  return {"http", local.address().is_unspecified() ? loopback : local.address().to_string(), local.port(),
-          ""};
+void Server::accept(std::unique_ptr<Transport> transport, const std::string& peer) {
+  auto& sessions = shared_->sessions;
+  // An idle one makes way, so that such connections cannot lock out a health check.
+  if (sessions.size() >= maxConnections) {
+    const auto idle = std::ranges::find_if(sessions, [](const auto& session) { return session->isIdle(); });
+    if (idle == sessions.end()) return;
+    (*idle)->close();
+  }
+  std::make_shared<Session>(*shared_, std::move(transport), peer)->start();
 }
 
 }  // namespace topicbridge::http

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "adapters/mqtt/pacer.h"
-#include "adapters/mqtt/transport.h"
+#include "adapters/mqtt/websocket_transport.h"
 
 namespace topicbridge::mqtt {
 

@@ -10,7 +10,7 @@
 #include "adapters/mqtt/paho_runtime.h"
 #include "adapters/mqtt/paho_types.h"
 #include "adapters/mqtt/reasons.h"
-#include "adapters/mqtt/transport.h"
+#include "adapters/net/transport.h"
 
 namespace topicbridge::mqtt {
 namespace {

@@ -1,8 +1,9 @@
+#include "adapters/mqtt/websocket_transport.h"
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/beast/websocket.hpp>
 
-#include "adapters/mqtt/transport.h"
 #include "mappings/units.h"
 
 namespace topicbridge::mqtt {
@@ -114,7 +115,7 @@ class WebSocketTransport : public Transport {
           if (alive.expired()) return;
           std::string failure = error ? stream_.next_layer().failure() : "";
           if (error && failure.empty())
-            failure = error == beast::websocket::error::closed ? closedByBroker : error.message();
+            failure = error == beast::websocket::error::closed ? closedByServer : error.message();
           done(failure, size);
         };
   }

@@ -25,22 +25,28 @@ constexpr const char* tables = R"(
   CREATE TABLE state (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 )";
 
+constexpr const char* upgradeTo2 = R"(
+  BEGIN; CREATE TABLE large (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL); PRAGMA user_version = 2; COMMIT
+)";
+
 void checkOrCreate(sqlite::Connection& connection, const std::filesystem::path& file) {
   if (connection.number("PRAGMA page_count") == 0) {
     // Smaller pages slow a large commit, and larger ones a lone message.
     connection.execute("PRAGMA page_size = 8192");
     connection.execute(
         fmt::format("PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {} PRAGMA application_id = {}; PRAGMA "
-                    "user_version = {}; COMMIT",
-                    tables, applicationId, DatabaseWriter::formatVersion));
+                    "user_version = 1; COMMIT",
+                    tables, applicationId));
   }
   if (connection.number("PRAGMA application_id") != applicationId) {
     throw Problem(fmt::format("{} is not a topicbridge store", file.string()),
                   "point `data` at another folder");
   }
   const std::int64_t version = connection.number("PRAGMA user_version");
-  if (version != DatabaseWriter::formatVersion) {
-    throw Problem(fmt::format("{} has store format {}, and this version reads format {}", file.string(),
+  if (version == 1) {
+    connection.execute(upgradeTo2);
+  } else if (version != DatabaseWriter::formatVersion) {
+    throw Problem(fmt::format("{} has store format {}, and this version reads up to format {}", file.string(),
                               version, DatabaseWriter::formatVersion),
                   "run the newer topicbridge that wrote it; the store has not been changed");
   }
@@ -59,7 +65,7 @@ sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logByt
   return connection;
 }
 
-Problem damaged(Sequence row) {
+StoreFailure damaged(Sequence row) {
   return {fmt::format("the store is damaged: row {} does not match its checksum", row),
           "check the disk, and restore the data folder from a backup"};
 }
@@ -81,7 +87,9 @@ DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
       removeRow_(connection_, "DELETE FROM batches WHERE id = ?"),
       removeParts_(connection_, "DELETE FROM parts WHERE batch = ?"),
       put_(connection_, "INSERT INTO state VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"),
-      erase_(connection_, "DELETE FROM state WHERE key = ?") {
+      erase_(connection_, "DELETE FROM state WHERE key = ?"),
+      putLarge_(connection_, "INSERT INTO large VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"),
+      eraseLarge_(connection_, "DELETE FROM large WHERE key = ?") {
   connection_.watchLog(logPages_);
 }
 
@@ -108,10 +116,11 @@ void DatabaseWriter::commit(const Changes& changes) {
   }
   for (const RowPtr& row : changes.added) add(*row);
   for (const auto& [key, value] : changes.state) {
+    const bool large = key.starts_with(largePrefix);
     if (value) {
-      put_.run(key, *value);
+      (large ? putLarge_ : put_).run(key, *value);
     } else {
-      erase_.run(key);
+      (large ? eraseLarge_ : erase_).run(key);
     }
   }
   if (changes.shrink)
@@ -146,7 +155,11 @@ DatabaseReader::DatabaseReader(const DataFolder& folder)
       data_(connection_, "SELECT data FROM batches WHERE id = ?"),
       parts_(connection_, "SELECT data FROM parts WHERE batch = ? ORDER BY part"),
       get_(connection_, "SELECT value FROM state WHERE key = ?"),
-      scan_(connection_, "SELECT key, value FROM state WHERE key > ? AND key < ? ORDER BY key LIMIT ?") {
+      scan_(connection_, "SELECT key, value FROM state WHERE key > ? AND key < ? ORDER BY key LIMIT ?"),
+      first_(connection_, "SELECT key, value FROM state WHERE key >= ? AND key < ? ORDER BY key LIMIT 1"),
+      getLarge_(connection_, "SELECT value FROM large WHERE key = ?"),
+      firstLarge_(connection_,
+                  "SELECT key, value FROM large WHERE key >= ? AND key < ? ORDER BY key LIMIT 1") {
   connection_.execute("PRAGMA query_only = ON; PRAGMA cache_size = -512");
 }
 
@@ -173,8 +186,14 @@ Sequence DatabaseReader::lastRowId() {
 }
 
 std::optional<std::string> DatabaseReader::get(std::string_view key) {
-  sqlite::Query query = get_.query(key);
+  sqlite::Query query = (key.starts_with(largePrefix) ? getLarge_ : get_).query(key);
   return query.step() ? std::optional(std::string(query.bytes(0))) : std::nullopt;
+}
+
+std::optional<StateEntry> DatabaseReader::first(std::string_view from, std::string_view end) {
+  sqlite::Query query = (from.starts_with(largePrefix) ? firstLarge_ : first_).query(from, end);
+  if (!query.step()) return std::nullopt;
+  return StateEntry{std::string(query.bytes(0)), std::string(query.bytes(1))};
 }
 
 StateEntries DatabaseReader::scan(const std::string& prefix, const std::string& after, std::uint64_t limit) {

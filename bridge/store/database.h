@@ -15,7 +15,14 @@ namespace topicbridge {
 
 inline constexpr const char* storeFileName = "store.db";
 
+// State under this prefix has a table of its own, since SQLite reads a large value whole to search past it.
+inline const std::string largePrefix = "large/";
+
 using StateEntries = std::map<std::string, std::string>;
+struct StateEntry {
+  std::string key;
+  std::string value;
+};
 
 // What one commit changes, all or nothing.
 struct Changes {
@@ -34,9 +41,10 @@ struct DiskUse {
 // Threading: one thread at a time.
 class DatabaseWriter {
  public:
-  static constexpr int formatVersion = 1;
+  static constexpr int formatVersion = 2;
 
-  // Creates the store if there is none. Throws Problem for a file that this version must not touch.
+  // Creates the store if there is none, and upgrades an older one. Throws Problem for a file that this
+  // version must not touch.
   DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes);
 
   // Returns once the changes are synced.
@@ -53,7 +61,8 @@ class DatabaseWriter {
   std::uint64_t logPages_ = 0;
   std::uint64_t commitsInLog_ = 0;
   bool hasParts_;
-  sqlite::Statement begin_, commit_, addRow_, addPart_, rewriteRow_, removeRow_, removeParts_, put_, erase_;
+  sqlite::Statement begin_, commit_, addRow_, addPart_, rewriteRow_, removeRow_, removeParts_;
+  sqlite::Statement put_, erase_, putLarge_, eraseLarge_;
 };
 
 // Sees what has been committed. Threading: one thread at a time.
@@ -69,10 +78,12 @@ class DatabaseReader {
   std::optional<std::string> get(std::string_view key);
   // Up to `limit` entries whose keys start with `prefix` and sort after `after`.
   StateEntries scan(const std::string& prefix, const std::string& after, std::uint64_t limit);
+  // The entry with the lowest key from `from` and below `end`.
+  std::optional<StateEntry> first(std::string_view from, std::string_view end);
 
  private:
   sqlite::Connection connection_;
-  sqlite::Statement directory_, data_, parts_, get_, scan_;
+  sqlite::Statement directory_, data_, parts_, get_, scan_, first_, getLarge_, firstLarge_;
 };
 
 }  // namespace topicbridge

@@ -10,9 +10,12 @@ namespace {
 
 const std::string definitionPrefix = "queue/";
 const std::string positionsPrefix = "positions/";
+const std::string lastSequenceKey = "last_sequence";
+const std::string discardedPrefix = "discarded ";
 // Positions are saved a page at a time, so that a commit which moves thousands writes a few values.
 constexpr size_t queuesPerPage = 128;
 constexpr size_t rowBytes = 256 * kibibyte;
+constexpr size_t rowsKeptForGets = 16;
 constexpr size_t maxSparseRows = 100'000;
 constexpr size_t maxCompactedBytes = 256 * mebibyte;
 
@@ -28,15 +31,19 @@ constexpr std::array definitionParts{&QueueDefinition::name,       &QueueDefinit
 
 }  // namespace
 
-Queues::Queues(Store& store) : store_(store), lastSequence_(store.lastRowId()) { load(); }
+Queues::Queues(Store& store) : store_(store), lastSequence_(store.lastRowId()), index_(store) { load(); }
 
 void Queues::load() {
   for (const auto& [key, value] : store_.scan(definitionPrefix)) {
     QueueDefinition definition;
     ByteReader reader(value);
     for (const auto part : definitionParts) definition.*part = reader.text();
-    place(static_cast<QueueId>(numberAfter(definitionPrefix, key)), std::move(definition));
+    definition.indexed = !reader.done() && reader.number() != 0;
+    Queue& queue = place(static_cast<QueueId>(numberAfter(definitionPrefix, key)), std::move(definition));
+    if (isDiscarded(queue)) discarded_.push_back(&queue);
   }
+  if (const auto saved = store_.get(lastSequenceKey))
+    lastSequence_ = std::max(lastSequence_, ByteReader(*saved).number());
   for (QueueId id = 0; id < queues_.size(); ++id) {
     Queue* queue = find(id);
     if (queue == nullptr) {
@@ -83,11 +90,34 @@ Queue& Queues::open(const QueueDefinition& definition) {
   queue.parent = find(definition.parentName);
   if (queue.parent != nullptr) queue.parent->children.push_back(&queue);
   movedPages_[id / queuesPerPage] = true;
-
-  std::string value;
-  for (const auto part : definitionParts) putText(value, definition.*part);
-  store_.put(definitionPrefix + std::to_string(id), std::move(value));
+  saveDefinition(queue);
   return queue;
+}
+
+void Queues::saveDefinition(const Queue& queue) {
+  std::string value;
+  for (const auto part : definitionParts) putText(value, queue.definition.*part);
+  if (queue.definition.indexed) putNumber(value, 1);
+  store_.put(definitionPrefix + std::to_string(queue.id), std::move(value));
+}
+
+void Queues::discard(Queue& queue) {
+  byName_.erase(queue.definition.name);
+  queue.definition.name = discardedPrefix + std::to_string(queue.id);
+  saveDefinition(queue);
+  discarded_.push_back(&queue);
+}
+
+bool Queues::isDiscarded(const Queue& queue) { return queue.definition.name.starts_with(discardedPrefix); }
+
+void Queues::index(Queue& queue) {
+  RowPtr indexed;
+  for (QueueReader reader(*this, queue); const auto item = reader.next();) {
+    if (std::exchange(indexed, item->row) == item->row) continue;
+    index_.add(*indexed, [&](const Row::Entry& entry) { return entry.queue == queue.id && isLive(entry); });
+  }
+  queue.definition.indexed = true;
+  saveDefinition(queue);
 }
 
 void Queues::remove(Queue& queue) {
@@ -120,6 +150,9 @@ void Queues::makeRoom(size_t messageBytes) {
 
 void Queues::seal() {
   if (filling_.entries().empty()) return;
+  if (std::exchange(fillingIsIndexed_, false))
+    index_.add(filling_,
+               [this](const Row::Entry& entry) { return queues_[entry.queue]->definition.indexed; });
   // A copy has no spare room, and leaves the buffers for the next row. A large message is not worth copying.
   const bool large = filling_.data().size() > rowBytes;
   store_.addRow(large ? std::make_shared<const Row>(std::exchange(filling_, {}))
@@ -143,6 +176,8 @@ void Queues::addCopy(Queue& queue, const Copy& copy) {
   scratch_.clear();
   encodeCopy(copy, scratch_);
   filling_.addEntry(++lastSequence_, queue.id, scratch_);
+  queue.tail = lastSequence_;
+  fillingIsIndexed_ = fillingIsIndexed_ || queue.definition.indexed;
   account(queue, 1, filling_.entries().back().messageSize);
   store_.changed(true);
 }
@@ -160,6 +195,42 @@ bool Queues::settle(const Item& item) {
   return true;
 }
 
+Item Queues::read(const Slot& slot) {
+  const auto kept = std::ranges::find(lastRead_, slot.row, &Row::id);
+  const RowPtr row =
+      kept != lastRead_.end() ? *kept : store_.rowAfter(slot.row - 1, [](const Row&) { return true; });
+  if (!row) throw MalformedBytes();
+  if (kept == lastRead_.end() && row->data().size() <= rowBytes) {
+    lastRead_.push_front(row);
+    lastRead_.resize(std::min(lastRead_.size(), rowsKeptForGets));
+  }
+  const auto entry = std::ranges::lower_bound(row->entries(), slot.sequence, {}, &Row::Entry::sequence);
+  if (entry == row->entries().end() || entry->sequence != slot.sequence) throw MalformedBytes();
+  return {row, &*entry};
+}
+
+void Queues::settle(const Ticket& ticket) {
+  index_.remove(ticket);
+  account(*queues_[ticket.queue], -1, -std::int64_t{ticket.bytes});
+  touchedIds_.insert(ticket.slot.row);
+}
+
+bool Queues::sweep() {
+  for (size_t work = 0; !discarded_.empty(); discarded_.pop_back()) {
+    Queue& queue = *discarded_.back();
+    for (IndexCursor cursor(store_, queue.id, {}); const auto slot = cursor.next();) {
+      const Item item = read(*slot);
+      settle(Ticket(*item.row, *item.entry));
+      work += workOf(item);
+      if (work >= maxWorkPerTurn) return true;
+    }
+    // Some entries are not synced yet.
+    if (queue.depth > 0) return true;
+    remove(queue);
+  }
+  return false;
+}
+
 void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
   queue.depth += depth;
   queue.bytes += bytes;
@@ -171,16 +242,33 @@ void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
 void Queues::flush() {
   seal();
   if (touched_) review(*std::exchange(touched_, nullptr));
+  if (!touchedIds_.empty()) {
+    // The last row may go while its queues keep older entries, and then no head remembers its sequences.
+    scratch_.clear();
+    putNumber(scratch_, lastSequence_);
+    store_.put(lastSequenceKey, scratch_, false);
+  }
+  for (const Sequence id : std::exchange(touchedIds_, {})) {
+    const RowPtr row = store_.rowAfter(id - 1, [](const Row&) { return false; });
+    if (row && row->id() == id) review(*row);
+  }
   for (size_t page = 0; page < movedPages_.size(); ++page) {
     if (movedPages_[page]) savePositions(page);
   }
 }
 
+QueueIndex::Filter Queues::liveIn(const Row& row) {
+  return [this, indexed = index_.membersOf(row)](const Row::Entry& entry) {
+    return isLive(entry) && (!queues_[entry.queue]->definition.indexed || indexed(entry));
+  };
+}
+
 void Queues::review(const Row& row) {
+  const QueueIndex::Filter live = liveIn(row);
   size_t liveBytes = 0;
   const Row::Entry* counted = nullptr;
   for (const Row::Entry& entry : row.entries()) {
-    if ((counted != nullptr && counted->messageAt == entry.messageAt) || !isLive(entry)) continue;
+    if ((counted != nullptr && counted->messageAt == entry.messageAt) || !live(entry)) continue;
     counted = &entry;
     liveBytes += entry.messageSize;
   }
@@ -218,8 +306,7 @@ void Queues::compact(Clock::time_point cutoff) {
     const RowPtr row =
         store_.rowAfter(at->first - 1, [&](const Row& found) { return found.id() == at->first; });
     if (row && row->id() == at->first) {
-      auto kept =
-          std::make_shared<const Row>(row->filtered([this](const auto& entry) { return isLive(entry); }));
+      auto kept = std::make_shared<const Row>(row->filtered(liveIn(*row)));
       bytesRead += row->dataSize();
       bytesKept += kept->dataSize();
       store_.rewriteRow(std::move(kept));

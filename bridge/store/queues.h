@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "bridge/store/queue_index.h"
 #include "bridge/store/record.h"
 #include "bridge/store/store.h"
 #include "bridge/string_map.h"
@@ -23,9 +25,10 @@ struct QueueDefinition {
   // If set, it holds those messages of the queue `parentName` that wait for this address.
   std::string waitingFor;
   std::string parentName;
+  bool indexed = false;  // It can be emptied in any order, through the index. Otherwise only from its front.
 };
 
-// First in, first out. Its entries lie in the store's rows, among those of other queues.
+// Its entries lie in the store's rows, among those of other queues.
 struct Queue {
   QueueId id = 0;
   QueueDefinition definition;
@@ -33,6 +36,7 @@ struct Queue {
   Queue* parent = nullptr;
   std::vector<Queue*> children;
   Sequence head = 0;  // Every entry up to this one is gone.
+  Sequence tail = 0;  // The last entry added in this run.
   std::uint64_t depth = 0;
   std::uint64_t bytes = 0;
   std::uint64_t totalDepth = 0;  // With its children; the limits apply to these two.
@@ -54,6 +58,10 @@ struct Item {
   [[nodiscard]] std::string_view copy() const { return row->copy(*entry); }
 };
 
+// A long job on the loop stops for a commit once it has handled about this many bytes.
+inline constexpr size_t maxWorkPerTurn = 4 * mebibyte;
+inline size_t workOf(const Item& item) { return kibibyte + item.entry->messageSize; }
+
 // Every durable queue. Threading: call only on the loop.
 class Queues {
  public:
@@ -63,6 +71,11 @@ class Queues {
   Queue& open(const QueueDefinition& definition);
   // It must be empty and have no children.
   void remove(Queue& queue);
+  // Frees the name of an indexed queue at once. Its entries are removed by sweep().
+  void discard(Queue& queue);
+  [[nodiscard]] static bool isDiscarded(const Queue& queue);
+  // Gives an index to a queue that has none.
+  void index(Queue& queue);
   [[nodiscard]] Queue* find(std::string_view name) const;
   [[nodiscard]] Queue* find(QueueId id) const { return id < queues_.size() ? queues_[id].get() : nullptr; }
   [[nodiscard]] std::vector<Queue*> all() const;
@@ -74,11 +87,19 @@ class Queues {
 
   // Removes the oldest entry of a queue. Returns false if `item` is gone already.
   bool settle(const Item& item);
+  // In an indexed queue, an entry may be gone even so.
   [[nodiscard]] bool isLive(const Row::Entry& entry) const {
     const Queue* queue = find(entry.queue);
     return queue != nullptr && entry.sequence > queue->head;
   }
   [[nodiscard]] Sequence lastSequence() const { return lastSequence_; }
+
+  // For indexed queues. Each entry must be live.
+  Item read(const Slot& slot);
+  void settle(const Ticket& ticket);
+  QueueIndex& index() { return index_; }
+  // Removes some entries of discarded queues. Returns whether more are left.
+  bool sweep();
 
   // Hands the store what has changed. Call just before each commit.
   void flush();
@@ -90,6 +111,8 @@ class Queues {
  private:
   void load();
   Queue& place(QueueId id, QueueDefinition definition);
+  void saveDefinition(const Queue& queue);
+  QueueIndex::Filter liveIn(const Row& row);
   void makeRoom(size_t messageBytes);
   void seal();
   void account(Queue& queue, std::int64_t depth, std::int64_t bytes);
@@ -106,6 +129,12 @@ class Queues {
   std::vector<bool> movedPages_;
   RowPtr touched_;  // The row that was settled from last, and is yet to be reviewed.
   std::map<Sequence, Clock::time_point> sparseSince_;
+
+  QueueIndex index_;
+  bool fillingIsIndexed_ = false;
+  std::set<Sequence> touchedIds_;  // The rows that have lost indexed entries since the last commit.
+  std::deque<RowPtr> lastRead_;
+  std::vector<Queue*> discarded_;
 };
 
 // Reads the synced entries of some queues, oldest first, without removing them.

@@ -28,6 +28,11 @@ class PartReader : public ByteReader {
   std::optional<std::int64_t> optionalTime() {
     return flag() ? std::optional(static_cast<std::int64_t>(number())) : std::nullopt;
   }
+  std::uint8_t priority() {
+    const std::uint64_t value = number();
+    if (value > maxPriority) throw MalformedBytes();
+    return static_cast<std::uint8_t>(value);
+  }
 
  private:
   std::uint64_t bits_;
@@ -41,35 +46,11 @@ void put(std::string& out, const std::optional<std::int64_t>& time) {
   if (time) putNumber(out, static_cast<std::uint64_t>(*time));
 }
 
-enum PropertyType : std::uint8_t { endOfProperties = 0, nullProperty = 1, bytesProperty = 2 };
+// After these, each ValueType follows in its order.
+enum PropertyType : std::uint8_t { endOfProperties = 0, nullProperty = 1, textProperty = 2 };
 
-}  // namespace
-
-void encodeMessage(const Message& message, const Stamp& stamp, std::string& out) {
-  putNumber(out, presence(message.expiresAt, message.timestamp, message.key, message.retain, message.isText,
-                          message.body, message.correlationId, message.replyTo, message.contentType));
-  put(out, message.expiresAt);
-  put(out, message.timestamp);
-  put(out, message.key);
-  put(out, message.correlationId);
-  put(out, message.replyTo);
-  put(out, message.contentType);
-  putText(out, stamp.id);
-  putText(out, stamp.trail);
-  putText(out, message.address);
-  putNumber(out, message.lane);
-  for (const Property& property : message.properties) {
-    if (isMarkerProperty(property.name)) continue;
-    putNumber(out, property.value ? bytesProperty : nullProperty);
-    putText(out, property.name);
-    put(out, property.value);
-  }
-  putNumber(out, endOfProperties);
-  out += message.body.value_or("");
-}
-
-Stamp decodeMessage(std::string_view bytes, Message& message) {
-  PartReader reader(bytes);
+// Returns whether it has a body.
+bool readHead(PartReader& reader, Message& message) {
   message.expiresAt = reader.optionalTime();
   message.timestamp = reader.optionalTime();
   message.key = reader.optionalText();
@@ -79,34 +60,80 @@ Stamp decodeMessage(std::string_view bytes, Message& message) {
   message.correlationId = reader.optionalText();
   message.replyTo = reader.optionalText();
   message.contentType = reader.optionalText();
+  message.priority = reader.flag() ? std::optional(reader.priority()) : std::nullopt;
+  message.transient = reader.flag();
+  return hasBody;
+}
+
+}  // namespace
+
+void encodeMessage(const Message& message, const Stamp& stamp, std::string& out) {
+  putNumber(out, presence(message.expiresAt, message.timestamp, message.key, message.retain, message.isText,
+                          message.body, message.correlationId, message.replyTo, message.contentType,
+                          message.priority, message.transient));
+  put(out, message.expiresAt);
+  put(out, message.timestamp);
+  put(out, message.key);
+  put(out, message.correlationId);
+  put(out, message.replyTo);
+  put(out, message.contentType);
+  if (message.priority) putNumber(out, *message.priority);
+  putText(out, stamp.id);
+  putText(out, stamp.trail);
+  putText(out, message.address);
+  putNumber(out, message.lane);
+  for (const Property& property : message.properties) {
+    if (isMarkerProperty(property.name)) continue;
+    putNumber(out, property.value ? textProperty + static_cast<unsigned>(property.type) : +nullProperty);
+    putText(out, property.name);
+    put(out, property.value);
+  }
+  putNumber(out, endOfProperties);
+  out += message.body.value_or("");
+}
+
+Stamp decodeMessage(std::string_view bytes, Message& message) {
+  PartReader reader(bytes);
+  const bool hasBody = readHead(reader, message);
   const Stamp stamp{reader.text(), reader.text()};
   message.address = reader.text();
   message.lane = static_cast<std::uint32_t>(reader.number());
   message.properties.clear();
   for (std::uint64_t type = reader.number(); type != endOfProperties; type = reader.number()) {
-    if (type > bytesProperty) throw MalformedBytes();
-    const std::string_view name = reader.text();
-    message.properties.push_back({name, type == bytesProperty ? std::optional(reader.text()) : std::nullopt});
+    if (type >= textProperty + typeNames.size()) throw MalformedBytes();
+    Property& property = message.properties.emplace_back();
+    property.name = reader.text();
+    if (type == nullProperty) continue;
+    property.value = reader.text();
+    property.type = static_cast<ValueType>(type - textProperty);
   }
   message.body = hasBody ? std::optional(reader.rest()) : std::nullopt;
   return stamp;
 }
 
-std::optional<std::int64_t> decodeExpiry(std::string_view message) {
-  return PartReader(message).optionalTime();
+Message decodeHead(std::string_view bytes) {
+  PartReader reader(bytes);
+  Message message;
+  readHead(reader, message);
+  return message;
 }
 
 void encodeCopy(const Copy& copy, std::string& out) {
-  putNumber(out,
-            presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure));
+  putNumber(out, presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
+                          copy.published, copy.types, copy.placement));
   put(out, copy.address);
   put(out, copy.topic);
   put(out, copy.replyTo);
-  if (!copy.failure) return;
-  const Failure& failure = *copy.failure;
-  for (const std::string_view text : {failure.mapping, failure.from, failure.to, failure.reason})
-    putText(out, text);
-  putNumber(out, static_cast<std::uint64_t>(failure.at));
+  if (const auto& failure = copy.failure) {
+    for (const std::string_view text : {failure->mapping, failure->from, failure->to, failure->reason})
+      putText(out, text);
+    put(out, failure->at);
+  }
+  put(out, copy.types);
+  if (copy.placement) {
+    putNumber(out, copy.placement->priority);
+    put(out, copy.placement->at);
+  }
 }
 
 Copy decodeCopy(std::string_view bytes) {
@@ -117,6 +144,9 @@ Copy decodeCopy(std::string_view bytes) {
     copy.failure = {reader.text(), reader.text(), reader.text(), reader.text(),
                     static_cast<std::int64_t>(reader.number())};
   }
+  copy.published = reader.flag();
+  copy.types = reader.optionalText();
+  if (reader.flag()) copy.placement = {reader.priority(), static_cast<std::int64_t>(reader.number())};
   return copy;
 }
 

@@ -18,7 +18,8 @@ struct Stamp {
 // Leaves out the marker's properties, which are made anew for each copy.
 void encodeMessage(const Message& message, const Stamp& stamp, std::string& out);
 Stamp decodeMessage(std::string_view bytes, Message& message);
-std::optional<std::int64_t> decodeExpiry(std::string_view message);
+// Only the fields that come before the address and the properties.
+Message decodeHead(std::string_view bytes);
 
 struct Failure {
   std::string_view mapping;
@@ -28,14 +29,23 @@ struct Failure {
   std::int64_t at = 0;
 };
 
+// Where a copy stands in a queue of the bus.
+struct Placement {
+  unsigned priority = 0;
+  std::int64_t at = 0;  // When it was put there.
+};
+
 // How one queue's copy differs from the message. It can be delivered without the mapping that made it.
 struct Copy {
   std::optional<std::string_view> address;
   std::optional<std::string_view> topic;  // Set if it travels in tb_topic.
   std::optional<std::string_view> replyTo;
   bool plain = false;
-  bool keyedByTopic = false;       // The topic is the key, if the message has none.
-  std::optional<Failure> failure;  // Set for a dead letter.
+  bool keyedByTopic = false;              // The topic is the key, if the message has none.
+  std::optional<Failure> failure;         // Set for a dead letter.
+  bool published = false;                 // On the bus, its address is a topic and not a queue.
+  std::optional<std::string_view> types;  // A type list, for the message's text properties.
+  std::optional<Placement> placement;
 };
 
 void encodeCopy(const Copy& copy, std::string& out);

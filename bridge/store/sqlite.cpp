@@ -14,8 +14,8 @@ namespace {
   const char* fix = "check the disk, and that this user may write to the data folder";
   if (code == SQLITE_FULL) fix = "free some disk space and start again; nothing acknowledged is lost";
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) fix = "restore the data folder from a backup";
-  throw Problem(fmt::format("the store {} failed: {}", file == nullptr ? "" : file, sqlite3_errmsg(handle)),
-                fix);
+  throw StoreFailure(
+      fmt::format("the store {} failed: {}", file == nullptr ? "" : file, sqlite3_errmsg(handle)), fix);
 }
 
 }  // namespace

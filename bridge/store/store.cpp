@@ -156,6 +156,7 @@ RowPtr Store::rowAfter(Sequence sequence, const std::function<bool(const Row&)>&
 }
 
 void Store::put(std::string key, std::optional<std::string> value, bool urgent) {
+  if (value && key.starts_with(largePrefix)) open_.addedBytes += value->size();
   open_.changes.state.insert_or_assign(std::move(key), std::move(value));
   changed(urgent);
 }
@@ -181,6 +182,22 @@ StateEntries Store::scan(const std::string& prefix) {
     }
   }
   return entries;
+}
+
+std::optional<StateEntry> Store::first(std::string from, const std::string& end) {
+  for (;;) {
+    std::optional<StateEntry> found = reader_.first(from, end);
+    bool erased = false;
+    for (const Transaction* transaction : {&committing_, &open_}) {
+      const auto& state = transaction->changes.state;
+      const auto at = state.lower_bound(from);
+      if (at == state.end() || at->first >= end || (found && at->first > found->key)) continue;
+      erased = !at->second;
+      found = {at->first, at->second.value_or("")};
+    }
+    if (!found || !erased) return found;
+    from = found->key + '\0';
+  }
 }
 
 StateEntries Store::scanSynced(const std::string& prefix, const std::string& after, std::uint64_t limit) {

@@ -39,6 +39,8 @@ class Store {
   void put(std::string key, std::optional<std::string> value, bool urgent = true);
   std::optional<std::string> get(std::string_view key);
   StateEntries scan(const std::string& prefix);
+  // The entry with the lowest key from `from` and below `end`. The only way to walk `largePrefix`.
+  std::optional<StateEntry> first(std::string from, const std::string& end);
   // For ranges too large for memory: some synced entries after the key `after`.
   StateEntries scanSynced(const std::string& prefix, const std::string& after, std::uint64_t limit);
 

@@ -15,7 +15,8 @@ int run(int argc, char** argv) {
       {"kafka", kafkaToKafka},    {"mqtt-kafka", mqttToKafka},
       {"sizes", bodySizes},       {"latency", latency},
       {"mappings", manyMappings}, {"backlog", backlog},
-      {"fan-out", fanOut},        {"idle", idle}};
+      {"fan-out", fanOut},        {"subscriptions", manySubscriptions},
+      {"deep-queue", deepQueue},  {"idle", idle}};
   std::vector<std::string> names;
   names.reserve(scenarios.size());
   for (const auto& [name, scenario] : scenarios) names.push_back(name);

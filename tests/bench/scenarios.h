@@ -17,6 +17,8 @@ void backlog(Report& report);
 void fanOut(Report& report);
 void kafkaToKafka(Report& report);
 void mqttToKafka(Report& report);
+void manySubscriptions(Report& report);
+void deepQueue(Report& report);
 void idle(Report& report);
 
 // The rate, CPU and memory of a process between two moments.

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "adapters/http/fetch.h"
+#include "adapters/http/client.h"
 #include "mappings/text.h"
 
 namespace topicbridge::test {
@@ -54,7 +54,7 @@ void GatewayProcess::kill() { process_.reset(); }
 
 http::Response GatewayProcess::ask(const std::string& method, const std::string& target) const {
   const std::string token(trimmed(contentsOf(folder_.path() / "data" / "admin.token")));
-  return http::fetch({"http", "127.0.0.1", port_, ""}, {method, target, "Bearer " + token});
+  return http::Client({"http", "127.0.0.1", port_, ""}).call({method, target, "Bearer " + token});
 }
 
 bool GatewayProcess::ready() const { return ask("GET", "/readyz").status == 200; }
@@ -109,6 +109,20 @@ std::string GatewayProcess::log() const { return contentsOf(folder_.path() / "lo
 
 bool GatewayProcess::logs(const std::string& piece) const {
   return eventually([&] { return countOf(log(), piece) > 0; });
+}
+
+std::vector<std::string> GatewayProcess::shellCommand(const std::string& script) const {
+  return {"bash",
+          "-c",
+          R"(cd "$0" && PATH=${1%/*}:$PATH && tb() { topicbridge "$@" -c config.yaml; } && eval "$2")",
+          folder_.path().string(),
+          programPath(),
+          script};
+}
+
+std::unique_ptr<Process> GatewayProcess::background(const std::string& script) const {
+  return std::make_unique<Process>(shellCommand(script), folder_.path() / "background",
+                                   folder_.path() / "background");
 }
 
 Result GatewayProcess::command(std::vector<std::string> words) const {

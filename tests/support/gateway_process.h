@@ -2,6 +2,7 @@
 
 #include <boost/json/value.hpp>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,11 +51,16 @@ class GatewayProcess {
 
   // Runs a subcommand with this config.
   [[nodiscard]] Result command(std::vector<std::string> words) const;
+  // Each runs a script in its folder, where `tb` is the program with this config.
+  [[nodiscard]] Result shell(const std::string& script) const { return runCommand(shellCommand(script)); }
+  [[nodiscard]] std::unique_ptr<Process> background(const std::string& script) const;
   [[nodiscard]] const TempDir& folder() const { return folder_; }
   [[nodiscard]] std::uint16_t adminPort() const { return port_; }
   Process& process() { return process_.value(); }
 
  private:
+  [[nodiscard]] std::vector<std::string> shellCommand(const std::string& script) const;
+
   TempDir folder_;
   std::uint16_t port_;
   std::optional<Process> process_;

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "adapters/http/fetch.h"
+#include "adapters/http/client.h"
 #include "tests/support/gateway_process.h"
 
 namespace topicbridge::test {
@@ -26,7 +26,9 @@ class Cli : public testing::Test {
   }
 
   [[nodiscard]] unsigned statusOf(const std::string& target, const std::string& authorization = "") const {
-    return http::fetch({"http", "127.0.0.1", gateway.adminPort(), ""}, {"GET", target, authorization}).status;
+    return http::Client({"http", "127.0.0.1", gateway.adminPort(), ""})
+        .call({"GET", target, authorization})
+        .status;
   }
   [[nodiscard]] std::filesystem::path data() const { return gateway.folder().path() / "data"; }
 
@@ -84,6 +86,23 @@ TEST_F(Cli, ExplainSaysWhereAndWhyNot) {
   EXPECT_EQ(explain("k", "plant/9").at_pointer("/deliveries/0/mapping"), "audit");
   EXPECT_THAT(gateway.command({"explain", "--from", "a", "other"}).out,
               HasSubstr("No mapping from a matches \"other\""));
+}
+
+TEST_F(Cli, ExplainAppliesSelectorsAndTypes) {
+  gateway.configure(
+      {"a: {url: 'mqtt://127.0.0.1:1'}"},
+      {"name: big, from: a, to: bus, topic: t, selector: total > 1000, types: {total: double}"});
+  const auto explain = [&](const std::string& property) {
+    return gateway.command({"explain", "--from", "a", "t", "--property", property, "--json"}).out;
+  };
+  for (const char* property : {"total=1001", "total='1e4'"}) {
+    EXPECT_EQ(
+        json::parse(explain(property)).at("deliveries"),
+        json::parse(R"([{"mapping": "big", "link": "bus", "topic": "t", "selector": "total > 1000"}])"));
+  }
+  EXPECT_THAT(explain("total=1000"), HasSubstr("the selector total > 1000 is false"));
+  EXPECT_THAT(explain("other=1"), HasSubstr("is unknown"));
+  EXPECT_THAT(explain("total=lots"), HasSubstr("dead-lettered"));
 }
 
 TEST_F(Cli, RunsWithEveryBrokerDownAndStopsOnEitherSignal) {

@@ -88,10 +88,36 @@ TEST(Config, NamesWhatIsWrongWithAMapping) {
       {"from: a, to: b, topic: x, max_depth: 0", "from 1 to"},
       {"from: a, to: b, topic: x, max_bytes: lots", "such as 10MiB"},
       {"from: a, to: b, topic: x, when_full: drop", "hold, drop_oldest"},
-      {"from: a, to: b, topic: x, selector: 'n > 1'", "does not support selectors"},
+      {"from: a, to: b, topic: x, buffer: none", "does not support a choice of buffer"},
+      {"from: a, to: b, topic: x, selector: \"s = 'é' or\"",
+       "c.yaml:7:60: mapping \"m\": in the selector, at column 11"},
+      {"from: a, to: b, topic: x, selector: 's = ''x'' == 1'",
+       "c.yaml:7:60: mapping \"m\": in the selector, at column 9"},
+      {"from: a, to: b, topic: x, types: {n: integer}", "short, int, long"},
+      {"from: a, to: bus, topic: x, to_address: a-b", "1 to 48 letters"},
+      {"from: a, to: bus, topic: x, to_address: Q, bidirectional: true", "its own copies back"},
+      {"from: bus, to: bus, topic: x, from_address: P, to_address: Q", "between two queues"},
       {"from: a, to: b, topic: x}\n- {name: m, from: a, to: b, topic: y", "on line 7 is called \"m\" too"}};
   for (const auto& [keys, expected] : cases) {
     EXPECT_THAT(reportOnMapping(keys), AllOf(HasSubstr(expected), Not(HasSubstr("warning")))) << keys;
+  }
+}
+
+TEST(Config, WarnsOfASelectorThatCouldNeverMatch) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"from: a, to: bus, selector: total > 1", "add `types: {total: double}`"},
+      {"from: k, to: bus, selector: 'n + 1 = 2 OR urgent'", "add `types: {urgent: boolean}`"},
+      {"from: bus, to: a, selector: n = 1, bidirectional: true", "link \"a\" carries properties as text"},
+      {"from: a, to: b, selector: n LIKE '1%', types: {n: int}", "its type is int"},
+      {"from: old, to: k, selector: s = 'x'", "has no properties"},
+      {"from: a, to: b, selector: 's = \"x\"'", "put text in single quotes"}};
+  for (const auto& [keys, expected] : cases)
+    EXPECT_THAT(reportOnMapping("topic: x, " + keys), AllOf(HasSubstr("warning"), HasSubstr(expected)))
+        << keys;
+  for (const std::string keys :
+       {"from: bus, to: a, selector: n > 1",
+        "from: a, to: bus, selector: n > JMSPriority AND s = 'x', types: {n: byte}"}) {
+    EXPECT_EQ(reportOnMapping("topic: x, " + keys), "");
   }
 }
 

@@ -147,6 +147,14 @@ void GatewayTest::echo(const std::string& link, const FakeBroker::Got& got) {
   arrive(link, {message});
 }
 
+std::vector<Item> GatewayTest::deadLetters() {
+  std::vector<Item> letters;
+  for (const auto& found :
+       gateway_->bus().consumers.browse({"", std::string(deadLetterQueue), {}, Consumers::maxBatch}))
+    letters.push_back(found.item);
+  return letters;
+}
+
 void GatewayTest::TearDown() {
   if (!gateway_) return;
   const Status status = gateway_->status();

@@ -45,6 +45,7 @@ class GatewayTest : public testing::Test {
   void echo(const std::string& link, const FakeBroker::Got& got);
 
   Gateway& gateway() { return *gateway_; }
+  std::vector<Item> deadLetters();
   std::uint64_t dropped(Drop reason) {
     return gateway().status().counters.dropped.at(static_cast<size_t>(reason));
   }

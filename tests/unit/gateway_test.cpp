@@ -127,7 +127,7 @@ TEST_F(GatewayTest, ARejectedCopyIsADeadLetterThatSurvivesARestart) {
   start({});
 
   EXPECT_THAT(brokers["b"].bodies(), ElementsAre("0", "2"));
-  const auto letters = gateway().deadLetters().browse(0, 10);
+  const auto letters = deadLetters();
   ASSERT_EQ(letters.size(), 1);
   const Copy copy = decodeCopy(letters.front().copy());
   const Failure failure = copy.failure.value_or(Failure{});
@@ -150,7 +150,7 @@ TEST_F(GatewayTest, AnApplicationsCircleEndsAtMaxHops) {
     echo(link, got);
   }
   EXPECT_EQ(dropped(Drop::echo), 5);
-  const auto letters = gateway().deadLetters().browse(0, 10);
+  const auto letters = deadLetters();
   ASSERT_EQ(letters.size(), 1);
   EXPECT_THAT(std::string(decodeCopy(letters.front().copy()).failure.value_or(Failure{}).reason),
               HasSubstr("`max_hops` is 5"));

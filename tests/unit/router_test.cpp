@@ -26,7 +26,7 @@ Words route(const std::vector<std::string>& mappings, const Arrival& arrival) {
     std::string line = plan.links[plan.routes[delivery.route].to].name + " " + delivery.topic;
     if (delivery.address != delivery.topic) line += " @" + delivery.address;
     if (delivery.replyTo) line += " >" + *delivery.replyTo;
-    lines.push_back(delivery.fault != nullptr ? "dead letter" : line);
+    lines.push_back(delivery.fault.empty() ? line : "dead letter");
   }
   return lines;
 }

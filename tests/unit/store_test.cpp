@@ -139,7 +139,7 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
 TEST_F(StoreTest, AStoreOfANewerVersionOrAnotherProgramIsRefusedUntouched) {
   start({oneWay});
   stop();
-  for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 2", "store format 2"},
+  for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 3", "store format 3"},
                                           {"PRAGMA application_id = 7", "not a topicbridge store"}}) {
     sqlite::Connection(storeFile()).execute(change);
     const std::string before = contentsOf(storeFile());
@@ -181,6 +181,20 @@ TEST(StoredRecords, HaveAFixedForm) {
     EXPECT_THROW(decodeMessage(std::string_view(row.data()).substr(0, size), decoded), MalformedBytes)
         << size;
   }
+}
+
+TEST(StoredRecords, HaveAFixedFormForTheBus) {
+  const Message message{.properties = {{"n", "5", ValueType::int64}}, .priority = 7, .transient = true};
+  std::string encoded;
+  encodeMessage(message, {}, encoded);
+  EXPECT_EQ(encoded, "\200\14\7\0\0\0\0\10\1n\0015\0"s);
+  Message decoded;
+  decodeMessage(encoded, decoded);
+  EXPECT_TRUE(decoded == message);
+
+  encoded.clear();
+  encodeCopy({.published = true, .types = "t=int", .placement = Placement{9, 300}}, encoded);
+  EXPECT_EQ(encoded, "\300\3\5t=int\11\254\2"s);
 }
 
 }  // namespace

@@ -3,9 +3,11 @@
 #include <boost/asio/ssl.hpp>
 #include <fmt/format.h>
 
-#include "adapters/mqtt/transport.h"
+#include "adapters/net/tls.h"
+#include "adapters/net/transport.h"
+#include "mappings/problem.h"
 
-namespace topicbridge::mqtt {
+namespace topicbridge {
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
@@ -13,54 +15,9 @@ using boost::system::error_code;
 
 namespace {
 
-// Returns the cause of a failure.
-std::string prepare(asio::ssl::context& context, const TlsConfig& tls) {
-  error_code error;
-  context.set_verify_mode(asio::ssl::verify_peer);
-  context.set_password_callback([password = tls.keyPassword](size_t, auto) { return password; });
-  const auto failed = [&](const char* what, const std::string& file) {
-    return fmt::format("cannot use the TLS {} {}: {}; it must be a PEM file", what, file, error.message());
-  };
-  if (tls.ca.empty()) {
-    context.set_default_verify_paths();
-  } else if (context.load_verify_file(tls.ca, error)) {
-    return failed("`ca`", tls.ca);
-  }
-  if (tls.cert.empty()) return {};
-  if (context.use_certificate_chain_file(tls.cert, error)) return failed("`cert`", tls.cert);
-  if (context.use_private_key_file(tls.key, asio::ssl::context::pem, error)) {
-    return failed("`key`", tls.key) + " that fits the certificate and `key_password`";
-  }
-  return {};
-}
-
-void aim(SSL* session, const std::string& host, const TlsConfig& tls) {
-  error_code notAnAddress;
-  asio::ip::make_address(host, notAnAddress);
-  if (notAnAddress) SSL_set_tlsext_host_name(session, host.c_str());
-  if (tls.verifyHostname) SSL_set1_host(session, host.c_str());
-  std::vector<unsigned char> protocols;
-  for (const std::string& name : tls.alpn) {
-    protocols.push_back(static_cast<unsigned char>(name.size()));
-    protocols.insert(protocols.end(), name.begin(), name.end());
-  }
-  if (!protocols.empty())
-    SSL_set_alpn_protos(session, protocols.data(), static_cast<unsigned>(protocols.size()));
-}
-
-std::string handshakeFailure(SSL* session, const error_code& error) {
-  const long verdict = SSL_get_verify_result(session);
-  if (verdict == X509_V_OK)
-    return fmt::format("the TLS handshake failed: {}; check that this port speaks TLS", error.message());
-  const bool wrongName = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
-  return fmt::format("the broker's TLS certificate is not trusted: {}; {}",
-                     X509_verify_cert_error_string(verdict),
-                     wrongName ? "use a host name that is in it" : "check `tls.ca`");
-}
-
 std::string failureOf(const error_code& error) {
   if (!error) return {};
-  return error == asio::error::eof || error == asio::ssl::error::stream_truncated ? closedByBroker
+  return error == asio::error::eof || error == asio::ssl::error::stream_truncated ? closedByServer
                                                                                   : error.message();
 }
 
@@ -90,6 +47,12 @@ class SocketTransport : public Transport {
       : endpoint_(std::move(endpoint)),
         tls_(std::move(tls)),
         stream_(std::make_shared<Stream>(loop.context())) {}
+  // For a connection that has been accepted.
+  SocketTransport(Loop& loop, tcp::socket socket, asio::ssl::context* tlsContext)
+      : SocketTransport(loop, Endpoint{}, std::nullopt) {
+    stream_->socket = std::move(socket);
+    if (tlsContext != nullptr) stream_->tls.emplace(stream_->socket, *tlsContext);
+  }
   ~SocketTransport() override {
     stream_->abandoned = true;
     error_code ignored;
@@ -99,6 +62,11 @@ class SocketTransport : public Transport {
   SocketTransport& operator=(const SocketTransport&) = delete;
 
   void open(Opened done) override {
+    if (stream_->socket.is_open()) {
+      sendAtOnce();
+      handshake(asio::ssl::stream_base::server, done);
+      return;
+    }
     stream_->resolver.async_resolve(
         endpoint_.host, std::to_string(endpoint_.port.value_or(0)),
         stream_->guarded([this, done = std::move(done)](const error_code& error,
@@ -145,12 +113,16 @@ class SocketTransport : public Transport {
         [done = std::move(done)](const error_code& error, size_t bytes) { done(failureOf(error), bytes); });
   }
 
+  void sendAtOnce() {
+    error_code ignored;
+    static_cast<void>(stream_->socket.set_option(tcp::no_delay(true), ignored));
+  }
+
   void connect(const tcp::resolver::results_type& addresses, const Opened& done) {
     asio::async_connect(
         stream_->socket, addresses,
         stream_->guarded([this, done](const error_code& error, const tcp::endpoint& /*peer*/) {
-          error_code ignored;
-          static_cast<void>(stream_->socket.set_option(tcp::no_delay(true), ignored));
+          sendAtOnce();
           if (error) {
             done("cannot connect: " + error.message());
           } else if (tls_) {
@@ -163,17 +135,24 @@ class SocketTransport : public Transport {
 
   void secure(const TlsConfig& config, const Opened& done) {
     auto& context = stream_->tlsContext.emplace(asio::ssl::context::tls_client);
-    if (const std::string failure = prepare(context, config); !failure.empty()) {
+    if (const std::string failure = tls::prepareClient(context.native_handle(), config); !failure.empty()) {
       done(failure);
       return;
     }
-    auto& tls = stream_->tls.emplace(stream_->socket, context);
-    SSL* const session = tls.native_handle();
-    aim(session, endpoint_.host, config);
-    tls.async_handshake(asio::ssl::stream_base::client,
-                        stream_->guarded([session, done](const error_code& error) {
-                          done(error ? handshakeFailure(session, error) : "");
-                        }));
+    tls::aim(stream_->tls.emplace(stream_->socket, context).native_handle(), endpoint_.host, config);
+    handshake(asio::ssl::stream_base::client, done);
+  }
+
+  void handshake(asio::ssl::stream_base::handshake_type side, const Opened& done) {
+    auto& secured = stream_->tls;
+    if (!secured) {
+      done("");
+      return;
+    }
+    secured->async_handshake(
+        side, stream_->guarded([session = secured->native_handle(), done](const error_code& error) {
+          done(error ? tls::handshakeFailure(session, error.message()) : "");
+        }));
   }
 
   Endpoint endpoint_;
@@ -188,4 +167,59 @@ std::unique_ptr<Transport> makeSocketTransport(Loop& loop, const Endpoint& endpo
   return std::make_unique<SocketTransport>(loop, endpoint, tls);
 }
 
-}  // namespace topicbridge::mqtt
+struct Listener::Parts {
+  Loop& loop;
+  Accepted accepted;
+  tcp::acceptor acceptor{loop.context()};
+  std::unique_ptr<asio::ssl::context> tlsContext;
+  Timer pause{loop};
+};
+
+Listener::Listener(Loop& loop, const Endpoint& endpoint, const std::optional<TlsConfig>& tls,
+                   Accepted accepted)
+    : parts_(new Parts{loop, std::move(accepted)}) {
+  if (tls) {
+    parts_->tlsContext = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
+    if (const std::string failure = tls::prepareServer(parts_->tlsContext->native_handle(), *tls);
+        !failure.empty())
+      throw Problem(failure, "correct `tls`");
+  }
+  try {
+    const auto addresses =
+        tcp::resolver(loop.context()).resolve(endpoint.host, std::to_string(endpoint.port.value_or(0)));
+    parts_->acceptor = tcp::acceptor(loop.context(), addresses.begin()->endpoint());
+  } catch (const boost::system::system_error& error) {
+    throw Problem(fmt::format("cannot listen on {}: {}", endpoint.hostAndPort(), error.code().message()),
+                  "set `listen` to a free port of this machine; port 0 picks one");
+  }
+  accept();
+}
+
+Listener::~Listener() = default;
+
+void Listener::accept() {
+  parts_->acceptor.async_accept([this](const error_code& error, tcp::socket socket) {
+    if (error == asio::error::operation_aborted) return;
+    if (error) {
+      parts_->pause.start(std::chrono::milliseconds(100), [this] { accept(); });
+      return;
+    }
+    error_code gone;
+    const std::string peer = socket.remote_endpoint(gone).address().to_string();
+    parts_->accepted(
+        std::make_unique<SocketTransport>(parts_->loop, std::move(socket), parts_->tlsContext.get()), peer);
+    accept();
+  });
+}
+
+Endpoint Listener::address() const {
+  const tcp::endpoint local = parts_->acceptor.local_endpoint();
+  const char* const loopback = local.address().is_v6() ? "::1" : "127.0.0.1";
+  return {"", local.address().is_unspecified() ? loopback : local.address().to_string(), local.port(), ""};
+}
+
+std::string Listener::certificate() const {
+  return parts_->tlsContext ? tls::certificateOf(parts_->tlsContext->native_handle()) : "";
+}
+
+}  // namespace topicbridge

@@ -10,7 +10,7 @@
 #include "bridge/loop.h"
 #include "mappings/config.h"
 
-namespace topicbridge::mqtt {
+namespace topicbridge {
 
 // A byte stream on the loop, with no time limits of its own. Each callback gets the cause of a failure in
 // words, or an empty text. After destruction no callback runs, but a pending one is kept until its buffer is
@@ -30,13 +30,34 @@ class Transport {
   virtual void writeSome(std::string_view bytes, Moved done) = 0;
 };
 
-inline constexpr const char* closedByBroker = "the broker closed it";
+inline constexpr const char* closedByServer = "the server closed it";
 
 // TCP, or TLS over it.
 std::unique_ptr<Transport> makeSocketTransport(Loop& loop, const Endpoint& endpoint,
                                                const std::optional<TlsConfig>& tls);
-// Binary WebSocket frames over `lower`, with the subprotocol "mqtt".
-std::unique_ptr<Transport> makeWebSocketTransport(Loop& loop, const Endpoint& endpoint,
-                                                  std::unique_ptr<Transport> lower);
 
-}  // namespace topicbridge::mqtt
+// Accepts connections on the loop.
+class Listener {
+ public:
+  // Opening the transport makes its TLS handshake. `peer` is an IP address.
+  using Accepted = std::function<void(std::unique_ptr<Transport>, const std::string& peer)>;
+
+  // Throws Problem if it cannot listen there, or cannot use the certificate.
+  Listener(Loop& loop, const Endpoint& endpoint, const std::optional<TlsConfig>& tls, Accepted accepted);
+  ~Listener();
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+
+  // Where a client on this machine reaches it.
+  [[nodiscard]] Endpoint address() const;
+  // As PEM; empty without TLS.
+  [[nodiscard]] std::string certificate() const;
+
+ private:
+  struct Parts;
+  void accept();
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,82 @@
+#include "adapters/net/tls.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+namespace topicbridge::tls {
+namespace {
+
+std::string failure(const char* what, const std::string& file) {
+  const char* const reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return fmt::format("cannot use the TLS {} {}: {}; it must be a PEM file", what, file,
+                     reason == nullptr ? "unreadable" : reason);
+}
+
+std::string useCertificate(SSL_CTX* context, const TlsConfig& config) {
+  if (SSL_CTX_use_certificate_chain_file(context, config.cert.c_str()) != 1)
+    return failure("`cert`", config.cert);
+  // Given no password at all, OpenSSL would ask the terminal.
+  std::string password = config.keyPassword;
+  SSL_CTX_set_default_passwd_cb_userdata(context, password.data());
+  const bool usable = SSL_CTX_use_PrivateKey_file(context, config.key.c_str(), SSL_FILETYPE_PEM) == 1 &&
+                      SSL_CTX_check_private_key(context) == 1;
+  SSL_CTX_set_default_passwd_cb_userdata(context, nullptr);
+  return usable ? "" : failure("`key`", config.key) + " that fits the certificate and `key_password`";
+}
+
+}  // namespace
+
+std::string prepareClient(SSL_CTX* context, const TlsConfig& config) {
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  if (config.pinned)
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context),
+                                X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_NO_CHECK_TIME);
+  if (config.ca.empty()) {
+    SSL_CTX_set_default_verify_paths(context);
+  } else if (SSL_CTX_load_verify_file(context, config.ca.c_str()) != 1) {
+    return failure("`ca`", config.ca);
+  }
+  return config.cert.empty() ? "" : useCertificate(context, config);
+}
+
+std::string prepareServer(SSL_CTX* context, const TlsConfig& config) {
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  return useCertificate(context, config);
+}
+
+void aim(SSL* session, const std::string& host, const TlsConfig& config) {
+  in6_addr address{};
+  if (inet_pton(AF_INET, host.c_str(), &address) != 1 && inet_pton(AF_INET6, host.c_str(), &address) != 1)
+    SSL_ctrl(session, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, std::string(host).data());
+  if (config.verifyHostname) SSL_set1_host(session, host.c_str());
+  std::vector<unsigned char> protocols;
+  for (const std::string& name : config.alpn) {
+    protocols.push_back(static_cast<unsigned char>(name.size()));
+    protocols.insert(protocols.end(), name.begin(), name.end());
+  }
+  if (!protocols.empty())
+    SSL_set_alpn_protos(session, protocols.data(), static_cast<unsigned>(protocols.size()));
+}
+
+std::string handshakeFailure(SSL* session, const std::string& error) {
+  const long verdict = SSL_get_verify_result(session);
+  if (verdict == X509_V_OK)
+    return fmt::format("the TLS handshake failed: {}; check that this port speaks TLS", error);
+  const bool wrongName = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
+  return fmt::format("the server's TLS certificate is not trusted: {}; {}",
+                     X509_verify_cert_error_string(verdict),
+                     wrongName ? "use a host name that is in it" : "check `tls.ca`");
+}
+
+std::string certificateOf(SSL_CTX* context) {
+  const std::unique_ptr<BIO, int (*)(BIO*)> memory(BIO_new(BIO_s_mem()), &BIO_free);
+  PEM_write_bio_X509(memory.get(), SSL_CTX_get0_certificate(context));
+  std::string text(BIO_ctrl_pending(memory.get()), '\0');
+  BIO_read(memory.get(), text.data(), static_cast<int>(text.size()));
+  return text;
+}
+
+}  // namespace topicbridge::tls

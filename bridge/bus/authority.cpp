@@ -1,0 +1,200 @@
+#include "bridge/bus/authority.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bridge/bus/catalog.h"
+#include "bridge/bytes.h"
+#include "mappings/settings.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+const std::string userPrefix = "bus/user/";
+const std::string recordPrefix = "bus/authority/";
+constexpr size_t maxGroups = 100;
+
+std::string keyOf(const Authority::Holder& holder, std::string_view profile) {
+  std::string key = recordPrefix;
+  putNumber(key, (holder.onTopics ? 1 : 0) + (holder.isGroup ? 2 : 0));
+  putText(key, holder.name);
+  return key.append(profile);
+}
+
+template <typename Texts>
+void putTexts(std::string& out, const Texts& texts) {
+  for (const std::string& text : texts) putText(out, text);
+}
+
+template <typename Texts>
+Texts readTexts(ByteReader reader) {
+  Texts texts;
+  while (!reader.done()) texts.emplace(reader.text());
+  return texts;
+}
+
+// The rights of the most specific profile that `matches` accepts.
+template <typename Matches>
+const Rights* bestOf(const Authority::Records& records, const Matches& matches) {
+  const Authority::Record* best = nullptr;
+  for (const auto& [text, record] : records) {
+    if ((best == nullptr || record.profile.outranks(best->profile)) && matches(record.profile))
+      best = &record;
+  }
+  return best == nullptr ? nullptr : &best->rights;
+}
+
+bool allowsObject(const Authority::Records& records, std::string_view right, std::string_view name) {
+  if (const auto exact = records.find(name); exact != records.end())
+    return exact->second.rights.contains(right);
+  const Rights* const rights =
+      bestOf(records, [&](const Profile& profile) { return profile.matchesName(name); });
+  return rights != nullptr && rights->contains(right);
+}
+
+}  // namespace
+
+bool isAdministrator(std::string_view user) {
+  return user.empty() || user == "mqm" || user == "MQM" || user == "MUSR_MQADMIN";
+}
+
+Authority::Authority(Store& store, const Topics& topics) : store_(store), topics_(topics) {
+  for (const auto& [key, value] : store.scan(userPrefix)) {
+    ByteReader reader(value);
+    User& user = users_[key.substr(userPrefix.size())];
+    user.passwordHash = reader.text();
+    user.groups = readTexts<std::set<std::string>>(reader);
+  }
+  for (const auto& [key, value] : store.scan(recordPrefix)) {
+    ByteReader reader(std::string_view(key).substr(recordPrefix.size()));
+    const std::uint64_t flags = reader.number();
+    const Holder holder{flags % 2 != 0, flags >= 2, std::string(reader.text())};
+    records_[holder].emplace(
+        reader.rest(), Record{Profile(reader.rest(), holder.onTopics), readTexts<Rights>(ByteReader(value))});
+    ++recordCount_;
+  }
+}
+
+void Authority::setUser(const std::string& name, User user) {
+  if (isAdministrator(name))
+    throw Refusal(Reason::objectName, fmt::format("{} stands for the administrator", inQuotes(name)),
+                  "choose another name");
+  const auto wrong = std::ranges::find_if_not(user.groups, isName);
+  if (!isName(name) || wrong != user.groups.end()) {
+    throw Refusal(Reason::objectName,
+                  fmt::format("{} cannot name a user or a group", inQuotes(isName(name) ? *wrong : name)),
+                  nameRule);
+  }
+  if (user.groups.size() > maxGroups)
+    throw Refusal(Reason::resourceProblem, fmt::format("a user has at most {} groups", maxGroups),
+                  "name fewer");
+  if (!users_.contains(name)) catalog::requireRoom(users_.size(), "users");
+  std::string value;
+  putText(value, user.passwordHash);
+  putTexts(value, user.groups);
+  store_.put(userPrefix + name, std::move(value));
+  users_[name] = std::move(user);
+}
+
+void Authority::removeUser(const std::string& name) {
+  users_.erase(name);
+  store_.put(userPrefix + name, std::nullopt);
+  for (const bool onTopics : {false, true}) {
+    const Holder holder{onTopics, false, name};
+    while (records_.contains(holder))
+      setRecord(holder, std::string(records_[holder].begin()->first), std::nullopt);
+  }
+}
+
+const User* Authority::findUser(std::string_view name) const {
+  const auto found = users_.find(name);
+  return found == users_.end() ? nullptr : &found->second;
+}
+
+void Authority::setRecord(const Holder& holder, const std::string& profile,
+                          const std::optional<Rights>& rights) {
+  if (!rights) {
+    recordCount_ -= records_[holder].erase(profile);
+    if (records_[holder].empty()) records_.erase(holder);
+    store_.put(keyOf(holder, profile), std::nullopt);
+    return;
+  }
+  Record record{Profile(profile, holder.onTopics), *rights};
+  if (findRecord(holder, profile) == nullptr) catalog::requireRoom(recordCount_, "authority records");
+  if (records_[holder].insert_or_assign(profile, std::move(record)).second) ++recordCount_;
+  std::string value;
+  putTexts(value, *rights);
+  store_.put(keyOf(holder, profile), std::move(value));
+}
+
+const Rights* Authority::findRecord(const Holder& holder, std::string_view profile) const {
+  const auto records = records_.find(holder);
+  if (records == records_.end()) return nullptr;
+  const auto found = records->second.find(profile);
+  return found == records->second.end() ? nullptr : &found->second.rights;
+}
+
+template <typename Test>
+bool Authority::anyHolder(const std::string& user, bool onTopics, const Test& test) const {
+  if (isAdministrator(user)) return true;
+  const auto passes = [&](bool isGroup, const std::string& name) {
+    const auto found = records_.find({onTopics, isGroup, name});
+    return found != records_.end() && test(found->second);
+  };
+  const User* const known = findUser(user);
+  return passes(false, user) ||
+         (known != nullptr &&
+          std::ranges::any_of(known->groups, [&](const auto& group) { return passes(true, group); }));
+}
+
+// A grant on an object covers all below it. Only a pattern with no rights at all takes that away.
+bool Authority::allowsTopic(const Records& records, std::string_view right, std::string_view topic) const {
+  const Rights* const rights = bestOf(records, [&](const Profile& profile) {
+    return profile.pattern() && profile.pattern()->matches(topic);
+  });
+  if (rights != nullptr && (rights->empty() || rights->contains(right))) return !rights->empty();
+  return topics_.climb(topic, [&](const Definition& object) {
+    return allowsObject(records, right, object.name);
+  }) != nullptr;
+}
+
+bool Authority::allows(const std::string& user, std::string_view right, std::string_view name) const {
+  const bool onTopics = right == mayPublish || right == maySubscribe;
+  return anyHolder(user, onTopics, [&](const Records& records) {
+    return onTopics ? allowsTopic(records, right, name) : allowsObject(records, right, name);
+  });
+}
+
+void Authority::require(const std::string& user, std::string_view right, std::string_view name) const {
+  if (allows(user, right, name)) return;
+  const char* const kind = right == mayPublish || right == maySubscribe ? "topic" : "queue";
+  throw Refusal(Reason::notAuthorized,
+                fmt::format("user {} has no {} authority on the {} {}", user, right, kind, inQuotes(name)),
+                fmt::format("an administrator can grant it: topicbridge setmqaut -t {} -n PROFILE -p {} +{}",
+                            kind, user, lowerCase(right)));
+}
+
+bool Authority::allowsSome(const std::string& user, const Pattern& pattern) const {
+  if (pattern.isLiteral()) return allows(user, maySubscribe, pattern.text());
+  const auto covers = [&](const Definition& object) {
+    if (object["TOPICSTR"].empty()) return object.name == baseTopic;
+    std::vector<Level> levels = Pattern::literal(object["TOPICSTR"]).levels();
+    levels.push_back(Level::many());
+    return Pattern(std::move(levels)).overlaps(pattern);
+  };
+  return anyHolder(user, true, [&](const Records& records) {
+    return std::ranges::any_of(records,
+                               [&](const auto& entry) {
+                                 const auto& granted = entry.second.profile.pattern();
+                                 return granted && entry.second.rights.contains(maySubscribe) &&
+                                        granted->overlaps(pattern);
+                               }) ||
+           std::ranges::any_of(topics_.all(), [&](const auto& entry) {
+             return allowsObject(records, maySubscribe, entry.first) && covers(entry.second);
+           });
+  });
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bridge/bus/profile.h"
+#include "bridge/bus/topics.h"
+
+namespace topicbridge {
+
+// Whoever holds the admin token. As a subscription's user, so is a queue manager's own administrator.
+inline const std::string administrator;
+bool isAdministrator(std::string_view user);
+
+// MQ's authorities, in upper case. All are recorded; these five are the ones that the bus asks for.
+using Rights = std::set<std::string, std::less<>>;
+inline constexpr std::string_view mayPublish = "PUB";
+inline constexpr std::string_view maySubscribe = "SUB";
+inline constexpr std::string_view mayPut = "PUT";
+inline constexpr std::string_view mayGet = "GET";
+inline constexpr std::string_view mayBrowse = "BROWSE";
+
+struct User {
+  std::string passwordHash;
+  std::set<std::string> groups;
+};
+
+// Users, their groups, and what each may do. Without a record, the answer is no.
+class Authority {
+ public:
+  struct Holder {
+    bool onTopics = false;
+    bool isGroup = false;
+    std::string name;
+    auto operator<=>(const Holder&) const = default;
+  };
+  struct Record {
+    Profile profile;
+    Rights rights;
+  };
+  using Records = std::map<std::string, Record, std::less<>>;  // By the profile's text.
+  using Users = std::map<std::string, User, std::less<>>;
+
+  Authority(Store& store, const Topics& topics);
+
+  // Changes throw Refusal.
+  void setUser(const std::string& name, User user);
+  // Also removes the records in the user's own name.
+  void removeUser(const std::string& name);
+  [[nodiscard]] const User* findUser(std::string_view name) const;
+  [[nodiscard]] const Users& users() const { return users_; }
+
+  // Without rights, removes the record.
+  void setRecord(const Holder& holder, const std::string& profile, const std::optional<Rights>& rights);
+  [[nodiscard]] const Rights* findRecord(const Holder& holder, std::string_view profile) const;
+  [[nodiscard]] const std::map<Holder, Records>& records() const { return records_; }
+
+  // `name` is a topic for PUB and SUB, and otherwise a queue.
+  [[nodiscard]] bool allows(const std::string& user, std::string_view right, std::string_view name) const;
+  void require(const std::string& user, std::string_view right, std::string_view name) const;
+  // Whether the user may subscribe to any topic of the pattern.
+  [[nodiscard]] bool allowsSome(const std::string& user, const Pattern& pattern) const;
+
+ private:
+  template <typename Test>
+  bool anyHolder(const std::string& user, bool onTopics, const Test& test) const;
+  [[nodiscard]] bool allowsTopic(const Records& records, std::string_view right,
+                                 std::string_view topic) const;
+
+  Store& store_;
+  const Topics& topics_;
+  Users users_;
+  std::map<Holder, Records> records_;
+  size_t recordCount_ = 0;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,171 @@
+#include "bridge/bus/bus.h"
+
+#include <fmt/format.h>
+
+#include "mappings/bus_link.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+const std::string replayPrefix = "bus/replay/";
+constexpr size_t maxSubscriptionsPerUser = 1000;
+
+}  // namespace
+
+Bus::Bus(Loop& loop, const Plan& plan, const std::string& gateway, Queues& storage, DeadLetters& deadLetters,
+         Counters& counters)
+    : topics(storage.store()),
+      queues(storage, topics, counters),
+      subscriptions(plan, gateway, storage, topics, queues),
+      authority(storage.store(), topics),
+      retained(storage.store()),
+      consumers(loop, storage, queues, authority, deadLetters, counters),
+      fanOut({storage, topics, queues, subscriptions, authority, retained, deadLetters, counters}),
+      storage_(storage),
+      counters_(counters) {
+  for (const auto& [key, from] : storage.store().scan(replayPrefix))
+    replays_[key.substr(replayPrefix.size())] = from;
+}
+
+const Definition* Bus::find(ObjectType type, std::string_view name) {
+  if (type == ObjectType::topic) return topics.find(name);
+  if (type == ObjectType::subscription) {
+    if (name == subscriptions.defaults().name) return &subscriptions.defaults();
+    const Subscription* const subscription = subscriptions.find(name);
+    return subscription == nullptr ? nullptr : &subscription->definition;
+  }
+  const LocalQueue* const queue = queues.find(name);
+  return queue == nullptr || queue->definition.type != type ? nullptr : &queue->definition;
+}
+
+void Bus::define(Definition definition) {
+  if (definition.type == ObjectType::topic) {
+    topics.define(std::move(definition));
+  } else if (definition.type != ObjectType::subscription) {
+    queues.define(std::move(definition));
+  } else if (const Subscription* const added = subscriptions.define(std::move(definition))) {
+    replaySome(added->name(), "");
+  }
+  consumers.recheck();
+}
+
+void Bus::remove(ObjectType type, const std::string& name, bool purge) {
+  if (isBuiltIn(*find(type, name)))
+    throw Refusal(Reason::objectInUse, fmt::format("{} is built in", name),
+                  "leave it, or change it with ALTER");
+  if (type == ObjectType::topic) {
+    topics.remove(name);
+  } else if (type == ObjectType::subscription) {
+    subscriptions.remove(*subscriptions.find(name));
+  } else {
+    queues.remove(*queues.find(name), purge);
+  }
+  consumers.recheck();
+}
+
+const Subscription& Bus::subscribe(const std::string& user, const std::string& name, std::string_view topic,
+                                   std::string_view selector) {
+  Definition definition{ObjectType::subscription, name};
+  if (const std::string fault = subscriptionNameFault(name); !fault.empty() || isBuiltIn(definition))
+    throw Refusal(Reason::objectName, fault.empty() ? "that name is built in" : fault, "choose another name");
+  if (!isPlainText(selector))
+    throw Refusal(Reason::selectorSyntax, "the selector holds a control character", "write it on one line");
+  if (!authority.allowsSome(user, TopicFilter("", topic, false).pattern)) {
+    throw Refusal(
+        Reason::notAuthorized,
+        fmt::format("user {} has no SUB authority on any of {}", user, inQuotes(topic)),
+        fmt::format("an administrator can grant it: topicbridge setmqaut -t topic -n PROFILE -p {} +sub",
+                    user));
+  }
+  if (const Subscription* const old = subscriptions.find(name)) {
+    if (old->user == user && old->filter.text == topic && old->definition["SELECTOR"] == selector)
+      return *old;
+    throw Refusal(Reason::subscriptionExists,
+                  fmt::format("subscription {} exists, with another user, topic or selector", inQuotes(name)),
+                  "delete it first, or choose another name");
+  }
+  if (!isAdministrator(user) && subscriptions.countOf(user) >= maxSubscriptionsPerUser) {
+    throw Refusal(Reason::resourceProblem,
+                  fmt::format("a user may make {} subscriptions", maxSubscriptionsPerUser), "delete some");
+  }
+  definition.set("DESTCLAS", "MANAGED");
+  definition.set("SELECTOR", selector);
+  definition.set("SUBUSER", user);
+  definition.set("TOPICSTR", topic);
+  definition.set("api", "1");
+  define(std::move(definition));
+  return *subscriptions.find(name);
+}
+
+void Bus::unsubscribe(const std::string& user, const std::string& name) {
+  const Subscription* const found = subscriptions.find(name);
+  if (found == nullptr || !(isAdministrator(user) || (found->user == user && found->madeByItsUser()))) {
+    throw Refusal(Reason::noSubscription,
+                  fmt::format("this user has made no subscription {}", inQuotes(name)), "check the name");
+  }
+  remove(ObjectType::subscription, name);
+}
+
+void Bus::replaySome(const std::string& name, const std::string& from) {
+  std::optional<std::string> next;
+  if (Subscription* const subscription = subscriptions.find(name)) {
+    next = retained.visitSome(subscription->filter.pattern, from,
+                              [&](const Stored& value, std::string_view bytes) {
+                                if (!subscription->filter.matches(value.message.address)) return;
+                                Message original;
+                                decodeMessage(bytes, original);
+                                fanOut.start(original, value.stamp.id);
+                                fanOut.plan({value.copy}, *subscription);
+                                counters_.received += fanOut.targets().size();
+                                if (fanOut.addsCopies()) storage_.addMessage(bytes);
+                                fanOut.place(value.stamp);
+                              });
+  }
+  if (next || replays_.contains(name)) storage_.store().put(replayPrefix + name, next);
+  if (next) {
+    replays_[name] = *next;
+  } else {
+    replays_.erase(name);
+  }
+}
+
+// Long jobs take a step at each commit, so that they hold up no message and pile up no changes.
+void Bus::catchUp() {
+  if (expiring_) expiring_ = queues.expire();
+  if (storage_.sweep() || expiring_) storage_.store().changed(true);
+  if (replays_.empty()) return;
+  const auto [name, from] = *replays_.begin();
+  replaySome(name, from);
+}
+
+void Bus::afterCommit() {
+  catchUp();
+  consumers.wake();
+}
+
+void Bus::tick() {
+  if (subscriptions.expire()) consumers.recheck();
+  expiring_ = true;
+  afterCommit();
+}
+
+void Bus::admit(Delivery& delivery) {
+  try {
+    if (delivery.fixed) {
+      const Destination destination = queues.openForPut(delivery.address);
+      if (destination.base != nullptr) return;
+      delivery.fixed = false;
+      delivery.topic = delivery.address = destination.topic;
+    }
+    topics.requirePublishable(delivery.topic);
+  } catch (const Refusal& refusal) {
+    delivery.fault = refusal.what();
+  }
+}
+
+bool Bus::hides(const Pattern& pattern, std::string_view topic) const {
+  return isUnderAny(topic, topics.blockedFor(pattern));
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bridge/bus/consumers.h"
+#include "bridge/bus/fan_out.h"
+#include "bridge/router.h"
+
+namespace topicbridge {
+
+// The gateway's own domain. Objects are made and removed through it, which keeps its parts in step; whatever
+// cannot be done throws Refusal. A change is durable once the store says so.
+//
+// Threading: use only on the loop.
+class Bus : public Router::BusRules {
+ public:
+  Bus(Loop& loop, const Plan& plan, const std::string& gateway, Queues& storage, DeadLetters& deadLetters,
+      Counters& counters);
+
+  [[nodiscard]] const Definition* find(ObjectType type, std::string_view name);
+  // Makes the object, or replaces its attributes. A new subscription is given the retained publications.
+  void define(Definition definition);
+  // The object must exist. Only with `purge` may a queue hold messages.
+  void remove(ObjectType type, const std::string& name, bool purge = false);
+  // A subscription of the user's own, on a managed queue. The same again changes nothing.
+  const Subscription& subscribe(const std::string& user, const std::string& name, std::string_view topic,
+                                std::string_view selector);
+  void unsubscribe(const std::string& user, const std::string& name);
+
+  // Call after each commit, and about once a second.
+  void afterCommit();
+  void tick();
+
+  void admit(Delivery& delivery) override;
+  [[nodiscard]] bool hides(const Pattern& pattern, std::string_view topic) const override;
+
+  Topics topics;
+  LocalQueues queues;
+  Subscriptions subscriptions;
+  Authority authority;
+  Retained retained;
+  Consumers consumers;
+  FanOut fanOut;
+
+ private:
+  void replaySome(const std::string& name, const std::string& from);
+  void catchUp();
+
+  Queues& storage_;
+  Counters& counters_;
+  // For each subscription that has not had all its retained publications yet, the next topic.
+  std::map<std::string, std::string> replays_;
+  bool expiring_ = false;
+};
+
+}  // namespace topicbridge

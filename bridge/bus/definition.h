@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The objects of the bus as an operator declares them, with IBM MQ's attribute names.
+namespace topicbridge {
+
+// The store holds these numbers.
+enum class ObjectType : std::uint8_t { localQueue, aliasQueue, topic, subscription };
+
+inline constexpr std::string_view deadLetterQueue = "SYSTEM.DEAD.LETTER.QUEUE";
+inline constexpr std::string_view baseTopic = "SYSTEM.BASE.TOPIC";
+inline constexpr std::string_view managedPrefix = "SYSTEM.MANAGED.";
+inline constexpr std::string_view asParent = "ASPARENT";
+
+// The object that a new one of that type takes its attributes from.
+std::string_view templateOf(ObjectType type);
+
+struct AttributeRule {
+  enum class Kind : std::uint8_t { word, number, objectName, text };
+  std::string_view name;
+  Kind kind;
+  std::string_view initial;
+  std::string_view words;  // Those that it may be, with blanks between.
+  std::uint64_t most = 0;  // The highest number, or the most characters.
+};
+
+// In the order of their names.
+std::span<const AttributeRule> rulesOf(ObjectType type);
+const AttributeRule* ruleOf(ObjectType type, std::string_view attribute);
+
+struct Definition {
+  ObjectType type = ObjectType::localQueue;
+  std::string name;
+  // Those that differ from their initial value. Names in lower case are the bus's own notes.
+  std::map<std::string, std::string, std::less<>> attributes;
+
+  std::string_view operator[](std::string_view attribute) const;
+  // 0 for a word.
+  [[nodiscard]] std::uint64_t number(std::string_view attribute) const;
+  void set(std::string_view attribute, std::string_view value);
+
+  bool operator==(const Definition&) const = default;
+};
+
+// The objects that every bus has, as they are until someone alters them.
+std::vector<Definition> builtInObjects();
+bool isBuiltIn(const Definition& definition);
+
+}  // namespace topicbridge

@@ -1,0 +1,126 @@
+#include "bridge/bus/fan_out.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "bridge/selection.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+
+void FanOut::start(const Message& message, std::string_view id) {
+  message_ = &message;
+  id_ = id;
+  targets_.clear();
+  retaining_.clear();
+  ++plan_;
+}
+
+void FanOut::see(const Copy& copy) {
+  seen_ = *message_;
+  applyCopy(copy, seen_);
+  if (!seen_.priority && copy.published)
+    seen_.priority = static_cast<std::uint8_t>(parts_.topics.priorityOf(seen_.address));
+}
+
+void FanOut::plan(const Way& way) {
+  see(way.copy);
+  if (!way.copy.published) {
+    aim(targets_.emplace_back(Target{way}), seen_.address);
+    return;
+  }
+  if (seen_.retain) retaining_.push_back(way.copy);
+  for (Subscription* subscription : parts_.subscriptions.match(seen_.address)) consider(way, *subscription);
+}
+
+void FanOut::plan(const Way& way, Subscription& subscription) {
+  see(way.copy);
+  consider(way, subscription);
+}
+
+void FanOut::consider(const Way& way, Subscription& subscription) {
+  const std::string_view topic = seen_.address;
+  if ((subscription.expiresAt != INT64_MAX && subscription.expiresAt <= wallClockMs()) ||
+      isUnderAny(topic, subscription.blocked) ||
+      !parts_.authority.allows(subscription.user, maySubscribe, topic) ||
+      evaluate(subscription.selector, seen_, id_) != true) {
+    return;
+  }
+  Target& target = targets_.emplace_back(Target{way, &subscription});
+  if (subscription.forwarding == nullptr) {
+    aim(target, subscription.destination);
+    return;
+  }
+  Copy& copy = target.way.copy;
+  copy.address = subscription.destination;
+  copy.topic = topic;
+  copy.keyedByTopic = true;
+  copy.published = false;
+}
+
+void FanOut::aim(Target& target, std::string_view queue) {
+  Destination destination;
+  try {
+    destination = parts_.localQueues.openForPut(queue);
+    if (destination.base == nullptr)
+      throw Refusal(Reason::invalidDestination, fmt::format("{} is an alias of a topic", queue),
+                    "give it a local queue");
+  } catch (const Refusal& refusal) {
+    target.refusal = refusal;
+    return;
+  }
+  LocalQueue& base = *destination.base;
+  if (std::exchange(base.plan, plan_) != plan_) base.planned = 0;
+  target.refusal = LocalQueues::refusalOf(base, seen_.body.value_or("").size(), base.planned);
+  if (target.refusal) return;
+  ++base.planned;
+  target.queue = &base;
+  const std::string_view rule =
+      target.subscription == nullptr ? "ASPUB" : target.subscription->definition["PUBPRTY"];
+  const unsigned otherwise = destination.named->priority;
+  target.priority = static_cast<unsigned>(
+      rule == "ASPUB" && seen_.priority ? *seen_.priority : parseDigits(rule).value_or(otherwise));
+}
+
+bool FanOut::isDropped(const Target& target) const {
+  return message_->transient && target.refusal && target.refusal->reason() == Reason::queueFull;
+}
+
+bool FanOut::addsCopies() const {
+  return !std::ranges::all_of(targets_, [this](const Target& target) { return isDropped(target); });
+}
+
+void FanOut::place(const Stamp& stamp) {
+  for (const Copy& copy : retaining_) parts_.retained.keep(*message_, stamp, copy);
+  for (const Target& target : targets_) {
+    if (isDropped(target)) {
+      parts_.counters.drop(Drop::queueFull);
+      continue;
+    }
+    if (target.refusal) {
+      deadLetter(target, *target.refusal);
+      continue;
+    }
+    if (target.queue != nullptr) parts_.localQueues.add(*target.queue, target.way.copy, target.priority);
+    if (Subscription* const subscription = target.subscription) {
+      if (subscription->forwarding != nullptr)
+        parts_.queues.addCopy(*subscription->forwarding, target.way.copy);
+      ++subscription->messages;
+      subscription->lastMessageAt = wallClockMs();
+    }
+  }
+}
+
+void FanOut::deadLetter(const Target& target, const Refusal& refusal) {
+  std::string reason = refusal.what();
+  if (target.subscription != nullptr) reason += ", for subscription " + inQuotes(target.subscription->name());
+  if (const QueueDefinition* const route = target.way.route) {
+    parts_.deadLetters.add(*route, target.way.copy, reason);
+  } else {
+    parts_.deadLetters.addFromBus(target.way.copy, reason);
+  }
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,189 @@
+#include "bridge/bus/local_queues.h"
+
+#include <fmt/format.h>
+
+#include "bridge/bus/catalog.h"
+#include "bridge/log.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+const char* keywordOf(const LocalQueue& queue) { return queue.storage == nullptr ? "QALIAS" : "QLOCAL"; }
+
+void requireEnabled(const Destination& destination, const char* attribute, Reason reason) {
+  for (const LocalQueue* queue : {destination.named, destination.base}) {
+    if (queue == nullptr ||
+        (reason == Reason::putInhibited ? queue->takesPuts : queue->definition["GET"] == "ENABLED"))
+      continue;
+    throw Refusal(reason, fmt::format("queue {} has {}(DISABLED)", queue->name(), attribute),
+                  fmt::format("ALTER {}('{}') {}(ENABLED)", keywordOf(*queue), queue->name(), attribute));
+  }
+}
+
+}  // namespace
+
+LocalQueues::LocalQueues(Queues& queues, const Topics& topics, Counters& counters)
+    : queues_(queues), topics_(topics), counters_(counters) {
+  for (Definition& definition : catalog::load(queues.store(), ObjectType::localQueue))
+    place(std::move(definition));
+}
+
+LocalQueue& LocalQueues::place(Definition definition) {
+  LocalQueue& queue = byName_[definition.name];
+  queue.maxDepth = definition.number("MAXDEPTH");
+  queue.maxBodyBytes = definition.number("MAXMSGL");
+  queue.priority = static_cast<unsigned>(definition.number("DEFPRTY"));
+  queue.takesPuts = definition["PUT"] == "ENABLED";
+  queue.definition = std::move(definition);
+  if (queue.definition.type != ObjectType::localQueue) return queue;
+  queue.storage = &queues_.open({.name = queue.name(), .indexed = true});
+  // In store format 1, dead letters had no index.
+  if (!queue.storage->definition.indexed) queues_.index(*queue.storage);
+  return queue;
+}
+
+LocalQueue& LocalQueues::define(Definition definition) {
+  const LocalQueue* const old = find(definition.name);
+  if (old == nullptr) catalog::requireRoom(byName_.size(), "queues");
+  if (old != nullptr && old->definition.type != definition.type) {
+    throw Refusal(Reason::objectType, fmt::format("{} is a {} already", old->name(), keywordOf(*old)),
+                  "delete that first, or choose another name");
+  }
+  catalog::save(queues_.store(), definition);
+  return place(std::move(definition));
+}
+
+void LocalQueues::requireIdle(const LocalQueue& queue) {
+  if (queue.uncommitted.empty()) return;
+  throw Refusal(Reason::objectInUse,
+                fmt::format("consumers have got {} messages of queue {} and not yet committed them",
+                            queue.uncommitted.size(), queue.name()),
+                "stop them, or wait for their leases to end");
+}
+
+void LocalQueues::remove(LocalQueue& queue, bool purge) {
+  requireIdle(queue);
+  if (queue.subscriptions > 0) {
+    throw Refusal(Reason::objectInUse,
+                  fmt::format("queue {} is the destination of a subscription", queue.name()),
+                  fmt::format("delete those shown by DISPLAY SUB(*) WHERE(DEST EQ '{}')", queue.name()));
+  }
+  if (queue.storage != nullptr && queue.storage->depth > 0 && !purge) {
+    throw Refusal(Reason::queueNotEmpty,
+                  fmt::format("queue {} holds {} messages", queue.name(), queue.storage->depth),
+                  "get them, or add PURGE to lose them");
+  }
+  if (queue.storage != nullptr) discard(queue);
+  catalog::erase(queues_.store(), queue.definition);
+  byName_.erase(std::string(queue.name()));
+}
+
+void LocalQueues::clear(LocalQueue& queue) {
+  requireIdle(queue);
+  discard(queue);
+  place(queue.definition);
+}
+
+void LocalQueues::discard(LocalQueue& queue) {
+  const std::uint64_t depth = queue.storage->depth;
+  if (depth > 0) log::warning("{} messages of queue {} are purged", depth, queue.name());
+  if (!queue.holdsDeadLetters()) counters_.drop(Drop::purged, depth);
+  queues_.discard(*queue.storage);
+}
+
+LocalQueue* LocalQueues::find(std::string_view name) {
+  const auto found = byName_.find(name);
+  return found == byName_.end() ? nullptr : &found->second;
+}
+
+Destination LocalQueues::resolve(std::string_view name) {
+  LocalQueue* const named = find(name);
+  if (named == nullptr) {
+    const std::string upper = upperCase(name);
+    throw Refusal(Reason::unknownObject, fmt::format("there is no such queue as {}", inQuotes(name)),
+                  byName_.contains(upper)
+                      ? fmt::format("write {}; MQSC puts a name without quotes in upper case", upper)
+                      : "check the name with DISPLAY QUEUE(*), or make it with DEFINE QLOCAL");
+  }
+  if (named->storage != nullptr) return {named, named};
+
+  const std::string_view target = named->definition["TARGET"];
+  const bool toTopic = named->definition["TARGTYPE"] == "TOPIC";
+  if (const Definition* const topic = toTopic ? topics_.find(target) : nullptr)
+    return {named, nullptr, (*topic)["TOPICSTR"]};
+  LocalQueue* const base = toTopic ? nullptr : find(target);
+  if (base != nullptr && base->storage != nullptr) return {named, base};
+  throw Refusal(base == nullptr ? Reason::unknownAliasBase : Reason::aliasBaseType,
+                fmt::format("the TARGET of alias {} is {}, which is no {}", name, inQuotes(target),
+                            toTopic ? "topic object" : "local queue"),
+                fmt::format("define it, or ALTER QALIAS('{}') TARGET(...)", name));
+}
+
+Destination LocalQueues::openForPut(std::string_view name) {
+  const Destination destination = resolve(name);
+  requireEnabled(destination, "PUT", Reason::putInhibited);
+  return destination;
+}
+
+LocalQueue& LocalQueues::openForGet(std::string_view name) {
+  const Destination destination = resolve(name);
+  if (destination.base == nullptr) {
+    throw Refusal(Reason::aliasBaseType,
+                  fmt::format("{} is an alias of a topic, which holds no messages", name),
+                  "subscribe to the topic, and get from the subscription's queue");
+  }
+  requireEnabled(destination, "GET", Reason::getInhibited);
+  return *destination.base;
+}
+
+std::optional<Refusal> LocalQueues::refusalOf(const LocalQueue& queue, size_t bodyBytes,
+                                              std::uint64_t planned) {
+  if (bodyBytes > queue.maxBodyBytes) {
+    return Refusal(Reason::tooBigForQueue,
+                   fmt::format("the body has {} bytes, and queue {} has MAXMSGL({})", bodyBytes, queue.name(),
+                               queue.maxBodyBytes),
+                   fmt::format("ALTER QLOCAL('{}') MAXMSGL({})", queue.name(), bodyBytes));
+  }
+  if (queue.storage->depth + planned < queue.maxDepth) return std::nullopt;
+  return Refusal(Reason::queueFull,
+                 fmt::format("queue {} is full at MAXDEPTH({})", queue.name(), queue.maxDepth),
+                 "get messages from it, or raise its MAXDEPTH");
+}
+
+void LocalQueues::add(LocalQueue& queue, Copy copy, unsigned priority) {
+  queue.lastPutAt = wallClockMs();
+  copy.placement = {priority, queue.lastPutAt};
+  queues_.addCopy(*queue.storage, copy);
+  if (queue.holdsDeadLetters()) ++counters_.deadLettered;
+}
+
+bool LocalQueues::expire(const Ticket& ticket, std::int64_t now) {
+  if (ticket.expiresAt.value_or(INT64_MAX) > now) return false;
+  const LocalQueue* const queue = find(queues_.find(ticket.queue)->definition.name);
+  if (queue != nullptr && queue->uncommitted.contains(ticket.slot.sequence)) return false;
+  if (queue != nullptr && !queue->holdsDeadLetters()) counters_.drop(Drop::expired);
+  queues_.settle(ticket);
+  return true;
+}
+
+bool LocalQueues::expire() {
+  const std::int64_t now = wallClockMs();
+  size_t work = 0;
+  queues_.index().forEachExpired(now, [&](const Slot& slot) {
+    const Item item = queues_.read(slot);
+    if (expire(Ticket(*item.row, *item.entry), now)) work += workOf(item);
+    return work < maxWorkPerTurn;
+  });
+  return work >= maxWorkPerTurn;
+}
+
+std::optional<std::int64_t> LocalQueues::oldestOf(const LocalQueue& queue) {
+  const auto slot = IndexCursor(queues_.store(), queue.storage->id, {}).next();
+  if (!slot) return std::nullopt;
+  const Item item = queues_.read(*slot);
+  const Copy copy = decodeCopy(item.copy());
+  return copy.placement ? copy.placement->at : copy.failure.value_or(Failure{}).at;
+}
+
+}  // namespace topicbridge

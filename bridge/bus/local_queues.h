@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_set>
+
+#include "bridge/bus/topics.h"
+#include "bridge/counters.h"
+#include "bridge/store/queues.h"
+
+namespace topicbridge {
+
+// A local queue, or an alias.
+struct LocalQueue {
+  Definition definition;
+  Queue* storage = nullptr;  // An alias has none.
+  // From the definition, for each put.
+  std::uint64_t maxDepth = 0;
+  std::uint64_t maxBodyBytes = 0;
+  unsigned priority = 0;
+  bool takesPuts = true;
+
+  std::string owner;          // The user of the subscription that manages it.
+  size_t subscriptions = 0;   // Those that name it.
+  std::uint64_t plan = 0;     // The last of FanOut's plans that had copies for it,
+  std::uint64_t planned = 0;  // and how many.
+  std::unordered_set<Sequence> uncommitted;
+  std::int64_t lastPutAt = 0;
+  std::int64_t lastGetAt = 0;
+
+  [[nodiscard]] const std::string& name() const { return definition.name; }
+  [[nodiscard]] bool byPriority() const {
+    return definition["MSGDLVSQ"] == "PRIORITY" && !holdsDeadLetters();
+  }
+  [[nodiscard]] bool holdsDeadLetters() const { return name() == deadLetterQueue; }
+};
+
+// Where a queue's name leads.
+struct Destination {
+  LocalQueue* named = nullptr;
+  LocalQueue* base = nullptr;  // The same, unless that is an alias. Null for an alias to a topic.
+  std::string_view topic;
+};
+
+// The queues of the bus. Whatever cannot be done throws Refusal.
+class LocalQueues {
+ public:
+  using ByName = std::map<std::string, LocalQueue, std::less<>>;
+
+  LocalQueues(Queues& queues, const Topics& topics, Counters& counters);
+
+  // Makes it, or replaces its attributes and keeps its messages.
+  LocalQueue& define(Definition definition);
+  void remove(LocalQueue& queue, bool purge);
+  void clear(LocalQueue& queue);
+  [[nodiscard]] LocalQueue* find(std::string_view name);
+  [[nodiscard]] const ByName& all() const { return byName_; }
+
+  Destination resolve(std::string_view name);
+  // Also refuses what is inhibited.
+  Destination openForPut(std::string_view name);
+  LocalQueue& openForGet(std::string_view name);
+  // Why the queue cannot take one more message after those planned, if so.
+  [[nodiscard]] static std::optional<Refusal> refusalOf(const LocalQueue& queue, size_t bodyBytes,
+                                                        std::uint64_t planned = 0);
+  static void requireIdle(const LocalQueue& queue);
+
+  // Adds a copy of the message that was added to the store's queues last.
+  void add(LocalQueue& queue, Copy copy, unsigned priority);
+  // Removes some messages that have expired. Returns whether there may be more.
+  bool expire();
+  // Removes the message if it has expired.
+  bool expire(const Ticket& ticket, std::int64_t now);
+  // When the oldest message was put.
+  std::optional<std::int64_t> oldestOf(const LocalQueue& queue);
+
+ private:
+  LocalQueue& place(Definition definition);
+  void discard(LocalQueue& queue);
+
+  Queues& queues_;
+  const Topics& topics_;
+  Counters& counters_;
+  ByName byName_;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "bridge/bus/authority.h"
+#include "bridge/throttle.h"
+#include "bridge/worker.h"
+
+namespace topicbridge {
+
+inline constexpr size_t maxPasswordBytes = 1024;
+
+// Salted, and slow on purpose: a fraction of a second.
+std::string hashPassword(std::string_view password);
+bool passwordFits(std::string_view password, std::string_view hash);
+
+// Checks passwords one at a time on a thread of its own, so that messages keep flowing, and locks out
+// guessing.
+//
+// Threading: call only on the loop.
+class Logins {
+ public:
+  static constexpr unsigned maxFailuresPerUser = 5;  // From one address, in one period.
+  static constexpr unsigned maxFailuresPerAddress = 50;
+  static constexpr std::chrono::seconds period{60};
+  static constexpr size_t maxWaiting = 100;
+
+  enum class Verdict : std::uint8_t { accepted, wrong, lockedOut, busy };
+  using Done = std::function<void(Verdict)>;
+
+  Logins(Loop& loop, const Authority& authority) : loop_(loop), authority_(authority) {}
+
+  // May run `done` at once.
+  void check(std::string user, std::string password, std::string address, Done done);
+  void hash(std::string password, std::function<void(std::string)> done);
+
+ private:
+  struct Attempt {
+    std::string user;
+    std::string password;
+    std::string address;
+    Done done;
+  };
+  struct Failures {
+    Clock::time_point until;
+    unsigned count = 0;
+  };
+
+  [[nodiscard]] std::optional<Verdict> known(const Attempt& attempt) const;
+  [[nodiscard]] std::string storedHashOf(const std::string& user) const;
+  void checkNext();
+  void finish(const std::string& hash, bool fits);
+
+  Loop& loop_;
+  const Authority& authority_;
+  std::deque<Attempt> waiting_;                  // The first is being checked.
+  std::map<std::string, std::string> accepted_;  // Per user, a quick digest of the hash and the password.
+  std::map<std::string, Failures> failures_;
+  Throttle throttle_;
+  Worker thread_{"login"};  // Last, so that it ends first.
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,47 @@
+#include "bridge/bus/refusal.h"
+
+#include <fmt/format.h>
+
+namespace topicbridge {
+
+std::string_view nameOf(Reason reason) {
+  switch (reason) {
+    case Reason::aliasBaseType: return "MQRC_ALIAS_BASE_Q_TYPE_ERROR";
+    case Reason::backedOut: return "MQRC_BACKED_OUT";
+    case Reason::getInhibited: return "MQRC_GET_INHIBITED";
+    case Reason::syncpointLimit: return "MQRC_SYNCPOINT_LIMIT_REACHED";
+    case Reason::tooManyConnections: return "MQRC_MAX_CONNS_LIMIT_REACHED";
+    case Reason::tooBigForQueue: return "MQRC_MSG_TOO_BIG_FOR_Q";
+    case Reason::tooBigForGateway: return "MQRC_MSG_TOO_BIG_FOR_Q_MGR";
+    case Reason::notAuthorized: return "MQRC_NOT_AUTHORIZED";
+    case Reason::objectInUse: return "MQRC_OBJECT_IN_USE";
+    case Reason::objectType: return "MQRC_OBJECT_TYPE_ERROR";
+    case Reason::putInhibited: return "MQRC_PUT_INHIBITED";
+    case Reason::queueFull: return "MQRC_Q_FULL";
+    case Reason::queueNotEmpty: return "MQRC_Q_NOT_EMPTY";
+    case Reason::noSpace: return "MQRC_Q_SPACE_NOT_AVAILABLE";
+    case Reason::unknownAliasBase: return "MQRC_UNKNOWN_ALIAS_BASE_Q";
+    case Reason::unknownObject: return "MQRC_UNKNOWN_OBJECT_NAME";
+    case Reason::unknownRemote: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
+    case Reason::objectExists: return "MQRC_OBJECT_ALREADY_EXISTS";
+    case Reason::resourceProblem: return "MQRC_RESOURCE_PROBLEM";
+    case Reason::objectName: return "MQRC_OBJECT_NAME_ERROR";
+    case Reason::topicString: return "MQRC_TOPIC_STRING_ERROR";
+    case Reason::noSubscription: return "MQRC_NO_SUBSCRIPTION";
+    case Reason::subscriptionExists: return "MQRC_SUB_ALREADY_EXISTS";
+    case Reason::durabilityNotAllowed: return "MQRC_DURABILITY_NOT_ALLOWED";
+    case Reason::selectorSyntax: return "MQRC_SELECTOR_SYNTAX_ERROR";
+    case Reason::publicationFailure: return "MQRC_PUBLICATION_FAILURE";
+    case Reason::subscribeInhibited: return "MQRC_SUB_INHIBITED";
+    case Reason::topicNotAlterable: return "MQRC_TOPIC_NOT_ALTERABLE";
+    case Reason::invalidDestination: return "MQRC_INVALID_DESTINATION";
+    case Reason::selectorNotAlterable: return "MQRC_SELECTOR_NOT_ALTERABLE";
+  }
+  return "";
+}
+
+Refusal::Refusal(Reason reason, const std::string& cause, std::string fix)
+    : Problem(fmt::format("{} {}: {}", static_cast<unsigned>(reason), nameOf(reason), cause), std::move(fix)),
+      reason_(reason) {}
+
+}  // namespace topicbridge

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "mappings/problem.h"
+
+namespace topicbridge {
+
+// IBM MQ's reason codes.
+enum class Reason : std::uint16_t {
+  aliasBaseType = 2001,
+  backedOut = 2003,
+  getInhibited = 2016,
+  syncpointLimit = 2024,
+  tooManyConnections = 2025,
+  tooBigForQueue = 2030,
+  tooBigForGateway = 2031,
+  notAuthorized = 2035,
+  objectInUse = 2042,
+  objectType = 2043,
+  putInhibited = 2051,
+  queueFull = 2053,
+  queueNotEmpty = 2055,
+  noSpace = 2056,
+  unknownAliasBase = 2082,
+  unknownObject = 2085,
+  unknownRemote = 2087,
+  objectExists = 2100,
+  resourceProblem = 2102,
+  objectName = 2152,
+  topicString = 2425,
+  noSubscription = 2428,
+  subscriptionExists = 2432,
+  durabilityNotAllowed = 2436,
+  selectorSyntax = 2459,
+  publicationFailure = 2502,
+  subscribeInhibited = 2503,
+  topicNotAlterable = 2510,
+  invalidDestination = 2522,
+  selectorNotAlterable = 2524,
+};
+
+// Such as MQRC_Q_FULL.
+std::string_view nameOf(Reason reason);
+
+// The bus has refused something, and has changed nothing. `what()` starts with the code and its name.
+class Refusal : public Problem {
+ public:
+  Refusal(Reason reason, const std::string& cause, std::string fix);
+  [[nodiscard]] Reason reason() const { return reason_; }
+
+ private:
+  Reason reason_;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,72 @@
+#include "bridge/bus/retained.h"
+
+#include <fmt/format.h>
+
+#include "bridge/bus/topics.h"
+#include "bridge/bytes.h"
+#include "bridge/hash.h"
+#include "bridge/store/queues.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+std::string keyOf(std::string_view topic) { return fmt::format("{}retained/{}", largePrefix, topic); }
+
+constexpr size_t sumDigits = 16;
+
+}  // namespace
+
+void Retained::keep(const Message& message, const Stamp& stamp, const Copy& copy) {
+  const std::string_view topic = copy.address.value_or(message.address);
+  if (message.body.value_or("").empty()) {
+    clear(topic);
+    return;
+  }
+  std::string encodedCopy;
+  encodeCopy(copy, encodedCopy);
+  std::string value(sumDigits, '0');
+  putText(value, encodedCopy);
+  encodeMessage(message, stamp, value);
+  writeHex(hashOf(std::string_view(value).substr(sumDigits)), value.data());
+  store_.put(keyOf(topic), std::move(value));
+}
+
+void Retained::clear(std::string_view topic) { store_.put(keyOf(topic), std::nullopt); }
+
+std::optional<std::string> Retained::visitSome(const Pattern& pattern, std::string from, const Visit& visit) {
+  const std::string root = rootOf(pattern).value_or("");
+  // No topic holds either byte.
+  const std::string end = keyOf(root) + (pattern.isLiteral() ? '\0' : '\xFF');
+  const std::int64_t now = wallClockMs();
+  from = std::max(from, root);
+  for (size_t work = 0; work < maxWorkPerTurn;) {
+    const auto entry = store_.first(keyOf(from), end);
+    if (!entry) return std::nullopt;
+    const std::string topic = entry->key.substr(keyOf("").size());
+    from = topic + '\0';
+    work += kibibyte + entry->value.size();
+    if (!pattern.matches(topic)) continue;
+    ByteReader reader(std::string_view(entry->value).substr(std::min(sumDigits, entry->value.size())));
+    if (!entry->value.starts_with(hex(hashOf(reader.rest())))) {
+      throw StoreFailure(
+          fmt::format("the store is damaged: the value retained on {} does not match its checksum",
+                      inQuotes(topic)),
+          "publish a new one, or check the disk and restore the data folder from a backup");
+    }
+    const std::string_view copy = reader.text();
+    const Stored value(reader.rest(), copy);
+    if (value.message.expiresAt.value_or(INT64_MAX) > now) {
+      visit(value, reader.rest());
+    } else {
+      clear(topic);
+    }
+  }
+  return from;
+}
+
+void Retained::visitAll(const Pattern& pattern, const Visit& visit) {
+  for (std::optional<std::string> from = ""; from;) from = visitSome(pattern, *from, visit);
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "bridge/bus/stored.h"
+#include "bridge/store/store.h"
+#include "mappings/pattern.h"
+
+namespace topicbridge {
+
+// The retained publication of each topic of the bus. They are on disk only.
+class Retained {
+ public:
+  // `message` is the encoded form of `value`, without its copy.
+  using Visit = std::function<void(const Stored& value, std::string_view message)>;
+
+  explicit Retained(Store& store) : store_(store) {}
+
+  // An empty body clears the topic, as in MQTT.
+  void keep(const Message& message, const Stamp& stamp, const Copy& copy);
+  void clear(std::string_view topic);
+
+  // Visits some unexpired values that match, in the order of their topics, starting at the topic `from`.
+  // Returns where to go on, unless it has reached the end. Throws StoreFailure for a damaged one.
+  std::optional<std::string> visitSome(const Pattern& pattern, std::string from, const Visit& visit);
+  void visitAll(const Pattern& pattern, const Visit& visit);
+
+ private:
+  Store& store_;
+};
+
+}  // namespace topicbridge

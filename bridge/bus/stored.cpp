@@ -1,0 +1,20 @@
+#include "bridge/bus/stored.h"
+
+#include "bridge/selection.h"
+
+namespace topicbridge {
+
+Stored::Stored(std::string_view messageBytes, std::string_view copyBytes)
+    : stamp(decodeMessage(messageBytes, message)), copy(decodeCopy(copyBytes)), source(message.address) {
+  applyCopy(copy, message);
+}
+
+void applyCopy(const Copy& copy, Message& message) {
+  if (copy.address) message.address = *copy.address;
+  if (copy.failure) return;
+  if (copy.replyTo) message.replyTo = copy.replyTo;
+  if (copy.plain) keepBodyOnly(message);
+  if (copy.types) applyTypes(*copy.types, message);
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bridge/bus/definition.h"
+#include "bridge/topic_tree.h"
+#include "mappings/glob.h"
+#include "mappings/selector/selector.h"
+
+namespace topicbridge {
+
+struct Queue;
+
+// The topics that TOPICOBJ, TOPICSTR and WSCHEMA name.
+struct TopicFilter {
+  // `root` is the object's string, whose wildcards are plain text. Throws Refusal.
+  TopicFilter(std::string_view root, std::string_view given, bool characterWildcards);
+
+  [[nodiscard]] bool matches(std::string_view topic) const {
+    return characters ? characters->matches(topic) : pattern.matches(topic);
+  }
+
+  std::string text;
+  Pattern pattern;  // With character wildcards, a wider one.
+  std::optional<Glob> characters;
+};
+
+// Throws Refusal.
+Selector compileSelector(std::string_view text);
+
+struct Subscription {
+  // Throws Refusal.
+  explicit Subscription(Definition from);
+
+  [[nodiscard]] const std::string& name() const { return definition.name; }
+  [[nodiscard]] bool managed() const { return definition["DESTCLAS"] == "MANAGED"; }
+  [[nodiscard]] bool madeByItsUser() const { return !definition["api"].empty(); }
+
+  // Its notes are `id`, the `root` and `blocked` topics as of its making, when it `expires`, and `api` if no
+  // administrator made it.
+  Definition definition;
+  TopicFilter filter;
+  Selector selector;
+  std::vector<std::string> blocked;
+  std::string destination;
+  std::string user;
+  std::int64_t expiresAt = INT64_MAX;
+
+  TopicTree::Id treeId = 0;
+  Queue* forwarding = nullptr;  // With DESTQMGR, the queue that its link drains.
+  std::optional<size_t> link;   // That link, if it is still declared.
+  std::uint64_t messages = 0;   // In this run.
+  std::int64_t lastMessageAt = 0;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bridge/intake.h"
+#include "bridge/replay.h"
+#include "bridge/supervisor.h"
+
+namespace topicbridge {
+
+// Gives the routes from the bus what it has kept: retained publications for a new route, and the messages of
+// each queue that a mapping reads. A message leaves such a queue in the commit that routes it.
+class BusFeed {
+ public:
+  // `changed` runs after a change that links may be waiting for.
+  BusFeed(Core& core, Intake& intake, const Task& changed);
+
+  // Takes a step if there is room. Call after each commit.
+  void advance(const Replay::Others& others);
+  [[nodiscard]] const Replay& replay() const { return replay_; }
+  // Why a queue that a mapping reads is not being read, or nothing.
+  [[nodiscard]] std::string troubleOf(const std::string& queue) const;
+
+ private:
+  struct Replaying {
+    std::vector<size_t> routes;  // The last is under way.
+    std::string from;
+    Replay::Done done;
+  };
+
+  void replaySome(Replaying& replaying);
+  void drain(const std::string& name, std::vector<const Queue*>& filled);
+  void feed(const Stored& value, Message message, Intake::Origin origin, std::vector<const Queue*>& filled);
+
+  Core& core_;
+  Intake& intake_;
+  Supervisor notices_;
+  Replay replay_;
+  std::optional<Replaying> replaying_;
+  // For each queue that is read, the routes' queues that it has filled.
+  std::map<std::string, std::vector<const Queue*>> filledByQueue_;
+};
+
+}  // namespace topicbridge

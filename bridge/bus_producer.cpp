@@ -1,0 +1,46 @@
+#include "bridge/bus_producer.h"
+
+#include <fmt/format.h>
+
+namespace topicbridge {
+
+BusProducer::BusProducer(Core& core, Intake& intake, const std::string& user, To to, std::string name)
+    : core_(core), intake_(intake), to_(to), address_(std::move(name)) {
+  Bus& bus = core.bus;
+  if (to == To::queue) {
+    bus.authority.require(user, mayPut, address_);
+    const Destination destination = bus.queues.openForPut(address_);
+    persistent_ = destination.named->definition["DEFPSIST"] == "YES";
+    priority_ = destination.named->priority;
+    if (destination.base != nullptr) return;
+    to_ = To::topic;
+    address_ = destination.topic;
+  } else {
+    persistent_ = bus.topics.inherited(address_, "DEFPSIST") == "YES";
+    priority_ = bus.topics.priorityOf(address_);
+  }
+  bus.authority.require(user, mayPublish, address_);
+  bus.topics.requirePublishable(address_);
+}
+
+void BusProducer::send(Message& message) {
+  message.address = address_;
+  if (isTooLarge(message)) {
+    throw Refusal(Reason::tooBigForGateway,
+                  fmt::format("the message has {} bytes; the limit of a body is {}", sizeOf(message),
+                              formatSize(maxBodyBytes)),
+                  "send it in parts");
+  }
+  if (const char* const fullness = core_.store.fullness())
+    throw Refusal(Reason::noSpace, fullness, "let the queues drain, or give the store more room");
+  if (!message.timestamp) message.timestamp = wallClockMs();
+  if (!message.priority && priority_ != 0) message.priority = static_cast<std::uint8_t>(priority_);
+  if (to_ == To::queue) {
+    intake_.put(message);
+  } else {
+    intake_.publish(message, core_.bus.topics.inherited(
+                                 address_, message.transient ? "NPMSGDLV" : "PMSGDLV") != "ALLAVAIL");
+  }
+}
+
+}  // namespace topicbridge

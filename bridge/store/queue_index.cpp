@@ -1,0 +1,174 @@
+#include "bridge/store/queue_index.h"
+
+#include <algorithm>
+#include <map>
+
+#include "bridge/bytes.h"
+#include "bridge/hash.h"
+#include "bridge/store/record.h"
+
+namespace topicbridge {
+namespace {
+
+const std::string expiryPrefix = "expiry/";
+constexpr size_t rowDigits = 8;
+
+// Big-endian, so that keys sort as their numbers do.
+std::string fixed(std::uint64_t number, size_t bytes = rowDigits) {
+  std::string digits;
+  for (; bytes > 0; --bytes) digits += static_cast<char>(number >> (8 * (bytes - 1)));
+  return digits;
+}
+
+Sequence rowOf(std::string_view key) {
+  Sequence row = 0;
+  for (const char byte : key.substr(key.size() - rowDigits))
+    row = (row << 8U) | static_cast<unsigned char>(byte);
+  return row;
+}
+
+std::string prefixOf(QueueId queue, std::optional<std::uint64_t> correlation) {
+  if (!correlation) return "order/" + fixed(queue, 4);
+  return "correlation/" + fixed(queue, 4) + fixed(*correlation);
+}
+
+// The highest priority sorts first.
+std::string laneOf(const std::string& prefix, unsigned priority) {
+  return prefix + fixed(maxPriority - priority, 1);
+}
+
+template <typename Action>
+void forEachKey(const Ticket& ticket, const Action& action) {
+  const Slot& slot = ticket.slot;
+  action(laneOf(prefixOf(ticket.queue, std::nullopt), slot.priority) + fixed(slot.row));
+  if (ticket.correlation)
+    action(laneOf(prefixOf(ticket.queue, ticket.correlation), slot.priority) + fixed(slot.row));
+  if (ticket.expiresAt) action(expiryPrefix + fixed((*ticket.expiresAt / 1000) + 1) + fixed(slot.row));
+}
+
+void putSlot(std::string& span, const Slot& slot) {
+  putNumber(span, ((slot.row - slot.sequence) * 2) + (slot.backouts > 0 ? 1 : 0));
+  if (slot.backouts > 0) putNumber(span, slot.backouts);
+}
+
+// Reads the slot at `read` into one that has its row, and moves `read` past it.
+void takeSlot(std::string_view span, size_t& read, Slot& slot) {
+  ByteReader reader(span.substr(read));
+  const std::uint64_t number = reader.number();
+  slot.sequence = slot.row - (number / 2);
+  slot.backouts = number % 2 == 0 ? 0 : static_cast<unsigned>(reader.number());
+  read = span.size() - reader.rest().size();
+}
+
+unsigned priorityOf(const Copy& copy) { return copy.placement ? copy.placement->priority : 0; }
+
+}  // namespace
+
+Ticket::Ticket(const Row& row, const Row::Entry& entry, unsigned backouts)
+    : queue(entry.queue), bytes(entry.messageSize) {
+  const Copy copy = decodeCopy(row.copy(entry));
+  const Message head = decodeHead(row.message(entry));
+  slot = {entry.sequence, row.id(), priorityOf(copy), backouts};
+  if (head.correlationId && (!copy.plain || copy.failure)) correlation = hashOf(*head.correlationId);
+  if (!copy.failure) expiresAt = head.expiresAt;
+}
+
+void QueueIndex::add(const Row& row, const Filter& wanted) {
+  std::map<std::string, std::string> spans;
+  for (const Row::Entry& entry : row.entries()) {
+    if (!wanted(entry)) continue;
+    const Ticket ticket(row, entry);
+    forEachKey(ticket, [&](std::string key) { putSlot(spans[std::move(key)], ticket.slot); });
+  }
+  for (auto& [key, span] : spans) store_.put(key, std::move(span), false);
+}
+
+void QueueIndex::edit(const Ticket& ticket, std::optional<unsigned> backouts) {
+  forEachKey(ticket, [&](std::string key) {
+    std::string span = store_.get(key).value_or("");
+    Slot slot{.row = ticket.slot.row};
+    size_t start = 0;
+    size_t end = 0;
+    while (slot.sequence != ticket.slot.sequence) {
+      start = end;
+      takeSlot(span, end, slot);
+    }
+    std::string replacement;
+    slot.backouts = backouts.value_or(0);
+    if (backouts) putSlot(replacement, slot);
+    span.replace(start, end - start, replacement);
+    store_.put(std::move(key), span.empty() ? std::nullopt : std::optional(std::move(span)), false);
+  });
+}
+
+QueueIndex::Filter QueueIndex::membersOf(const Row& row) {
+  using Lanes = std::map<std::pair<QueueId, unsigned>, std::vector<Sequence>>;
+  return [this, &row, lanes = std::make_shared<Lanes>()](const Row::Entry& entry) {
+    const unsigned priority = priorityOf(decodeCopy(row.copy(entry)));
+    const auto [lane, isNew] = lanes->try_emplace({entry.queue, priority});
+    if (isNew) {
+      const std::string span =
+          store_.get(laneOf(prefixOf(entry.queue, std::nullopt), priority) + fixed(row.id())).value_or("");
+      Slot slot{.row = row.id()};
+      for (size_t read = 0; read < span.size(); lane->second.push_back(slot.sequence))
+        takeSlot(span, read, slot);
+    }
+    return std::ranges::binary_search(lane->second, entry.sequence);
+  };
+}
+
+void QueueIndex::forEachExpired(std::int64_t now, const std::function<bool(const Slot&)>& visit) {
+  const std::string end = expiryPrefix + fixed((now / 1000) + 1);
+  for (auto span = store_.first(expiryPrefix, end); span; span = store_.first(span->key + '\0', end)) {
+    Slot slot{.row = rowOf(span->key)};
+    for (size_t read = 0; slot.row <= store_.lastRowId() && read < span->value.size();) {
+      takeSlot(span->value, read, slot);
+      if (!visit(slot)) return;
+    }
+  }
+}
+
+IndexCursor::IndexCursor(Store& store, QueueId queue, const IndexQuery& query)
+    : store_(store),
+      prefix_(
+          prefixOf(queue, query.correlationId ? std::optional(hashOf(*query.correlationId)) : std::nullopt)),
+      byPriority_(query.byPriority) {
+  const bool resumes = byPriority_ && query.afterPriority;
+  std::string from = resumes ? laneOf(prefix_, *query.afterPriority) : prefix_;
+  while (auto span = store.first(from, prefix_ + fixed(maxPriority + 1, 1))) {
+    const auto rank = static_cast<unsigned char>(span->key[prefix_.size()]);
+    from = prefix_ + fixed(rank + 1, 1);
+    Lane lane{{.row = rowOf(span->key), .priority = maxPriority - rank}, std::move(span->value)};
+    const bool untouched = resumes && lane.front.priority < *query.afterPriority;
+    if (advance(lane, untouched ? 0 : query.after)) lanes_.push_back(std::move(lane));
+  }
+}
+
+bool IndexCursor::advance(Lane& lane, Sequence after) {
+  Slot& front = lane.front;
+  while (front.row <= store_.lastRowId()) {
+    while (lane.read < lane.span.size()) {
+      takeSlot(lane.span, lane.read, front);
+      if (front.sequence > after) return true;
+    }
+    const std::string prefix = laneOf(prefix_, front.priority);
+    auto span = store_.first(prefix + fixed(std::max(front.row, after) + 1), prefix + fixed(UINT64_MAX));
+    if (!span) break;
+    front.row = rowOf(span->key);
+    lane.span = std::move(span->value);
+    lane.read = 0;
+  }
+  return false;
+}
+
+std::optional<Slot> IndexCursor::next() {
+  if (lanes_.empty()) return std::nullopt;
+  const auto lane =
+      byPriority_ ? lanes_.begin()
+                  : std::ranges::min_element(lanes_, {}, [](const Lane& one) { return one.front.sequence; });
+  const Slot slot = lane->front;
+  if (!advance(*lane, slot.sequence)) lanes_.erase(lane);
+  return slot;
+}
+
+}  // namespace topicbridge

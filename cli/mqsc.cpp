@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/input.h"
+#include "cli/mqsc/result.h"
+#include "cli/mqsc/service.h"
+#include "cli/remote.h"
+#include "mappings/text.h"
+#include "mappings/text_file.h"
+
+namespace topicbridge::cli {
+namespace {
+
+using mqsc::Result;
+using Outcome = Result::Outcome;
+
+// Only UTF-16, or a file without line feeds, has to be held whole.
+constexpr size_t maxHeldBytes = 256 * mebibyte;
+
+// Channels and authentication objects carry passwords, and reports end up in build logs.
+std::string masked(std::string_view line) {
+  const std::string upper = upperCase(line);
+  size_t secret = std::string::npos;
+  for (const char* keyword : {"PASSWORD", "LDAPPWD", "KEYRPWD", "SSLKEYP", "SSLCRYP", "INITKEY"}) {
+    const size_t at = upper.find(keyword);
+    const size_t next =
+        at == std::string::npos ? at : upper.find_first_not_of(" \t", at + std::string_view(keyword).size());
+    if (next != std::string::npos && upper[next] == '(') secret = std::min(secret, next);
+  }
+  std::string shown(line.substr(0, secret));
+  std::ranges::replace(shown, '\t', ' ');
+  return printable(shown) + (secret == std::string::npos ? "" : "(...");
+}
+
+std::string counted(size_t count) { return count == 1 ? "One" : std::to_string(count); }
+
+// Reads a script as it comes, sends its commands in batches, and prints the report.
+class Console {
+ public:
+  explicit Console(const Arguments& arguments)
+      : input_(arguments.file, Input::Kind::text), echoes_(!arguments.quiet && !input_.isTerminal()) {
+    if (!arguments.verify) remote_.emplace(arguments).call({"POST", "/api/mqsc"});
+  }
+
+  void run() {
+    emit(fmt::format("topicbridge {}\n{}\n\n", TOPICBRIDGE_VERSION,
+                     remote_ ? "Starting MQSC." : "Verifying MQSC; nothing is run."));
+    while (!reader_.ended()) {
+      if (input_.isTerminal()) fmt::print(stderr, "{}", reader_.continuing() ? "    + " : "mqsc> ");
+      const std::string block = normalizeText(input_.lines(maxHeldBytes));
+      if (block.empty()) break;
+      for (std::string_view rest = block; !rest.empty() && !reader_.ended();) take(takeUntil(rest, '\n'));
+      flush();
+    }
+    if (const auto statement = reader_.finish()) submit(*statement);
+    flush();
+    emit(summary());
+  }
+
+  [[nodiscard]] bool hasRunAny() const { return countOf(Outcome::done) > 0; }
+  [[nodiscard]] bool hasFailures() const { return countOf(Outcome::failed) + countOf(Outcome::invalid) > 0; }
+
+ private:
+  struct Entry {
+    std::string echo;
+    std::optional<Result> result;  // Nothing until the gateway has answered.
+  };
+
+  void take(std::string_view line) {
+    const bool continued = reader_.continuing();
+    const auto statement = reader_.take(line);
+    const bool starts = !continued && (statement || reader_.continuing());
+    read_ += starts ? 1 : 0;
+    if (echoes_) echo_ += fmt::format("{:>6} : {}\n", starts ? std::to_string(read_) : "", masked(line));
+    if (statement) submit(*statement);
+  }
+
+  void submit(const mqsc::Statement& statement) {
+    Result verified = mqsc::evaluate(statement);
+    if (!remote_ || verified.outcome != Outcome::done) {
+      entries_.push_back({std::exchange(echo_, {}), std::move(verified)});
+      return;
+    }
+    if (request_.size() + (statement.line() - nextLine_) > mqsc::maxRequestBytes / 4) send();
+    if (request_.empty()) firstLine_ = nextLine_ = statement.line();
+    // On its own line's number, and ended, in case its last character is a sign.
+    request_.append(statement.line() - nextLine_, '\n').append(statement.text).append(";\n");
+    nextLine_ = statement.line() + 1;
+    entries_.push_back({std::exchange(echo_, {}), std::nullopt});
+  }
+
+  void send() {
+    boost::json::array answers;
+    if (remote_ && !request_.empty()) {
+      const std::string query =
+          queryOf({{"first_line", std::to_string(firstLine_)}, {"dumped_from", reader_.dumpedFrom()}});
+      answers = remote_->ask({"POST", "/api/mqsc" + query, "", std::exchange(request_, {})})
+                    .at("results")
+                    .as_array();
+    }
+    std::string report;
+    for (size_t answered = 0; const Entry& entry : std::exchange(entries_, {})) {
+      const Result result = entry.result ? *entry.result : resultOf(answers.at(answered++));
+      ++counts_.at(static_cast<size_t>(result.outcome));
+      report += entry.echo + result.report;
+    }
+    emit(report);
+  }
+
+  void flush() {
+    send();
+    emit(std::exchange(echo_, {}));
+  }
+
+  static Result resultOf(const boost::json::value& answer) {
+    const auto& names = Result::outcomeNames;
+    return {static_cast<Outcome>(std::ranges::find(names, textOf(answer.at("outcome"))) - names.begin()),
+            textOf(answer.at("report"))};
+  }
+
+  [[nodiscard]] size_t countOf(Outcome outcome) const { return counts_.at(static_cast<size_t>(outcome)); }
+
+  [[nodiscard]] std::string summary() const {
+    const auto plural = [](size_t count) { return count == 1 ? "" : "s"; };
+    const size_t skipped = countOf(Outcome::skipped);
+    const size_t invalid = countOf(Outcome::invalid);
+    const size_t refused = countOf(Outcome::failed);
+    std::string text = skipped == 0 ? ""
+                                    : fmt::format("{} command{} skipped.\n", counted(skipped),
+                                                  skipped == 1 ? " was" : "s were");
+    text += fmt::format("{} MQSC command{} read.\n", read_ == 0 ? "No" : counted(read_), plural(read_));
+    text += fmt::format("{} command{} a syntax error.\n", invalid == 0 ? "No" : counted(invalid),
+                        invalid == 1 ? " has" : "s have");
+    if (!remote_) return text;
+    return text + (refused == 0 ? "All valid MQSC commands were processed.\n"
+                                : fmt::format("{} valid MQSC command{} could not be processed.\n",
+                                              counted(refused), plural(refused)));
+  }
+
+  Input input_;
+  bool echoes_;
+  std::optional<Remote> remote_;
+  mqsc::ScriptReader reader_;
+  std::string echo_;  // Of the lines since the last command.
+  std::vector<Entry> entries_;
+  std::string request_;
+  int firstLine_ = 1;
+  int nextLine_ = 1;
+  size_t read_ = 0;
+  std::array<size_t, Result::outcomeNames.size()> counts_{};
+};
+
+}  // namespace
+
+int runMqsc(const Arguments& arguments) {
+  std::optional<Console> console;
+  try {
+    if (arguments.dump) {
+      emit(Remote(arguments).call({"GET", "/api/mqsc"}));
+      return succeeded;
+    }
+    console.emplace(arguments).run();
+    return console->hasFailures() ? scriptFailed : succeeded;
+  } catch (const std::exception& error) {
+    complain(error);
+    return console && console->hasRunAny() ? scriptFailed : scriptNotRun;
+  }
+}
+
+}  // namespace topicbridge::cli

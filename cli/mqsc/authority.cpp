@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/mqsc/session.h"
+#include "mappings/text.h"
+
+namespace topicbridge::mqsc {
+namespace {
+
+std::vector<std::string> valuesOf(const Command& command, const std::string& keyword) {
+  return command.has(keyword) ? command.options.at(keyword) : std::vector<std::string>();
+}
+
+// The usual cause of a grant that does nothing is a name that lost its letter case.
+std::optional<std::string> doubtAbout(const Authority& authority, const Authority::Holder& holder) {
+  std::optional<std::string> alike;
+  for (const auto& [name, user] : authority.users()) {
+    for (const std::string& known : holder.isGroup ? user.groups : std::set{name}) {
+      if (known == holder.name) return std::nullopt;
+      if (upperCase(known) == holder.name) alike = known;
+    }
+  }
+  if (isAdministrator(holder.name)) return std::nullopt;
+  const std::string doubt =
+      fmt::format(fmt::runtime(holder.isGroup ? "no user is in the group {} yet" : "there is no user {} yet"),
+                  inQuotes(holder.name));
+  return alike ? fmt::format("{}; for {}, keep the name in single quotes", doubt, *alike) : doubt;
+}
+
+Rights changed(Rights rights, const Command& command, bool onTopics) {
+  for (const std::string& word : valuesOf(command, "AUTHRMV")) {
+    if (word == "ALL") rights.clear();
+    for (const std::string& right : rightsFor(word, onTopics)) rights.erase(right);
+  }
+  for (const std::string& word : valuesOf(command, "AUTHADD")) {
+    for (std::string& right : rightsFor(word, onTopics)) rights.insert(std::move(right));
+  }
+  return rights;
+}
+
+}  // namespace
+
+Reply changeAuthority(Bus& bus, const Command& command) {
+  Authority& authority = bus.authority;
+  const bool onTopics = command.option("OBJTYPE") == "TOPIC";
+  const std::string profile = command.option("PROFILE");
+  std::vector<Authority::Holder> holders;
+  for (const bool isGroup : {false, true}) {
+    for (const std::string& name : valuesOf(command, isGroup ? "GROUP" : "PRINCIPAL"))
+      holders.push_back({onTopics, isGroup, name});
+  }
+  bus.consumers.recheck();
+  if (command.verb == Verb::remove) {
+    for (const Authority::Holder& holder : holders) {
+      if (authority.findRecord(holder, profile) == nullptr)
+        refuseMissing(command.subject, profile + " for " + holder.name);
+    }
+    for (const Authority::Holder& holder : holders) authority.setRecord(holder, profile, std::nullopt);
+    return {"AMQ8863I: topicbridge authority record deleted.\n"};
+  }
+
+  Reply reply{"AMQ8862I: topicbridge authority record set.\n"};
+  for (const Authority::Holder& holder : holders) {
+    const Rights* const old = authority.findRecord(holder, profile);
+    authority.setRecord(holder, profile, changed(old == nullptr ? Rights() : *old, command, onTopics));
+    if (auto doubt = doubtAbout(authority, holder)) reply.notes.push_back(std::move(*doubt));
+  }
+  const bool namesOneObject =
+      profile.find_first_of("*?") == std::string::npos && !Profile(profile, onTopics).pattern();
+  if (namesOneObject && onTopics && bus.topics.find(profile) == nullptr) {
+    reply.notes.push_back(fmt::format(
+        "there is no topic object {0} yet; for the topic of that name and all below it, write '{0}/#'",
+        profile));
+  } else if (namesOneObject && !onTopics && bus.queues.find(profile) == nullptr) {
+    reply.notes.push_back(fmt::format("there is no queue {} yet", profile));
+  }
+  return reply;
+}
+
+}  // namespace topicbridge::mqsc

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "adapters/http/call.h"
+#include "mappings/diagnostics.h"
+
+// MQSC inside a running gateway.
+namespace topicbridge::mqsc {
+
+inline constexpr size_t maxRequestBytes = mebibyte;
+
+std::vector<http::ApiRoute> apiRoutes();
+
+// Reports the syntax errors of a file that the config names. Touches no data.
+void verifyFile(const std::string& file, Diagnostics& diagnostics);
+// Call before the loop runs. Throws Problem if an object cannot be made, and then nothing must be committed.
+void applyAtStart(Gateway& gateway, const std::string& file);
+
+}  // namespace topicbridge::mqsc

@@ -1,0 +1,179 @@
+#include "cli/mqsc/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "mappings/text.h"
+
+namespace topicbridge::mqsc {
+namespace {
+
+struct Wording {
+  const char* noun;
+  int created;
+  int changed;
+  int deleted;
+};
+
+Reply done(ObjectType type, int Wording::* number, const char* what) {
+  constexpr std::array<Wording, 4> wordings{{{"queue", 8006, 8008, 8007},
+                                             {"queue", 8006, 8008, 8007},
+                                             {"topic", 8690, 8691, 8692},
+                                             {"subscription", 8094, 8098, 8095}}};
+  const Wording& wording = wordings.at(static_cast<size_t>(type));
+  return {fmt::format("AMQ{}I: topicbridge {} {}.\n", wording.*number, wording.noun, what)};
+}
+
+// A queue manager has many objects of its own, which scripts refer to.
+bool isSystemName(const std::string& name) { return name.starts_with("SYSTEM."); }
+
+class Change {
+ public:
+  Change(const Session& session, const Command& command, ObjectType type)
+      : session_(session),
+        bus_(session.gateway.bus()),
+        command_(command),
+        type_(type),
+        name_(nameIn(command)),
+        old_(bus_.find(type, name_)) {}
+
+  Reply run() {
+    if (type_ == ObjectType::subscription && old_ == nullptr) refuseRoute();
+    if (command_.verb == Verb::define) return define();
+    if (old_ == nullptr && isSystemName(name_)) return {.skipped = "the queue manager's own " + name_};
+    if (old_ == nullptr) refuseMissing(command_.subject, name_);
+    if (command_.verb == Verb::alter) return alter();
+    if (session_.atStart) requireNoMessages();
+    if (command_.verb == Verb::clear) {
+      bus_.queues.clear(*bus_.queues.find(name_));
+      return {"AMQ8022I: topicbridge queue cleared.\n"};
+    }
+    bus_.remove(type_, name_, command_.has("PURGE"));
+    return done(type_, &Wording::deleted, "deleted");
+  }
+
+ private:
+  [[nodiscard]] std::string nameIn(const Command& command) const {
+    if (!command.has("SUBID")) return command.name;
+    for (const auto& [name, subscription] : bus_.subscriptions.all()) {
+      if (subscription.definition["id"] == upperCase(command.option("SUBID"))) return name;
+    }
+    refuseMissing(command.subject, command.option("SUBID"));
+  }
+
+  void refuseRoute() const {
+    const auto& routes = session_.gateway.plan().routes;
+    const auto route =
+        name_.find('>') == std::string::npos ? routes.end() : std::ranges::find(routes, name_, &Route::name);
+    if (route == routes.end()) return;
+    throw Refusal(
+        Reason::objectInUse,
+        fmt::format("{} is a route of mapping \"{}\", and is read-only here", name_, route->mapping),
+        "edit the mapping in the config");
+  }
+
+  void requireNoMessages() const {
+    const bool managed = type_ == ObjectType::subscription && (*old_)["DESTCLAS"] == "MANAGED";
+    if (type_ != ObjectType::localQueue && !managed) return;
+    const LocalQueue& queue = *bus_.queues.find(managed ? (*old_)["DEST"] : name_);
+    if (queue.storage->depth == 0) return;
+    throw Refusal(Reason::queueNotEmpty,
+                  fmt::format("queue {} holds messages, which a start never removes", queue.name()),
+                  "run the command with `topicbridge mqsc`");
+  }
+
+  Reply define() {
+    if (old_ != nullptr && session_.atStart && command_.has("NOREPLACE")) return {};
+    if (old_ != nullptr && !session_.atStart && !command_.has("REPLACE")) {
+      throw Refusal(type_ == ObjectType::subscription ? Reason::subscriptionExists : Reason::objectExists,
+                    fmt::format("{}({}) exists", nameOf(command_.subject), name_),
+                    "add REPLACE, or use ALTER");
+    }
+    const std::string like = command_.option("LIKE");
+    const Definition* model = like.empty() ? nullptr : bus_.find(type_, like);
+    if (model == nullptr && !like.empty() && !isSystemName(like)) refuseMissing(command_.subject, like);
+    if (model == nullptr) model = bus_.find(type_, templateOf(type_));
+    Definition definition{type_, name_};
+    for (const AttributeRule& rule : rulesOf(type_)) definition.set(rule.name, (*model)[rule.name]);
+    return apply(std::move(definition), done(type_, &Wording::created, "created"));
+  }
+
+  Reply alter() {
+    for (const auto& [attribute, value] : command_.attributes) {
+      if (type_ != ObjectType::subscription || isBuiltIn(*old_) || (*old_)[attribute] == value ||
+          !isAmong(attribute, "TOPICSTR TOPICOBJ WSCHEMA SELECTOR DESTCLAS")) {
+        continue;
+      }
+      const Reason other = attribute == "DESTCLAS" ? Reason::invalidDestination : Reason::topicNotAlterable;
+      throw Refusal(attribute == "SELECTOR" ? Reason::selectorNotAlterable : other,
+                    fmt::format("ALTER cannot change a subscription's {}", attribute),
+                    "use DEFINE SUB with REPLACE");
+    }
+    return apply(*old_, done(type_, &Wording::changed, "changed"));
+  }
+
+  Reply apply(Definition definition, Reply reply) {
+    for (const auto& [attribute, value] : command_.attributes) definition.set(attribute, value);
+    const auto& links = session_.gateway.plan().links;
+    if (definition["DESTQMGR"] == session_.dumpedFrom &&
+        std::ranges::count(links, session_.dumpedFrom, &LinkConfig::name) == 0)
+      definition.set("DESTQMGR", "");
+    bus_.define(std::move(definition));
+    if (const Subscription* const made =
+            type_ == ObjectType::subscription ? bus_.subscriptions.find(name_) : nullptr)
+      review(*made, reply.notes);
+    return reply;
+  }
+
+  void review(const Subscription& subscription, std::vector<std::string>& notes) const {
+    const auto given = command_.attributes.find("DEST");
+    if (given != command_.attributes.end() && !given->second.empty() &&
+        given->second != subscription.destination)
+      notes.push_back(
+          fmt::format("the subscription is managed, so its queue is {}", subscription.destination));
+    if (!bus_.authority.allowsSome(subscription.user, subscription.filter.pattern)) {
+      notes.push_back(fmt::format(
+          "SUBUSER {} has no SUB authority on these topics (2035), so it gets nothing until it has",
+          inQuotes(subscription.user)));
+    }
+    const std::string& topic = subscription.filter.text;
+    if (!subscription.filter.characters && (topic == "*" || topic.ends_with("/*") || topic.ends_with("//.")))
+      notes.emplace_back("in TOPICSTR only + and # are wildcards, unless you add WSCHEMA(CHAR)");
+  }
+
+  const Session& session_;
+  Bus& bus_;
+  const Command& command_;
+  ObjectType type_;
+  std::string name_;
+  const Definition* old_;
+};
+
+Reply clearRetained(Bus& bus, const Command& command) {
+  bus.retained.visitAll(
+      Pattern::parse(command.name, Syntax::mq),
+      [&](const Stored& value, std::string_view /*message*/) { bus.retained.clear(value.message.address); });
+  return {"AMQ8738I: topicbridge topic string cleared.\n"};
+}
+
+}  // namespace
+
+void refuseMissing(Subject subject, const std::string& name) {
+  const bool subscription = subject == Subject::subscription || subject == Subject::subscriptionStatus;
+  throw Refusal(subscription ? Reason::noSubscription : Reason::unknownObject,
+                fmt::format("no {} matches {}", nameOf(subject), inQuotes(name)),
+                "check the name; one without quotes is read in upper case");
+}
+
+Reply Session::operator()(const Command& command) const {
+  if (command.verb == Verb::display) return atStart ? Reply{} : display(gateway, command);
+  if (command.subject == Subject::authority) return changeAuthority(gateway.bus(), command);
+  if (const auto type = objectTypeOf(command.subject)) return Change(*this, command, *type).run();
+  if (atStart)
+    throw Refusal(Reason::objectInUse, "a start never removes retained publications",
+                  "run the command with `topicbridge mqsc`");
+  return clearRetained(gateway.bus(), command);
+}
+
+}  // namespace topicbridge::mqsc

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mappings/problem.h"
+#include "mappings/value.h"
+
+namespace topicbridge {
+
+class SelectorError : public Problem {
+ public:
+  SelectorError(size_t column, const std::string& cause, std::string fix)
+      : Problem(cause, std::move(fix)), column_(column) {}
+  // In characters, from 1.
+  [[nodiscard]] size_t column() const { return column_; }
+
+ private:
+  size_t column_;
+};
+
+struct SelectorProgram;
+
+// A compiled JMS message selector. Copies share the program, and any thread may use one.
+class Selector {
+ public:
+  static constexpr size_t maxBytes = 10240;
+  static constexpr size_t maxNesting = 100;
+
+  // The value of a header or property.
+  using Lookup = std::function<Value(std::string_view name)>;
+
+  // Selects everything, as a blank text does.
+  Selector() = default;
+  // Throws SelectorError.
+  explicit Selector(std::string_view text);
+
+  [[nodiscard]] bool empty() const { return !program_; }
+  [[nodiscard]] std::string_view text() const;
+  // True, false, or nothing for unknown. Only true selects.
+  [[nodiscard]] std::optional<bool> evaluate(const Lookup& lookup) const;
+
+  // A name, and what the selector needs it to be: float64 stands for any number.
+  struct Use {
+    std::string name;
+    ValueType type;
+    size_t column;
+  };
+  [[nodiscard]] std::vector<Use> uses() const;
+  // The names that are in double quotes without needing them, and so were probably meant as text.
+  [[nodiscard]] std::vector<Use> needlesslyQuoted() const;
+
+ private:
+  std::shared_ptr<const SelectorProgram> program_;
+};
+
+// NAME=LITERAL, as on a command line. A value that is no literal is text, since a shell removes the quotes
+// of s='x'. Throws Problem.
+struct Assignment {
+  explicit Assignment(std::string_view text);
+
+  std::string name;
+  ValueType type = ValueType::string;
+  std::optional<std::string> value;  // Nothing for NULL.
+};
+
+}  // namespace topicbridge
