@@ -51,6 +51,8 @@ class Inlet {
   virtual void accept(const Message& message, const RouteSet* onlyRoutes) = 0;
   // The same for a retained value that Source::replay() asked for.
   virtual void acceptReplayed(const Message& message) = 0;
+  // Dead-letters a message whose topic or contents cannot be made out.
+  virtual void acceptUnreadable(const Message& message, const std::string& reason) = 0;
   // Counts and logs a message that is too large even to be read.
   virtual void refuse(std::string_view address, size_t bytes) = 0;
   // While this is true, a source should accept only what it cannot leave with its broker.
@@ -126,6 +128,11 @@ struct LinkContext {
 struct Adapter {
   std::function<std::unique_ptr<Source>(const LinkContext&, Observer&, Inlet&)> makeSource;
   std::function<std::unique_ptr<Sink>(const LinkContext&, Observer&)> makeSink;
+  // For a probe, if they are needed. The first parts a link from whatever a running gateway would share with
+  // it. The second removes what an address and a source have left at the broker; it blocks, and gives the
+  // cause of a failure.
+  std::function<void(LinkConfig&)> isolate;
+  std::function<std::string(const LinkContext&, const std::string& address)> removeScratch;
 };
 
 }  // namespace topicbridge

@@ -59,7 +59,10 @@ void BusFeed::drain(const std::string& name, std::vector<const Queue*>& filled) 
   std::erase_if(filled, [](const Queue* queue) { return queue->halfEmpty(); });
   std::vector<Consumers::Found> found;
   try {
-    if (core_.bus.queues.openForGet(name).storage->depth > 0 && filled.empty())
+    const LocalQueue& queue = core_.bus.queues.openForGet(name);
+    if (queue.holdsDeadLetters())
+      throw Refusal(Reason::aliasBaseType, "it is an alias of the dead-letter queue", "");
+    if (queue.storage->depth > 0 && filled.empty())
       found = core_.bus.consumers.browse({administrator, name, std::nullopt, Consumers::maxBatch});
     notices_.notice(name, std::nullopt);
   } catch (const Refusal& refusal) {
@@ -71,8 +74,9 @@ void BusFeed::drain(const std::string& name, std::vector<const Queue*>& filled) 
     const Stored value(item.message(), item.copy());
     Message message = value.message;
     message.address = name;
+    message.atQueue = true;
     core_.bus.consumers.consume(core_.bus.queues.openForGet(name), Ticket(*item.row, *item.entry));
-    feed(value, std::move(message), {.fromQueue = true}, filled);
+    feed(value, std::move(message), {}, filled);
   }
 }
 

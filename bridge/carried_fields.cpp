@@ -27,14 +27,14 @@ using Text = Carried<std::optional<std::string_view>>;
 using Time = Carried<std::optional<std::int64_t>>;
 using Flag = Carried<bool>;
 
-constexpr std::array texts{Text{"tb_key", &Message::key, &NativeFields::keyAndTimestamp},
+constexpr std::array texts{Text{"tb_key", &Message::key, &NativeFields::key},
                            Text{"tb_correlation_id", &Message::correlationId, &NativeFields::publishFields},
                            Text{"tb_reply_to", &Message::replyTo, &NativeFields::publishFields},
-                           Text{"tb_content_type", &Message::contentType, &NativeFields::publishFields}};
-constexpr std::array times{Time{"tb_timestamp", &Message::timestamp, &NativeFields::keyAndTimestamp},
+                           Text{"tb_content_type", &Message::contentType, &NativeFields::contentType}};
+constexpr std::array times{Time{"tb_timestamp", &Message::timestamp, &NativeFields::timestamp},
                            Time{"tb_expires", &Message::expiresAt, &NativeFields::publishFields}};
 constexpr std::array flags{Flag{"tb_text", &Message::isText, &NativeFields::publishFields},
-                           Flag{"tb_retain", &Message::retain, &NativeFields::publishFields},
+                           Flag{"tb_retain", &Message::retain, &NativeFields::retain},
                            Flag{"tb_transient", &Message::transient, &NativeFields::jmsFields}};
 
 void escape(Property& property, Arena& arena) {

@@ -9,9 +9,12 @@ namespace topicbridge {
 
 // The fields that a protocol carries by itself.
 struct NativeFields {
-  bool keyAndTimestamp = false;
+  bool key = false;
+  bool timestamp = false;
   bool nullBody = false;
-  bool publishFields = false;  // Correlation id, reply-to, content type, expiry, text and retain flags.
+  bool publishFields = false;  // Correlation id, reply-to, expiry and the text flag.
+  bool contentType = false;
+  bool retain = false;
   bool binaryProperties = false;
   bool jmsFields = false;  // Priority, persistence and the types of properties.
 };

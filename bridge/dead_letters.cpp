@@ -12,10 +12,10 @@ void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view 
   copy.placement = {0, now};
   queues_.addCopy(*queues_.find(deadLetterQueue), copy);
   ++counters_.deadLettered;
-  if (!throttle_.allows(route.mapping)) return;
+  if (!throttle_.allows(route.mapping.empty() ? route.from : route.mapping)) return;
   log::warning("{} is dead-lettering: {}. See: topicbridge get {} --browse --json",
                route.mapping.empty()
-                   ? "the bus"
+                   ? (route.from == busName ? "the bus" : fmt::format("link \"{}\"", route.from))
                    : fmt::format("mapping \"{}\" ({} to {})", route.mapping, route.from, route.to),
                reason, deadLetterQueue);
 }

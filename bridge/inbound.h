@@ -36,6 +36,9 @@ class Inbound : public Inlet {
 
   void accept(const Message& message, const RouteSet* onlyRoutes) override;
   void acceptReplayed(const Message& message) override;
+  void acceptUnreadable(const Message& message, const std::string& reason) override {
+    intake_.takeUnreadable(message, link_, reason);
+  }
   void refuse(std::string_view address, size_t bytes) override { intake_.refuse(link_, address, bytes); }
   [[nodiscard]] bool held() const override { return !holdReason_.empty(); }
   void whenStored(Task stored) override;

@@ -1,5 +1,7 @@
 #include "bridge/intake.h"
 
+#include <utility>
+
 #include "bridge/hash.h"
 #include "bridge/log.h"
 #include "mappings/text.h"
@@ -11,6 +13,16 @@ Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(r
     const std::string privateToken = "~" + hex(hashOf(link.name, hashOf(core.mark))).substr(0, 10);
     tokenOfLink_.push_back(link.domain.empty() ? privateToken : link.domain);
   }
+  const auto& routes = core.plan.routes;
+  for (size_t link = 0; link < tokenOfLink_.size(); ++link) {
+    std::map<Form, RouteSet> readers;
+    for (const size_t id : core.plan.routesFrom(link))
+      readers.try_emplace(routes[id].reads, routes.size()).first->second[id] = true;
+    std::vector<Reading>& readings = readingsOfLink_.emplace_back();
+    for (auto& [form, set] : readers)
+      readings.push_back({form, readers.size() == 1 ? RouteSet() : std::move(set)});
+    if (readings.empty()) readings.emplace_back();
+  }
 }
 
 void Intake::take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled) {
@@ -18,36 +30,57 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
     refuse(origin.link, message.address, sizeOf(message));
     return;
   }
-  ++core_.counters.received;
+  Counters& counters = core_.counters;
+  ++counters.received;
   // A replayed copy of our own is no echo: a new route may lead where it has not been.
   const bool mayBeEcho = !origin.replayed && origin.marker == nullptr;
-  const Marker marker =
-      origin.marker != nullptr
-          ? *origin.marker
-          : Marker::of(message, mayBeEcho ? std::nullopt
-                                          : core_.ledgerOfLink[origin.link].retainedPath(message.address));
-  if (mayBeEcho && isEcho(message, marker, origin.link)) {
-    core_.counters.drop(Drop::echo);
-    return;
+  const auto knownPath =
+      mayBeEcho ? std::nullopt : core_.ledgerOfLink[origin.link].retainedPath(message.address);
+  const std::vector<Reading>& readings = readingsOfLink_[origin.link];
+  bool taken = false;
+  for (const Reading& reading : readings) {
+    const Incoming incoming(message, reading.form, knownPath);
+    if (mayBeEcho && &reading == readings.data() && isEcho(message, incoming, origin.link)) {
+      counters.drop(Drop::echo);
+      return;
+    }
+    const Marker& marker = origin.marker != nullptr ? *origin.marker : incoming.marker;
+    RouteSet routes = reading.routes;
+    for (size_t id = 0; origin.onlyRoutes != nullptr && id < routes.size(); ++id)
+      routes[id] = routes[id] && (*origin.onlyRoutes)[id];
+    const Origin narrowed{origin.link, routes.empty() ? origin.onlyRoutes : &routes};
+    const auto deliveries = plan(incoming.message(), marker, narrowed, false, incoming.fault());
+    if (!deliveries.empty()) {
+      counters.extraCopies += std::exchange(taken, true) ? 1 : 0;
+      queue(incoming.message(), marker, origin.link, deliveries, filled);
+    }
+    if (taken || &reading != &readings.back()) continue;
+    if (message.atQueue) {
+      deadLetter(message, marker, origin.link,
+                 fmt::format("no mapping that reads queue {} takes it anywhere that it has not been",
+                             message.address));
+    } else {
+      counters.drop(listHas(marker.path.gateways, core_.mark) ? Drop::echo : Drop::noRoute);
+    }
   }
-  const auto deliveries = plan(message, marker, origin, false);
-  if (!deliveries.empty()) {
-    queue(message, marker, origin.link, deliveries, filled);
-  } else if (origin.fromQueue) {
-    core_.queues.addMessage(message, stampOf(marker, origin.link, {}));
-    core_.deadLetters.addFromBus(
-        {.topic = marker.topic},
-        fmt::format("no mapping that reads queue {} takes it anywhere that it has not been",
-                    message.address));
-  } else {
-    core_.counters.drop(listHas(marker.path.gateways, core_.mark) ? Drop::echo : Drop::noRoute);
-  }
+}
+
+void Intake::takeUnreadable(const Message& message, size_t link, const std::string& reason) {
+  ++core_.counters.received;
+  deadLetter(message, {}, link, reason);
+}
+
+void Intake::deadLetter(const Message& message, const Marker& marker, size_t link,
+                        const std::string& reason) {
+  idOf(marker);
+  core_.queues.addMessage(message, stampOf(marker, link, {}));
+  core_.deadLetters.add({.from = core_.plan.links[link].name}, {.topic = marker.topic}, reason);
 }
 
 void Intake::publish(const Message& message, bool allOrNone) {
   const size_t bus = core_.plan.bus();
   const Marker marker = Marker::of(message);
-  if (isEcho(message, marker, bus)) {
+  if (listHas(marker.path.gateways, core_.mark)) {
     ++core_.counters.received;
     core_.counters.drop(Drop::echo);
     return;
@@ -81,13 +114,14 @@ bool Intake::endsOnBus(const Delivery& delivery) const {
 
 // Leaves the copies for the bus planned in fanOut_.
 std::span<const Delivery> Intake::plan(const Message& message, const Marker& marker, const Origin& origin,
-                                       bool local) {
+                                       bool local, std::string_view fault) {
   covered_.clear();
   for (size_t link = 0; marker.fits && link < tokenOfLink_.size(); ++link) {
     if (listHas(marker.path.domains, tokenOfLink_[link])) covered_.push_back(core_.plan.domainOf[link]);
   }
-  const Arrival arrival{origin.link, message.address,   marker.topic,     message.key, message.replyTo,
-                        covered_,    origin.onlyRoutes, origin.fromQueue, &message,    idOf(marker)};
+  const Arrival arrival{origin.link, message.address,   marker.topic,    message.key, message.replyTo,
+                        covered_,    origin.onlyRoutes, message.atQueue, &message,    idOf(marker),
+                        fault};
   auto deliveries = core_.router.route(arrival);
 
   fanOut_.start(message, id_);
@@ -190,10 +224,11 @@ void Intake::refuse(size_t link, std::string_view address, size_t bytes) {
       name, bytes, inQuotes(address), formatSize(maxBodyBytes), formatSize(maxMetadataBytes), maxProperties);
 }
 
-bool Intake::isEcho(const Message& message, const Marker& marker, size_t link) {
-  if (marker.fits) return listHas(marker.path.gateways, core_.mark);
+bool Intake::isEcho(const Message& wire, const Incoming& incoming, size_t link) {
+  if (listHas(incoming.marker.path.gateways, core_.mark)) return true;
+  if (incoming.marker.fits && !incoming.markerIsInside) return false;
   EchoLedger& ledger = core_.ledgerOfLink[link];
-  return ledger.mayExpect() && ledger.consume(wireHash(message));
+  return ledger.mayExpect() && ledger.consume(wireHash(wire));
 }
 
 Stamp Intake::stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries) {
@@ -211,7 +246,9 @@ Stamp Intake::stampOf(const Marker& marker, size_t link, std::span<const Deliver
 Copy Intake::copyOf(const Delivery& delivery, const Message& message) const {
   const Route& route = core_.plan.routes[delivery.route];
   Copy copy;
-  copy.plain = route.plain;
+  copy.plain = route.writes.format == Format::plain;
+  copy.rfh2 = route.writes.format == Format::rfh2;
+  if (!route.writes.charset.empty()) copy.charset = route.writes.charset;
   copy.keyedByTopic = delivery.fixed;
   copy.published = !delivery.fixed && route.to == core_.plan.bus();
   if (!delivery.types.empty()) copy.types = delivery.types;

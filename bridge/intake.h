@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bridge/core.h"
-#include "bridge/marker.h"
+#include "bridge/incoming.h"
 
 namespace topicbridge {
 
@@ -15,7 +15,6 @@ class Intake {
     size_t link = 0;
     const RouteSet* onlyRoutes = nullptr;
     bool replayed = false;
-    bool fromQueue = false;          // Its address is a queue, which no longer has it.
     const Marker* marker = nullptr;  // For what the bus has kept, which is no echo.
   };
 
@@ -23,6 +22,7 @@ class Intake {
 
   // Adds to `filled` each queue that has reached its limit, and for which the source must be held.
   void take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled);
+  void takeUnreadable(const Message& message, size_t link, const std::string& reason);
   // Counts and logs a message that is too large.
   void refuse(size_t link, std::string_view address, size_t bytes);
 
@@ -32,10 +32,17 @@ class Intake {
   void put(const Message& message);
 
  private:
-  bool isEcho(const Message& message, const Marker& marker, size_t link);
+  // The routes from a link that read one form.
+  struct Reading {
+    Form form;
+    RouteSet routes;  // Empty if it is the link's only one.
+  };
+
+  bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
+  void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
   std::string_view idOf(const Marker& marker);
   std::span<const Delivery> plan(const Message& message, const Marker& marker, const Origin& origin,
-                                 bool local);
+                                 bool local, std::string_view fault = "");
   void requireRoom(std::span<const Delivery> deliveries, bool allOrNone) const;
   void queue(const Message& message, const Marker& marker, size_t link, std::span<const Delivery> deliveries,
              std::vector<const Queue*>& filled);
@@ -47,7 +54,8 @@ class Intake {
   Core& core_;
   FanOut& fanOut_;
   std::vector<std::string> tokenOfLink_;  // How tb_path names each link's domain.
-  std::string newId_;                     // A random half for this run, then a count.
+  std::vector<std::vector<Reading>> readingsOfLink_;
+  std::string newId_;  // A random half for this run, then a count.
   std::uint64_t idCount_ = 0;
   Throttle throttle_;
 

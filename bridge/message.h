@@ -40,6 +40,7 @@ struct Message {
   bool transient = false;  // Not persistent: a full queue of the bus may drop it.
   bool isText = false;
   bool retain = false;
+  bool atQueue = false;   // On a link with queues, the address is one.
   bool bodyOnly = false;  // Going out: no field is to be carried as a property.
   // Coming in, the source's partition. Going out, equal for messages that must stay in order.
   std::uint32_t lane = 0;
@@ -62,6 +63,7 @@ inline void keepBodyOnly(Message& message) {
              .expiresAt = message.expiresAt,
              .transient = message.transient,
              .retain = message.retain,
+             .atQueue = message.atQueue,
              .bodyOnly = true,
              .lane = message.lane};
 }

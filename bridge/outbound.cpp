@@ -42,8 +42,9 @@ Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapte
     if (plan.domainOf[link] == plan.domainOf[link_]) linksOfDomain_.push_back(link);
   }
   countsEchoes_ =
-      !context.config().capabilities.properties ||
-      std::ranges::any_of(plan.routes, [&](const Route& route) { return route.to == link_ && route.plain; });
+      !context.config().capabilities.properties || std::ranges::any_of(plan.routes, [&](const Route& route) {
+        return route.to == link_ && !plan.carriesMarker(route);
+      });
   rewind();
 }
 
@@ -156,13 +157,16 @@ void Outbound::load(Flight& flight, Item item, std::int64_t now) {
   }
   Passenger& passenger = flight.passengers.emplace_back(Passenger{std::move(item)});
   Message& message = batch.messages.emplace_back();
-  const Outgoing outgoing(passenger.item, core_.plan.links[link_].capabilities.properties, message,
-                          batch.arena);
+  const Outgoing outgoing(passenger.item, core_.plan.links[link_].capabilities, message, batch.arena);
   passenger.divertedTo = waitingRoom_.find(*core_.queues.find(passenger.item.entry->queue), message.address);
 
   if (message.expiresAt && *message.expiresAt <= now) {
     passenger.fate = Fate::expired;
     passenger.divertedTo = nullptr;
+  } else if (!outgoing.fault.empty()) {
+    passenger.fate = Fate::unfit;
+    passenger.divertedTo = nullptr;
+    passenger.fault = batch.arena.keep(outgoing.fault);
   } else if (passenger.divertedTo != nullptr) {
     passenger.fate = Fate::diverted;
     ++passenger.divertedTo->onTheWay;
@@ -248,6 +252,11 @@ void Outbound::settle(Flight& flight) {
     }
     if (passenger.fate == Fate::expired) {
       if (!mustRewind_ && !refused && core_.queues.settle(passenger.item)) core_.counters.drop(Drop::expired);
+      continue;
+    }
+    if (passenger.fate == Fate::unfit) {
+      if (!mustRewind_ && !refused)
+        settle(passenger.item, {Kind::rejected, std::string(passenger.fault)}, "");
       continue;
     }
     const Outcome& outcome = flight.outcomes.at(sent);

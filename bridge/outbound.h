@@ -37,12 +37,13 @@ class Outbound {
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
 
  private:
-  enum class Fate : std::uint8_t { sent, expired, diverted };
+  enum class Fate : std::uint8_t { sent, expired, diverted, unfit };
   struct Passenger {
     Item item;
     Fate fate = Fate::sent;
     WaitingRoom::Seat* divertedTo = nullptr;
     std::optional<std::uint64_t> expectedEcho;
+    std::string_view fault;  // Why it is unfit.
   };
   // Entries read together. Flights are settled strictly in order, so each queue stays first in, first out.
   struct Flight {

@@ -1,12 +1,32 @@
 #include "bridge/outgoing.h"
 
+#include "bridge/formats/rfh2.h"
 #include "bridge/hash.h"
 #include "bridge/marker.h"
 #include "bridge/selection.h"
+#include "mappings/charset.h"
 
 namespace topicbridge {
+namespace {
 
-Outgoing::Outgoing(const Item& item, bool linkCarriesProperties, Message& message, Arena& arena) {
+// Leaves beside the body what MQ keeps in its message descriptor.
+void wrap(Message& message, const Copy& copy, const Naming& naming, Arena& arena) {
+  const std::string topic = copy.topic ? std::string(*copy.topic) : naming.read(message.address);
+  const std::string header = rfh2::headerFor(message, topic, copy.charset.value_or(utf8));
+  const std::string_view body = message.body.value_or("");
+  char* const whole = arena.allocate(header.size() + body.size());
+  body.copy(whole + header.copy(whole, header.size()), body.size());
+  const auto correlationId = message.correlationId;
+  const auto priority = message.priority;
+  keepBodyOnly(message);
+  message.body = {whole, header.size() + body.size()};
+  message.correlationId = correlationId;
+  message.priority = priority;
+}
+
+}  // namespace
+
+Outgoing::Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena) {
   constexpr size_t usualProperties = 4;
   message.properties.reserve(usualProperties);
   const Stamp stamp = decodeMessage(item.message(), message);
@@ -14,19 +34,30 @@ Outgoing::Outgoing(const Item& item, bool linkCarriesProperties, Message& messag
   message.lane += static_cast<std::uint32_t>(hashOf(message.address));
   if (copy.address) message.address = *copy.address;
   if (copy.replyTo) message.replyTo = copy.replyTo;
-  if (copy.keyedByTopic && !message.key) message.key = copy.topic;
+  message.atQueue = copy.keyedByTopic && link.queues;
+  if (copy.keyedByTopic && !message.key && !link.queues) message.key = copy.topic;
+  try {
+    if (copy.charset && message.body)
+      message.body = arena.keep(convertText(*message.body, utf8, *copy.charset));
+  } catch (const Problem& problem) {
+    fault = problem.what();
+    return;
+  }
 
   hash = wireHash(message);
   path = pathOf(stamp.trail, hash, arena);
-  marked = linkCarriesProperties && !copy.plain;
-  if (!marked) {
+  marked = copy.rfh2 || (link.properties && !copy.plain);
+  if (marked) {
+    if (copy.types) applyTypes(*copy.types, message);
+    message.properties.push_back({idProperty, stamp.id});
+    message.properties.push_back({pathProperty, path});
+    if (copy.topic) message.properties.push_back({topicProperty, copy.topic});
+  } else {
     keepBodyOnly(message);
-    return;
   }
-  if (copy.types) applyTypes(*copy.types, message);
-  message.properties.push_back({idProperty, stamp.id});
-  message.properties.push_back({pathProperty, path});
-  if (copy.topic) message.properties.push_back({topicProperty, copy.topic});
+  // Only an RFH2 header can say that text is in another set than UTF-8.
+  if (copy.charset) message.isText = copy.rfh2 || copy.charset == utf8;
+  if (copy.rfh2) wrap(message, copy, link.naming, arena);
 }
 
 }  // namespace topicbridge

@@ -7,11 +7,12 @@ namespace topicbridge {
 // A queue entry as its link is to see it.
 struct Outgoing {
   // Fills `message`, which then views the item's row and `arena`.
-  Outgoing(const Item& item, bool linkCarriesProperties, Message& message, Arena& arena);
+  Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena);
 
   std::uint64_t hash = 0;  // Of the body and the address.
   std::string_view path;
   bool marked = false;
+  std::string fault;  // If set, why it cannot take its form.
 };
 
 }  // namespace topicbridge

@@ -52,7 +52,7 @@ std::span<const Delivery> Router::goOn(size_t link, std::string_view address, st
                                        std::optional<size_t> after) {
   const size_t first = count_;
   for (const size_t reader : linksOfDomain_[plan_.domainOf[link]]) {
-    if (!plan_.links[reader].capabilities.queues) followAddress({reader, address, topic, after});
+    followAddress({reader, address, topic, after});
   }
   return spread(first);
 }
@@ -66,8 +66,9 @@ std::span<const Delivery> Router::spread(size_t first) {
     for (const size_t link : linksOfDomain_[plan_.domainOf[route.to]]) {
       Place place{link, delivery.address, delivery.topic, next};
       if (!fixed) followTopic(place);
-      // A mapping that reads a queue gets the copy from there.
-      if (readers_[link].addresses.empty() || plan_.links[link].capabilities.queues) continue;
+      // A mapping that reads a queue of the bus gets the copy from there.
+      if (readers_[link].addresses.empty() || link == plan_.bus()) continue;
+      if (!fixed && plan_.links[link].capabilities.queues) continue;
       if (!fixed && plan_.links[link].capabilities.naming.readsAs(delivery.address, delivery.topic)) {
         place.carriedTopic.reset();
       }
@@ -194,7 +195,11 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     skip(id, [&] { return "excluded by " + excluded.text(); });
     return;
   }
-  if ((!route.selector.empty() || !route.types.empty()) && !selects(id, delivery)) return;
+  if (!arrival_->fault.empty()) {
+    delivery.fault = arrival_->fault;
+  } else if ((!route.selector.empty() || !route.types.empty()) && !selects(id, delivery)) {
+    return;
+  }
   if (delivery.topic.empty()) delivery.fault = "renaming leaves it without a topic";
   if (route.writeAddress.empty()) {
     target.capabilities.naming.spellInto(delivery.topic, delivery.address);

@@ -27,6 +27,7 @@ struct Arrival {
   bool atQueue = false;                    // On a link with queues, the address is one, and not a topic.
   const Message* message = nullptr;        // For selectors. Without one, it has no properties.
   std::string_view id;
+  std::string_view fault;  // If set, why every copy can only be dead-lettered.
 };
 
 struct Delivery {

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
+#include "bridge/formats/jms.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
@@ -24,11 +26,11 @@ Value valueOf(const std::optional<Field>& field) {
 
 // Of repeated names the last counts, as in a map that was filled in order.
 Value propertyOf(const Message& message, std::string_view name) {
-  for (auto property = message.properties.rbegin(); property != message.properties.rend(); ++property) {
-    if (property->name != name) continue;
-    return property->value ? readValue(property->type, *property->value).value_or(Value()) : Value();
-  }
-  return {};
+  const auto last = std::find_if(message.properties.rbegin(), message.properties.rend(),
+                                 [&](const Property& property) { return property.name == name; });
+  if (last == message.properties.rend()) return {};
+  const auto& text = last->value;
+  return text ? readValue(last->type, *text).value_or(Value()) : Value();
 }
 
 }  // namespace
@@ -71,6 +73,7 @@ std::optional<bool> evaluate(const Selector& selector, const Message& message, s
     if (name == timestampHeader) return valueOf(message.timestamp);
     if (name == modeHeader) return message.transient ? transientMode : persistentMode;
     if (name != "JMSMessageID") return propertyOf(message, name);
+    if (const Value given = propertyOf(message, jms::messageIdProperty); given != Value()) return given;
     if (messageId.empty()) messageId.append("ID:").append(id);
     return std::string_view(messageId);
   });

@@ -1,5 +1,7 @@
+add_compile_definitions(TOPICBRIDGE_VERSION="${PROJECT_VERSION}")
+
 add_library(cli_adapters STATIC adapters.cpp)
-target_link_libraries(cli_adapters PUBLIC adapter_kafka adapter_mqtt)
+target_link_libraries(cli_adapters PUBLIC adapter_amqp adapter_kafka adapter_mqtt)
 
 add_library(mqsc STATIC
   mqsc/authority.cpp mqsc/command.cpp mqsc/display.cpp mqsc/dump.cpp mqsc/lexer.cpp mqsc/listing.cpp
@@ -7,7 +9,6 @@ add_library(mqsc STATIC
 target_link_libraries(mqsc PUBLIC bridge)
 
 add_executable(topicbridge
-  check.cpp explain.cpp get.cpp input.cpp main.cpp mqsc.cpp mqsc/service.cpp output.cpp remote.cpp run.cpp
+  check.cpp explain.cpp get.cpp input.cpp main.cpp mqsc.cpp mqsc/service.cpp output.cpp probe.cpp remote.cpp run.cpp
   send.cpp setmqaut.cpp status.cpp table.cpp user.cpp)
-target_compile_definitions(topicbridge PRIVATE TOPICBRIDGE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(topicbridge PRIVATE cli_adapters adapter_http mqsc Boost::json CLI11::CLI11)

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "adapters/amqp/options.h"
+#include "adapters/amqp/sink.h"
+#include "adapters/amqp/source.h"
 #include "adapters/kafka/options.h"
+#include "adapters/kafka/scratch.h"
 #include "adapters/kafka/sink.h"
 #include "adapters/kafka/source.h"
 #include "adapters/mqtt/options.h"
@@ -16,7 +20,8 @@ namespace {
 std::vector<std::pair<LinkKind, Adapter>> adapters() {
   return {
       {mqtt::linkKind(), {mqtt::makeSource, mqtt::makeSink}},
-      {kafka::linkKind(), {kafka::makeSource, kafka::makeSink}},
+      {kafka::linkKind(), {kafka::makeSource, kafka::makeSink, kafka::isolate, kafka::removeScratch}},
+      {amqp::linkKind(), {amqp::makeSource, amqp::makeSink}},
   };
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/adapters.h"
 #include "cli/commands.h"
@@ -14,7 +15,8 @@ std::string counted(size_t count, const char* noun) {
 
 }  // namespace
 
-std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics) {
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
+                                 bool warnsOfScripts) {
   auto config = readConfigFile(file, {.kinds = linkKinds(), .needsSecrets = needsSecrets}, diagnostics);
   if (!config) {
     fmt::print(stderr, "{}{}: {}.\n", diagnostics.report(), printable(file),
@@ -24,7 +26,8 @@ std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Dia
   size_t errors = 0;
   for (const std::string& script : config->mqscFiles) {
     Diagnostics ofScript(script);
-    mqsc::verifyFile(script, ofScript);
+    mqsc::verifyFile(script, Plan(*config), ofScript);
+    if (ofScript.errors() == 0 && warnsOfScripts) fmt::print(stderr, "{}", ofScript.report());
     if (ofScript.errors() > 0)
       fmt::print(stderr, "{}{}: {}.\n", ofScript.report(), printable(script),
                  counted(ofScript.errors(), "error"));
@@ -33,9 +36,19 @@ std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Dia
   return errors == 0 ? config : std::nullopt;
 }
 
+size_t findLink(const std::vector<LinkConfig>& links, const std::string& name) {
+  std::vector<std::string> names;
+  for (const LinkConfig& link : links) {
+    if (link.name == name) return names.size();
+    names.push_back(link.name);
+  }
+  throw Problem(fmt::format("there is no link {}", inQuotes(name)),
+                fmt::format("use one of: {}", fmt::join(names, ", ")));
+}
+
 int check(const Arguments& arguments) {
   Diagnostics diagnostics(arguments.config);
-  const auto config = loadConfig(arguments.config, true, diagnostics);
+  const auto config = loadConfig(arguments.config, true, diagnostics, true);
   if (!config) return failed;
   fmt::print(stderr, "{}", diagnostics.report());
   emit(fmt::format("{} is OK: {}, {}{}.\n", printable(arguments.config),

@@ -54,6 +54,7 @@ struct Arguments {
 int run(const Arguments& arguments);
 int check(const Arguments& arguments);
 int explain(const Arguments& arguments);
+int probe(const Arguments& arguments);
 int status(const Arguments& arguments);
 int publish(const Arguments& arguments);
 int put(const Arguments& arguments);
@@ -67,7 +68,11 @@ int removeUser(const Arguments& arguments);
 int listUsers(const Arguments& arguments);
 
 // Prints the config's problems on stderr if it has errors, and then gives nothing.
-std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics);
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
+                                 bool warnsOfScripts = false);
+
+// Throws Problem.
+size_t findLink(const std::vector<LinkConfig>& links, const std::string& name);
 
 // On stderr.
 void complain(const std::exception& error);

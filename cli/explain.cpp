@@ -21,16 +21,6 @@ struct Explanation {
   std::vector<Skipped> skipped;
 };
 
-size_t findLink(const Plan& plan, const std::string& name) {
-  std::vector<std::string> names;
-  for (const LinkConfig& link : plan.links) {
-    if (link.name == name) return names.size();
-    names.push_back(link.name);
-  }
-  throw Problem(fmt::format("there is no link {}", inQuotes(name)),
-                fmt::format("use one of: {}", fmt::join(names, ", ")));
-}
-
 // Without --address, the message is taken to come on its own topic; failing that, at an address that is read.
 Explanation follow(const Plan& plan, size_t link, const Arguments& arguments) {
   std::vector<std::string> addresses{arguments.address};
@@ -63,7 +53,7 @@ Explanation follow(const Plan& plan, size_t link, const Arguments& arguments) {
 
 // Why the copy would be dead-lettered, or nothing.
 std::string faultOf(const Plan& plan, const Delivery& delivery) {
-  if (!delivery.fault.empty()) return delivery.fault;
+  if (!delivery.fault.empty() || delivery.fixed) return delivery.fault;
   return plan.links[plan.routes[delivery.route].to].capabilities.addressFault(delivery.address);
 }
 
@@ -97,7 +87,12 @@ std::string noMatchText(const Plan& plan, size_t link, const std::string& topic)
   std::string text = fmt::format("No mapping from {} matches {}.\n", plan.links[link].name, inQuotes(topic));
   if (routes.empty() || routes.size() > maxListed) return text;
   Table table({"MAPPING", "READS"});
-  for (const size_t id : routes) table.add({plan.routes[id].mapping, plan.routes[id].renaming.from().text()});
+  for (const size_t id : routes) {
+    const Route& route = plan.routes[id];
+    table.add(
+        {route.mapping, route.renaming.from().text() +
+                            (route.readAddress.empty() ? "" : ", with --address " + route.readAddress)});
+  }
   return text + "\n" + table.text();
 }
 
@@ -129,7 +124,7 @@ int explain(const Arguments& arguments) {
   const auto config = loadConfig(arguments.config, false, diagnostics);
   if (!config) return failed;
   const Plan plan(*config);
-  const size_t link = findLink(plan, arguments.from);
+  const size_t link = findLink(plan.links, arguments.from);
   const Explanation explanation = follow(plan, link, arguments);
   if (arguments.json) {
     emit(asJson(plan, explanation));

@@ -35,6 +35,7 @@ class Getter {
   }
 
   // Batches grow only while the reader keeps up, so that a slow one keeps little from its competitors.
+  // Under BOTHRESH they never grow, since dying would count against messages that the reader never saw.
   void consume() {
     for (std::uint64_t batch = arguments_.backOut ? maxBatch : 1; left_ > 0;) {
       const json::value got = remote_.ask(
@@ -47,7 +48,8 @@ class Getter {
       const Clock::time_point start = Clock::now();
       handOver(got.at("messages").as_array(), "/api/units/" + textOf(got.at("unit")));
       if (arguments_.backOut) return;
-      batch = Clock::now() - start < 100ms ? std::min(2 * batch, maxBatch) : 1;
+      batch = Clock::now() - start < 100ms && got.at("backout_threshold") == 0 ? std::min(2 * batch, maxBatch)
+                                                                               : 1;
     }
   }
 

@@ -41,6 +41,7 @@ class CommandLine {
     add(app_, "run", "Run the gateway until SIGTERM or SIGINT", run);
     add(app_, "check", "Report every problem in the config, touching no data and no broker", check);
     describeExplain();
+    describeProbe();
     addJson(addRemote(app_, "status", "Show the running gateway's links, routes and counters", status));
     describeMqsc();
     describeSending();
@@ -144,6 +145,17 @@ class CommandLine {
     addJson(sub);
   }
 
+  void describeProbe() {
+    CLI::App& sub =
+        add(app_, "probe", "Try a link's broker on a scratch topic, and report what works", probe);
+    sub.add_option("LINK", arguments_.from)->required();
+    auto* const topic = sub.add_option("--topic", arguments_.name, "Make the scratch topic below this one")
+                            ->check(checkTopic);
+    sub.add_option("--address", arguments_.address, "Use this empty queue or Kafka topic instead")
+        ->excludes(topic);
+    addJson(sub);
+  }
+
   void describeMqsc() {
     CLI::App& sub = addRemote(app_, "mqsc", "Run MQSC from standard input, as runmqsc does", runMqsc);
     sub.add_option("QMGR", arguments_.name, "Ignored: the config names the gateway");
@@ -223,8 +235,9 @@ class CommandLine {
     addJson(addRemote(user, "list", "List the users and their groups", listUsers));
   }
 
-  CLI::App app_{"Links MQTT, Kafka and its own bus by topic mappings, through durable queues, without loops.",
-                "topicbridge"};
+  CLI::App app_{
+      "Links MQTT, Kafka, AMQP and its own bus by topic mappings, through durable queues, without loops.",
+      "topicbridge"};
   Arguments arguments_;
   std::map<const CLI::App*, Command> commands_;
 };

@@ -18,19 +18,22 @@ using Outcome = Result::Outcome;
 // Only UTF-16, or a file without line feeds, has to be held whole.
 constexpr size_t maxHeldBytes = 256 * mebibyte;
 
-// Channels and authentication objects carry passwords, and reports end up in build logs.
-std::string masked(std::string_view line) {
+// Channels and authentication objects carry passwords, and reports end up in build logs. Once one has been
+// met, `hiding` says so, and the rest of its command is left out.
+std::string masked(std::string_view line, bool& hiding) {
   const std::string upper = upperCase(line);
-  size_t secret = std::string::npos;
-  for (const char* keyword : {"PASSWORD", "LDAPPWD", "KEYRPWD", "SSLKEYP", "SSLCRYP", "INITKEY"}) {
-    const size_t at = upper.find(keyword);
-    const size_t next =
-        at == std::string::npos ? at : upper.find_first_not_of(" \t", at + std::string_view(keyword).size());
-    if (next != std::string::npos && upper[next] == '(') secret = std::min(secret, next);
+  size_t secret = hiding ? 0 : std::string::npos;
+  for (const std::string_view keyword : {"PASSWORD", "LDAPPWD", "KEYRPWD", "SSLKEYP", "SSLCRYP", "INITKEY"}) {
+    for (size_t at = upper.find(keyword); at != std::string::npos; at = upper.find(keyword, at + 1)) {
+      const size_t next = upper.find_first_not_of(" \t", at + keyword.size());
+      if (next != std::string::npos && (upper[next] == '(' || upper[next] == '+' || upper[next] == '-'))
+        secret = std::min(secret, next);
+    }
   }
+  hiding = secret != std::string::npos;
   std::string shown(line.substr(0, secret));
   std::ranges::replace(shown, '\t', ' ');
-  return printable(shown) + (secret == std::string::npos ? "" : "(...");
+  return printable(shown) + (hiding ? "(...)" : "");
 }
 
 std::string counted(size_t count) { return count == 1 ? "One" : std::to_string(count); }
@@ -72,7 +75,9 @@ class Console {
     const auto statement = reader_.take(line);
     const bool starts = !continued && (statement || reader_.continuing());
     read_ += starts ? 1 : 0;
-    if (echoes_) echo_ += fmt::format("{:>6} : {}\n", starts ? std::to_string(read_) : "", masked(line));
+    if (echoes_)
+      echo_ += fmt::format("{:>6} : {}\n", starts ? std::to_string(read_) : "", masked(line, hiding_));
+    hiding_ = hiding_ && reader_.continuing();
     if (statement) submit(*statement);
   }
 
@@ -142,6 +147,7 @@ class Console {
   bool echoes_;
   std::optional<Remote> remote_;
   mqsc::ScriptReader reader_;
+  bool hiding_ = false;
   std::string echo_;  // Of the lines since the last command.
   std::vector<Entry> entries_;
   std::string request_;

@@ -95,6 +95,7 @@ paths:
                 required: [messages]
                 properties:
                   unit: {type: string, description: The unit of work of a get that has messages}
+                  backout_threshold: {type: integer, description: "With a unit, the queue's BOTHRESH"}
                   messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         default: *refused
     delete:

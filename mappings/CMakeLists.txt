@@ -1,5 +1,5 @@
 add_library(mappings STATIC
-  bus_link.cpp capabilities.cpp config_reader.cpp diagnostics.cpp endpoint.cpp glob.cpp link_reader.cpp
+  bus_link.cpp capabilities.cpp charset.cpp config_reader.cpp diagnostics.cpp endpoint.cpp glob.cpp link_reader.cpp
   mapping_reader.cpp pattern.cpp plan.cpp plan_review.cpp renaming.cpp selector_reader.cpp settings.cpp text.cpp
   text_file.cpp units.cpp value.cpp yaml_slips.cpp yaml_tree.cpp
   selector/assignment.cpp selector/lexer.cpp selector/parser.cpp selector/selector.cpp)

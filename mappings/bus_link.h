@@ -10,6 +10,7 @@
 namespace topicbridge {
 
 inline constexpr std::string_view busName = "bus";
+inline constexpr std::string_view deadLetterQueue = "SYSTEM.DEAD.LETTER.QUEUE";
 inline constexpr size_t maxObjectNameBytes = 48;
 
 std::vector<LinkConfig> withBus(std::vector<LinkConfig> links);

@@ -6,11 +6,11 @@ namespace topicbridge {
 
 void Naming::spellInto(std::string_view topic, std::string& address) const {
   address = topic;
-  if (separator == '/' && allows == nullptr) return;
+  if (separator == '/' && allows == nullptr && reserved.empty()) return;
   for (char& c : address) {
     if (c == '/') {
       c = separator;
-    } else if (allows != nullptr && !allows(c)) {
+    } else if ((allows != nullptr && !allows(c)) || reserved.find(c) != std::string::npos) {
       c = '_';
     }
   }

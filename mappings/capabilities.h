@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,7 @@ namespace topicbridge {
 struct Naming {
   char separator = '/';
   bool (*allows)(char) = nullptr;  // If set, any other byte becomes an underscore.
+  std::string reserved;            // So does each of these.
   std::string_view hiddenPrefix;   // A leading wildcard does not match names that start so.
 
   void spellInto(std::string_view topic, std::string& address) const;
@@ -34,8 +36,8 @@ struct Capabilities {
   bool retained = false;  // Keeps a retained value per topic.
   bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
   // Why a message cannot be sent to an address, or nothing if it can.
-  std::string (*addressFault)(std::string_view address) = nullptr;
-  std::string (*queueFault)(std::string_view queue) = nullptr;  // The same, where it has queues.
+  std::function<std::string(std::string_view address)> addressFault;
+  std::function<std::string(std::string_view queue)> queueFault;  // The same, where it has queues.
 
   [[nodiscard]] std::string fixedAddressFault(std::string_view address) const {
     return (queues ? queueFault : addressFault)(address);

@@ -49,7 +49,14 @@ struct QueueLimits {
   bool dropOldest = false;  // Otherwise the source is held.
 };
 
-enum class Format : std::uint8_t { native, plain };
+enum class Format : std::uint8_t { native, plain, rfh2 };
+// What messages are like on one side of a mapping.
+struct Form {
+  Format format = Format::native;
+  std::string charset;  // If set, bodies are text in that set.
+  auto operator<=>(const Form&) const = default;
+};
+
 enum class Start : std::uint8_t { latest, earliest };
 
 struct MappingConfig {
@@ -64,7 +71,8 @@ struct MappingConfig {
   bool bidirectional = false;
   std::string fromAddress;
   std::string toAddress;
-  Format format = Format::native;
+  Form fromForm;
+  Form toForm;
   Start start = Start::latest;
   QueueLimits limits;
 };

@@ -128,7 +128,6 @@ LinkConfig readLink(const Field& field, const std::vector<LinkKind>& kinds) {
     clientId.error("`client_id` is over 1000 bytes or has a control character", "choose a plainer one");
   }
   link.tls = readTls(section["tls"]);
-  section.unsupported("profile", "broker profiles");
 
   if (match) {
     if (match->scheme->tls && !link.tls) link.tls.emplace();

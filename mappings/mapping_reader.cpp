@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "mappings/charset.h"
 #include "mappings/problem.h"
 #include "mappings/selector_reader.h"
 #include "mappings/text.h"
@@ -82,12 +83,30 @@ QueueLimits readLimits(Section& section) {
   return limits;
 }
 
-Format readFormat(const Field& field) {
-  if (field.isScalar() && lowerCase(field.text().value_or("")) == "rfh2") {
-    field.error("this version does not support `format: rfh2`", "use `native` or `plain`");
-    return Format::native;
+// `prefix` is that of the side's two keys.
+Form readForm(Section& section, const std::string& prefix, bool onBus) {
+  Form form;
+  const Field format = section[prefix + "format"];
+  const Field charset = section[prefix + "charset"];
+  if (const auto word = format.choice({"native", "plain", "rfh2"}); word && word != "native")
+    form.format = word == "plain" ? Format::plain : Format::rfh2;
+  if (const auto name = charset.text()) {
+    form.charset = charsetNamed(*name).value_or("");
+    if (form.charset.empty()) {
+      charset.error(fmt::format("iconv has no character set {}", inQuotes(*name)),
+                    "give a CCSID such as 037, 500 or 1047, or a name that `iconv -l` lists");
+    } else if (form.format == Format::rfh2 && !ccsidOf(form.charset)) {
+      charset.error(fmt::format("an RFH2 header has no number for {}", form.charset),
+                    "give its CCSID instead");
+    }
   }
-  return field.choice({"native", "plain"}) == "plain" ? Format::plain : Format::native;
+  if (onBus && (form.format == Format::rfh2 || charset)) {
+    (charset ? charset : format)
+        .error("the bus keeps properties and text in its own form",
+               fmt::format("for the other side, write `{0}format` or `{0}charset`",
+                           prefix.empty() ? "from_" : ""));
+  }
+  return form;
 }
 
 }  // namespace
@@ -148,13 +167,15 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   mapping.bidirectional = section["bidirectional"].flag().value_or(false);
   mapping.fromAddress = readAddress(section["from_address"], from);
   mapping.toAddress = readAddress(section["to_address"], to);
-  mapping.format = readFormat(section["format"]);
+  mapping.toForm = readForm(section, "", to == links_.size() - 1);
+  mapping.fromForm = readForm(section, "from_", from == links_.size() - 1);
   mapping.limits = readLimits(section);
   const Field start = section["start"];
   mapping.start = start.choice({"latest", "earliest"}) == "earliest" ? Start::earliest : Start::latest;
   std::vector<const LinkConfig*> sources;
-  if (from) sources.push_back(&links_[*from]);
-  if (to && mapping.bidirectional) sources.push_back(&links_[*to]);
+  // An RFH2 header has typed properties, whatever its link has.
+  if (from && mapping.fromForm.format != Format::rfh2) sources.push_back(&links_[*from]);
+  if (to && mapping.bidirectional && mapping.toForm.format != Format::rfh2) sources.push_back(&links_[*to]);
   readSelection(section, sources, mapping);
   section.unsupported("buffer", "a choice of buffer");
   section.finish();

@@ -23,14 +23,17 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   route.types = mapping.types;
   route.readAddress = returning ? mapping.toAddress : mapping.fromAddress;
   route.writeAddress = returning ? mapping.fromAddress : mapping.toAddress;
-  route.plain = !returning && mapping.format == Format::plain;
+  route.reads = returning ? mapping.toForm : mapping.fromForm;
+  route.writes = returning ? mapping.fromForm : mapping.toForm;
+  // There is nothing to undo in a plain message.
+  if (route.reads.format == Format::plain) route.reads.format = Format::native;
   route.start = mapping.start;
   route.limits = mapping.limits;
 
   // A single topic written the broker's way, such as Kafka's orders.v1, is read as that address.
   const Capabilities& source = links[route.from].capabilities;
   const std::string topic = route.renaming.from().text();
-  if (source.addresses && route.readAddress.empty() && route.renaming.from().isLiteral() &&
+  if (source.addresses && !source.queues && route.readAddress.empty() && route.renaming.from().isLiteral() &&
       !source.naming.readsAs(source.naming.spell(topic), topic)) {
     route.readAddress = source.naming.spell(topic);
   }

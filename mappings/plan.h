@@ -21,7 +21,8 @@ struct Route {
   std::string types;        // A type list.
   std::string readAddress;  // Empty where topics are read.
   std::string writeAddress;
-  bool plain = false;  // Writes the body alone.
+  Form reads;
+  Form writes;
   Start start = Start::latest;
   QueueLimits limits;
   // Either finds the route again after an edit: the name if its topics changed, and the other way round.
@@ -35,7 +36,8 @@ struct Plan {
 
   // Whether the route's copies say where they have been.
   [[nodiscard]] bool carriesMarker(const Route& route) const {
-    return route.to == bus() || (!route.plain && links[route.to].capabilities.properties);
+    return route.to == bus() || route.writes.format == Format::rfh2 ||
+           (route.writes.format == Format::native && links[route.to].capabilities.properties);
   }
 
   [[nodiscard]] size_t bus() const { return links.size() - 1; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "mappings/bus_link.h"
 #include "mappings/plan.h"
 #include "mappings/text.h"
 
@@ -74,13 +75,22 @@ class Review {
 
   void checkQueues(const Route& route) {
     const bool readsQueue = capabilitiesOf(route.from).queues && !route.readAddress.empty();
-    if (readsQueue && route.twoWay) {
+    if (route.from == plan_.bus() && route.readAddress == deadLetterQueue) {
+      error(route, "it would dead-letter again, for ever, whatever it cannot deliver",
+            "export dead letters with `topicbridge get --json`");
+    } else if (readsQueue && route.twoWay && route.from != plan_.bus()) {
+      warning(
+          route,
+          fmt::format("it competes with the consumers of the queue {} for its own copies, and drops as "
+                      "echoes those that it gets",
+                      inQuotes(route.readAddress)),
+          "use two one-way mappings, each with a queue of its own; `from_format` is the form that one reads");
+    } else if (readsQueue && route.twoWay) {
       error(route,
             fmt::format("it would take its own copies back out of the queue {}", inQuotes(route.readAddress)),
             "use two one-way mappings, each with a queue of its own");
-    } else if (readsQueue && plan_.domainOf[route.from] == plan_.domainOf[route.to] &&
-               !route.writeAddress.empty()) {
-      error(route, "it would move messages between two queues of one domain",
+    } else if (readsQueue && route.from == plan_.bus() && route.to == plan_.bus()) {
+      error(route, "it would move messages between two queues of the bus",
             "put to an alias of the second queue instead");
     }
     const bool limited = route.limits.maxDepth != unlimited || route.limits.maxBytes != unlimited;
@@ -120,14 +130,15 @@ class Review {
   void warnOfLosses(const Route& route) {
     const Capabilities& source = capabilitiesOf(route.from);
     const Capabilities& target = capabilitiesOf(route.to);
-    if (source.properties && !target.properties && !route.plain &&
+    if (source.properties && !target.properties && route.writes.format == Format::native &&
         warnedOfProperties_.insert(route.to).second) {
       warning(
           route,
           fmt::format("link {} speaks {}, which cannot carry properties, correlation id, reply-to, content "
                       "type, expiry, key, timestamp or a null body",
                       nameOf(route.to), target.protocol),
-          "use `version: 5` if the broker has it, or `format: plain` to say that the body is enough");
+          "use `version: 5` if the broker has it, `format: rfh2`, or `format: plain` to say that the body is "
+          "enough");
     }
     if (source.hidesRetainFlag && target.retained && warnedOfRetain_.insert(route.from).second) {
       warning(
@@ -187,7 +198,9 @@ class Review {
   // Echoes are counted per domain, so one broker behind two domains needs markers.
   void checkUnseenLoop(size_t link, size_t other) {
     for (const Route* writer : writers_[link]) {
-      if (plan_.carriesMarker(*writer) && capabilitiesOf(other).properties) continue;
+      if (plan_.carriesMarker(*writer) &&
+          (capabilitiesOf(other).properties || writer->writes.format == Format::rfh2))
+        continue;
       if (std::ranges::any_of(readers_[other],
                               [&](const Route* reader) { return bringsBack(*writer, *reader); })) {
         error(

@@ -33,12 +33,12 @@ std::string neededBy(const Selector::Use& use) {
   return use.type == ValueType::boolean ? "true or false" : "text";
 }
 
-void review(const Field& field, const Selector::Use& use, Types types, const LinkConfig& source) {
-  const auto warn = [&](const std::string& because, const std::string& fix) {
-    field.warningAt(use.column,
-                    fmt::format("the selector needs {} to be {}, which can never match, since {}",
-                                inQuotes(use.name), neededBy(use), because),
-                    fix);
+// Why no message from that link could meet the selector's need, if so.
+std::optional<Problem> mismatchOf(const Selector::Use& use, Types types, const LinkConfig& source) {
+  const auto because = [&](const std::string& cause, const std::string& fix) {
+    return Problem(fmt::format("the selector needs {} to be {}, which can never match, since {}",
+                               inQuotes(use.name), neededBy(use), cause),
+                   fix);
   };
   types.insert({{"JMSPriority", ValueType::int32},
                 {"JMSTimestamp", ValueType::int64},
@@ -47,19 +47,38 @@ void review(const Field& field, const Selector::Use& use, Types types, const Lin
                 {"JMSCorrelationID", ValueType::string}});
   const auto declared = types.find(use.name);
   if (!source.capabilities.properties) {
-    warn(fmt::format("link {} speaks {}, which has no properties", inQuotes(source.name),
-                     source.capabilities.protocol),
-         "use `version: 5` if the broker has it, or select by topic");
-  } else if (declared != types.end()) {
-    if (familyOf(declared->second) != use.type)
-      warn(fmt::format("its type is {}", nameOf(declared->second)), "change the comparison, or `types`");
-  } else if (use.type != ValueType::string && !source.capabilities.typedProperties) {
-    warn(fmt::format("link {} carries properties as text", inQuotes(source.name)),
-         fmt::format("add `types: {{{}: {}}}`", use.name, nameOf(use.type)));
+    return because(fmt::format("link {} speaks {}, which has no properties", inQuotes(source.name),
+                               source.capabilities.protocol),
+                   "use `version: 5` if the broker has it, or select by topic");
   }
+  if (declared != types.end() && familyOf(declared->second) != use.type)
+    return because(fmt::format("its type is {}", nameOf(declared->second)),
+                   "change the comparison, or `types`");
+  if (declared != types.end() || use.type == ValueType::string || source.capabilities.typedProperties)
+    return std::nullopt;
+  return because(fmt::format("link {} carries properties as text", inQuotes(source.name)),
+                 fmt::format("add `types: {{{}: {}}}`", use.name, nameOf(use.type)));
 }
 
 }  // namespace
+
+std::vector<std::string> doubtsAbout(const Selector& selector, const Pattern& topics, const Plan& plan) {
+  std::set<std::string> doubts;
+  for (const Route& route : plan.routes) {
+    if (selector.empty() || route.to != plan.bus() || !route.writeAddress.empty() ||
+        route.reads.format == Format::rfh2 || !route.renaming.to().overlaps(topics)) {
+      continue;
+    }
+    Types types;
+    forEachType(route.types, [&](std::string_view name, ValueType type) { types.emplace(name, type); });
+    for (const Selector::Use& use : selector.uses()) {
+      if (const auto mismatch = mismatchOf(use, types, plan.links[route.from]))
+        doubts.insert(fmt::format("for mapping {}, {}; {}", inQuotes(route.mapping), mismatch->what(),
+                                  mismatch->fix()));
+    }
+  }
+  return {doubts.begin(), doubts.end()};
+}
 
 void readSelection(Section& section, const std::vector<const LinkConfig*>& sources, MappingConfig& mapping) {
   const Field field = section["selector"];
@@ -75,7 +94,10 @@ void readSelection(Section& section, const std::vector<const LinkConfig*>& sourc
   std::set<std::string> seen;
   for (const Selector::Use& use : mapping.selector.uses()) {
     if (!seen.insert(use.name).second) continue;
-    for (const LinkConfig* source : sources) review(field, use, types, *source);
+    for (const LinkConfig* source : sources) {
+      if (const auto mismatch = mismatchOf(use, types, *source))
+        field.warningAt(use.column, mismatch->what(), mismatch->fix());
+    }
   }
   for (const Selector::Use& use : mapping.selector.needlesslyQuoted()) {
     field.warningAt(use.column,

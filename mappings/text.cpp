@@ -20,27 +20,6 @@ bool isPlain(std::optional<char32_t> character) {
   return !control && !nonCharacter;
 }
 
-// Edits that turn one word into the other, where swapping two neighbours is one edit.
-size_t editDistance(std::string_view left, std::string_view right) {
-  std::vector<size_t> older(right.size() + 1);
-  std::vector<size_t> previous(right.size() + 1);
-  std::vector<size_t> current(right.size() + 1);
-  std::iota(current.begin(), current.end(), 0);
-  for (size_t i = 1; i <= left.size(); ++i) {
-    std::swap(older, previous);
-    std::swap(previous, current);
-    current[0] = i;
-    for (size_t j = 1; j <= right.size(); ++j) {
-      const size_t change = left[i - 1] == right[j - 1] ? 0 : 1;
-      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + change});
-      if (i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1]) {
-        current[j] = std::min(current[j], older[j - 2] + 1);
-      }
-    }
-  }
-  return current.back();
-}
-
 }  // namespace
 
 void splitInto(std::string_view text, char separator, std::vector<std::string_view>& pieces) {
@@ -187,6 +166,26 @@ std::string printable(std::string_view text) {
 std::string inQuotes(std::string_view text) {
   constexpr size_t longest = 260;
   return fmt::format("\"{}{}\"", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+size_t editDistance(std::string_view left, std::string_view right) {
+  std::vector<size_t> older(right.size() + 1);
+  std::vector<size_t> previous(right.size() + 1);
+  std::vector<size_t> current(right.size() + 1);
+  std::iota(current.begin(), current.end(), 0);
+  for (size_t i = 1; i <= left.size(); ++i) {
+    std::swap(older, previous);
+    std::swap(previous, current);
+    current[0] = i;
+    for (size_t j = 1; j <= right.size(); ++j) {
+      const size_t change = left[i - 1] == right[j - 1] ? 0 : 1;
+      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + change});
+      if (i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1]) {
+        current[j] = std::min(current[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return current.back();
 }
 
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates) {

@@ -40,6 +40,8 @@ std::string printable(std::string_view text);
 // A user's text for a message: printable, in double quotes, and cut short if long.
 std::string inQuotes(std::string_view text);
 
+// Edits that turn one word into the other, where swapping two neighbours is one edit.
+size_t editDistance(std::string_view left, std::string_view right);
 // The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest(std::string_view word, const std::vector<std::string>& candidates);
 

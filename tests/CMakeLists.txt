@@ -6,11 +6,13 @@ pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 add_subdirectory(bench)
 
 # Only Clang can link them; scripts/fuzz does.
-foreach(fuzzer mqtt_packet mqsc selector)
+foreach(fuzzer amqp_message mqsc mqtt_packet rfh2 selector)
   add_executable(${fuzzer}_fuzzer EXCLUDE_FROM_ALL fuzz/${fuzzer}_fuzzer.cpp)
   target_link_options(${fuzzer}_fuzzer PRIVATE -fsanitize=fuzzer)
 endforeach()
 target_link_libraries(mqtt_packet_fuzzer PRIVATE mqtt_packets)
+target_link_libraries(amqp_message_fuzzer PRIVATE amqp_codec)
+target_link_libraries(rfh2_fuzzer PRIVATE bridge)
 target_link_libraries(mqsc_fuzzer PRIVATE mqsc)
 target_link_libraries(selector_fuzzer PRIVATE mappings)
 
@@ -24,11 +26,12 @@ add_executable(unit_tests
   unit/authority_test.cpp unit/bus_fixture.cpp unit/bus_test.cpp unit/config_test.cpp unit/fake_gateway.cpp
   unit/gateway_test.cpp unit/kafka_positions_test.cpp unit/local_queue_test.cpp unit/marker_test.cpp
   unit/mqsc_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/selector_test.cpp
-  unit/store_test.cpp unit/topic_tree_test.cpp)
+  unit/formats_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp)
 target_link_libraries(unit_tests PRIVATE cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 
 add_library(test_brokers STATIC
+  brokers/amqp_servers.cpp brokers/jms_app.cpp
   brokers/certificates.cpp brokers/kafka_client.cpp brokers/kafka_peers.cpp brokers/kafka_server.cpp
   brokers/mosquitto.cpp brokers/scripted_mqtt.cpp support/gateway_process.cpp)
 # In one small file, so that the rest is the same to the compiler cache in every checkout.
@@ -41,12 +44,15 @@ add_dependencies(test_brokers topicbridge)
 add_executable(broker_tests
   conformance/conformance_test.cpp system/cli_test.cpp system/durability_test.cpp system/kafka_faults_test.cpp
   system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
-  system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp)
+  system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp
+  system/amqp_test.cpp system/artemis_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 
 # Groups that run side by side. Each starts its own servers, and every test is in exactly one.
 add_test(NAME conformance-kafka COMMAND broker_tests --gtest_filter=Adapters/*/kafka)
-add_test(NAME conformance-mqtt COMMAND broker_tests --gtest_filter=Adapters/*-*/kafka)
+add_test(NAME conformance-mqtt COMMAND broker_tests --gtest_filter=Adapters/*-*/kafka:*/artemis)
+add_test(NAME conformance-amqp COMMAND broker_tests --gtest_filter=Adapters/*/artemis)
+add_test(NAME system-amqp COMMAND broker_tests --gtest_filter=Amqp*)
 add_test(NAME system-kafka COMMAND broker_tests --gtest_filter=Kafka*)
 add_test(NAME system-bus COMMAND broker_tests --gtest_filter=BusProcess*:HttpApi*)
-add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Kafka*:BusProcess*:HttpApi*)
+add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Amqp*:Kafka*:BusProcess*:HttpApi*)

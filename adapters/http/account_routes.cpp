@@ -100,6 +100,14 @@ void setUser(Call& call, Logins& logins, bool isNew) {
 void removeUser(Call& call) {
   call.finishQuery();
   userOf(call, false);
+  // A later user of that name would own their queues.
+  if (call.gateway.bus().subscriptions.countOf(call.name) > 0) {
+    throw Refusal(
+        Reason::objectInUse, fmt::format("user {} has subscriptions", call.name),
+        fmt::format(
+            "delete those shown by DISPLAY SUB(*) WHERE(SUBUSER EQ '{}'); meanwhile, change its password",
+            call.name));
+  }
   call.gateway.bus().authority.removeUser(call.name);
   call.gateway.bus().consumers.recheck();
   call.answerWhenStored("{}");

@@ -137,11 +137,11 @@ std::string statusJson(const Status& status) {
                                       {"store_bytes", status.storeBytes}});
 }
 
-std::string messagesJson(const std::vector<Consumers::Found>& messages, const std::string& unit) {
+std::string messagesJson(const Consumers::Got& got) {
   json::object answer;
-  if (!unit.empty()) answer["unit"] = unit;
+  if (!got.unit.empty()) answer = {{"unit", got.unit}, {"backout_threshold", got.backoutThreshold}};
   json::array& list = answer["messages"].emplace_array();
-  for (const Consumers::Found& found : messages) list.push_back(messageOf(found));
+  for (const Consumers::Found& found : got.messages) list.push_back(messageOf(found));
   return json::serialize(answer);
 }
 

@@ -10,7 +10,6 @@
 namespace topicbridge::http {
 
 std::string statusJson(const Status& status);
-// `unit` is left out if empty.
-std::string messagesJson(const std::vector<Consumers::Found>& messages, const std::string& unit);
+std::string messagesJson(const Consumers::Got& got);
 
 }  // namespace topicbridge::http

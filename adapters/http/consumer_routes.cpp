@@ -21,7 +21,7 @@ void browse(Call& call) {
   if (const auto priority = call.number("after_priority", 0, maxPriority))
     resume.afterPriority = static_cast<unsigned>(*priority);
   call.finishQuery();
-  call.answer(messagesJson(consumersOf(call).browse(query, resume), ""));
+  call.answer(messagesJson({consumersOf(call).browse(query, resume)}));
 }
 
 void get(Call& call) {
@@ -41,8 +41,7 @@ void get(Call& call) {
               [&consumers, unit = got.unit] { return consumers.isOpen(unit); },
               [&consumers, user = call->user, unit = got.unit] { consumers.backOut(user, unit); });
         }
-        call->exchange->respond(got.refusal ? responseTo(*got.refusal)
-                                            : Response{200, messagesJson(got.messages, got.unit)});
+        call->exchange->respond(got.refusal ? responseTo(*got.refusal) : Response{200, messagesJson(got)});
       });
   if (waiting != 0) call.exchange->onAbandoned([&consumers, waiting] { consumers.cancel(waiting); });
 }
@@ -81,11 +80,18 @@ void remove(Call& call) {
 }  // namespace
 
 std::vector<ApiRoute> consumerRoutes() {
+  // Some clients cannot POST without a body. Leaving it unread would end the connection, and a unit tied to
+  // it.
+  const auto pastBody = [](void (*serve)(Call&)) {
+    return [serve](Call& call) {
+      call.withBody(kibibyte, [&call, serve](const std::string& /*body*/) { serve(call); });
+    };
+  };
   return {{"GET", "/api/queues/{name}/messages", false, browse},
           {"DELETE", "/api/queues/{name}/messages", false, remove},
-          {"POST", "/api/queues/{name}/get", false, get},
-          {"POST", "/api/units/{name}/commit", false, commit},
-          {"POST", "/api/units/{name}/backout", false, backOut}};
+          {"POST", "/api/queues/{name}/get", false, pastBody(get)},
+          {"POST", "/api/units/{name}/commit", false, pastBody(commit)},
+          {"POST", "/api/units/{name}/backout", false, pastBody(backOut)}};
 }
 
 }  // namespace topicbridge::http

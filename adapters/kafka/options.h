@@ -10,7 +10,7 @@
 namespace topicbridge::kafka {
 
 inline constexpr NativeFields nativeFields{
-    .keyAndTimestamp = true, .nullBody = true, .binaryProperties = true};
+    .key = true, .timestamp = true, .nullBody = true, .binaryProperties = true};
 
 using Settings = std::map<std::string, std::string>;
 

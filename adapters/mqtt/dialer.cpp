@@ -9,10 +9,9 @@
 namespace topicbridge::mqtt {
 
 std::string clientIdOf(const LinkConfig& link, const std::string& base, const std::string& suffix) {
-  constexpr size_t longestIn31 = 23;
   std::string id = base + suffix;
-  if (optionsOf(link).version != Version::v31 || id.size() <= longestIn31) return id;
-  return id.substr(0, longestIn31 - 11) + "-" + hex(hashOf(id)).substr(0, 10);
+  if (!optionsOf(link).shortClientIds || id.size() <= shortClientIdBytes) return id;
+  return id.substr(0, shortClientIdBytes - 11) + "-" + hex(hashOf(id)).substr(0, 10);
 }
 
 void Dialer::dial(std::string clientId, bool keepSession) {

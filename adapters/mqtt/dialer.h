@@ -8,7 +8,7 @@
 
 namespace topicbridge::mqtt {
 
-// `base` with `suffix`, made short enough for the link's MQTT version.
+// `base` with `suffix`, made short enough for the link's broker.
 std::string clientIdOf(const LinkConfig& link, const std::string& base, const std::string& suffix);
 
 // A connection to the first of a link's addresses that accepts one. Derive from it to hear the events.

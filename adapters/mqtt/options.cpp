@@ -49,10 +49,20 @@ void readDriver(Section& section, const LinkConfig& link, Options& options) {
 void configure(Section& section, LinkConfig& link) {
   checkUrl(section, link);
   Options options;
-  const std::string version = section["version"].choice({"5", "3.1.1", "3.1", "5.0"}).value_or("5");
+  // IBM MQ's telemetry channel has no MQTT 5.
+  const bool telemetry = section["profile"].choice({"generic", "ibm-mq"}) == "ibm-mq";
+  const Field versionField = section["version"];
+  const std::string version =
+      versionField.choice({"5", "3.1.1", "3.1", "5.0"}).value_or(telemetry ? "3.1.1" : "5");
   if (version == "3.1.1") options.version = Version::v311;
   if (version == "3.1") options.version = Version::v31;
   const bool five = options.version == Version::v5;
+  if (telemetry && five)
+    versionField.error("IBM MQ's telemetry channel does not speak MQTT 5", "remove `version`");
+  options.shortClientIds = telemetry || options.version == Version::v31;
+  if (telemetry && link.clientId.size() > shortClientIdBytes)
+    section["client_id"].error(fmt::format("IBM MQ's client ids have at most {} bytes", shortClientIdBytes),
+                               "shorten it");
   readDriver(section, link, options);
   options.keepAlive = section["keep_alive"].seconds(1s, 65535s).value_or(options.keepAlive);
   options.maxPacketBytes = section["max_packet_size"].size(64).value_or(unlimited);

@@ -14,11 +14,13 @@ namespace topicbridge::mqtt {
 enum class Version : std::uint8_t { v31 = 3, v311 = 4, v5 = 5 };
 
 inline constexpr size_t maxStringBytes = 65535;
-inline constexpr NativeFields nativeFields{.publishFields = true};
+inline constexpr size_t shortClientIdBytes = 23;
+inline constexpr NativeFields nativeFields{.publishFields = true, .contentType = true, .retain = true};
 
 struct Options {
   Version version = Version::v5;
   bool pipelined = false;  // Otherwise Paho.
+  bool shortClientIds = false;
   int qos = 1;
   std::chrono::seconds keepAlive{60};
   std::uint32_t sessionExpiry = UINT32_MAX;  // Seconds; the largest means never.

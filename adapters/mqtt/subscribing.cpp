@@ -1,6 +1,6 @@
 #include "adapters/mqtt/subscribing.h"
 
-#include "adapters/mqtt/filters.h"
+#include "bridge/filters.h"
 
 namespace topicbridge::mqtt {
 namespace {
@@ -34,7 +34,7 @@ std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t
   std::vector<Pattern> patterns;
   patterns.reserve(routes.size());
   for (const size_t route : routes) patterns.push_back(plan.routes[route].renaming.from());
-  return filtersFor(patterns);
+  return filtersFor(patterns, "$");
 }
 
 void subscribeAll(Client& client, std::vector<std::string> filters, int qos, Client::Retained retained,

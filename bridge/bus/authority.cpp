@@ -35,23 +35,22 @@ Texts readTexts(ByteReader reader) {
   return texts;
 }
 
-// The rights of the most specific profile that `matches` accepts.
+// The record of the most specific profile that `matches` accepts.
 template <typename Matches>
-const Rights* bestOf(const Authority::Records& records, const Matches& matches) {
+const Authority::Record* bestOf(const Authority::Records& records, const Matches& matches) {
   const Authority::Record* best = nullptr;
   for (const auto& [text, record] : records) {
     if ((best == nullptr || record.profile.outranks(best->profile)) && matches(record.profile))
       best = &record;
   }
-  return best == nullptr ? nullptr : &best->rights;
+  return best;
 }
 
 bool allowsObject(const Authority::Records& records, std::string_view right, std::string_view name) {
   if (const auto exact = records.find(name); exact != records.end())
     return exact->second.rights.contains(right);
-  const Rights* const rights =
-      bestOf(records, [&](const Profile& profile) { return profile.matchesName(name); });
-  return rights != nullptr && rights->contains(right);
+  const auto* const best = bestOf(records, [&](const Profile& profile) { return profile.matchesName(name); });
+  return best != nullptr && best->rights.contains(right);
 }
 
 }  // namespace
@@ -129,6 +128,14 @@ void Authority::setRecord(const Holder& holder, const std::string& profile,
   store_.put(keyOf(holder, profile), std::move(value));
 }
 
+void Authority::forgetObject(bool isTopic, const std::string& name) {
+  std::vector<Holder> holders;
+  for (const auto& [holder, records] : records_) {
+    if (holder.onTopics == isTopic && records.contains(name)) holders.push_back(holder);
+  }
+  for (const Holder& holder : holders) setRecord(holder, name, std::nullopt);
+}
+
 const Rights* Authority::findRecord(const Holder& holder, std::string_view profile) const {
   const auto records = records_.find(holder);
   if (records == records_.end()) return nullptr;
@@ -149,15 +156,15 @@ bool Authority::anyHolder(const std::string& user, bool onTopics, const Test& te
           std::ranges::any_of(known->groups, [&](const auto& group) { return passes(true, group); }));
 }
 
-// A grant on an object covers all below it. Only a pattern with no rights at all takes that away.
+// A grant on an object covers all below it, unless a narrower pattern says otherwise.
 bool Authority::allowsTopic(const Records& records, std::string_view right, std::string_view topic) const {
-  const Rights* const rights = bestOf(records, [&](const Profile& profile) {
+  const Record* const best = bestOf(records, [&](const Profile& profile) {
     return profile.pattern() && profile.pattern()->matches(topic);
   });
-  if (rights != nullptr && (rights->empty() || rights->contains(right))) return !rights->empty();
-  return topics_.climb(topic, [&](const Definition& object) {
-    return allowsObject(records, right, object.name);
-  }) != nullptr;
+  if (best != nullptr && best->rights.contains(right)) return true;
+  const Definition* const granting = topics_.climb(
+      topic, [&](const Definition& object) { return allowsObject(records, right, object.name); });
+  return granting != nullptr && (best == nullptr || !best->profile.outranksTree((*granting)["TOPICSTR"]));
 }
 
 bool Authority::allows(const std::string& user, std::string_view right, std::string_view name) const {

@@ -56,6 +56,8 @@ class Authority {
 
   // Without rights, removes the record.
   void setRecord(const Holder& holder, const std::string& profile, const std::optional<Rights>& rights);
+  // Removes every record whose profile is just that name.
+  void forgetObject(bool isTopic, const std::string& name);
   [[nodiscard]] const Rights* findRecord(const Holder& holder, std::string_view profile) const;
   [[nodiscard]] const std::map<Holder, Records>& records() const { return records_; }
 

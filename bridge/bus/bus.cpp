@@ -109,7 +109,13 @@ void Bus::unsubscribe(const std::string& user, const std::string& name) {
 
 void Bus::replaySome(const std::string& name, const std::string& from) {
   std::optional<std::string> next;
-  if (Subscription* const subscription = subscriptions.find(name)) {
+  Subscription* const subscription = subscriptions.find(name);
+  if (subscription != nullptr && (storage_.store().fullness() != nullptr || storage_.store().congested())) {
+    if (!replays_.contains(name) || replays_[name] != from) storage_.store().put(replayPrefix + name, from);
+    replays_[name] = from;
+    return;
+  }
+  if (subscription != nullptr) {
     next = retained.visitSome(subscription->filter.pattern, from,
                               [&](const Stored& value, std::string_view bytes) {
                                 if (!subscription->filter.matches(value.message.address)) return;

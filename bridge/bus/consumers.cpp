@@ -72,6 +72,7 @@ Consumers::Got Consumers::attempt(Waiter& waiter) {
     got.messages = find(*queue, query, {.byPriority = queue->byPriority()});
   if (got.messages.empty()) return got;
 
+  got.backoutThreshold = queue->definition.number("BOTHRESH");
   got.unit = hex(randomNumber()) + hex(randomNumber());
   Unit& unit = units_.try_emplace(got.unit, loop_).first->second;
   unit.user = query.user;

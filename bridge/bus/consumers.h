@@ -35,6 +35,7 @@ class Consumers {
     std::vector<Found> messages;
     std::string unit;  // Empty without messages.
     std::optional<Refusal> refusal;
+    std::uint64_t backoutThreshold = 0;
   };
   using WaitId = std::uint64_t;
 

@@ -7,13 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "mappings/bus_link.h"
+
 // The objects of the bus as an operator declares them, with IBM MQ's attribute names.
 namespace topicbridge {
 
 // The store holds these numbers.
 enum class ObjectType : std::uint8_t { localQueue, aliasQueue, topic, subscription };
 
-inline constexpr std::string_view deadLetterQueue = "SYSTEM.DEAD.LETTER.QUEUE";
 inline constexpr std::string_view baseTopic = "SYSTEM.BASE.TOPIC";
 inline constexpr std::string_view managedPrefix = "SYSTEM.MANAGED.";
 inline constexpr std::string_view asParent = "ASPARENT";

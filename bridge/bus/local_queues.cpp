@@ -64,9 +64,14 @@ void LocalQueues::requireIdle(const LocalQueue& queue) {
 
 void LocalQueues::remove(LocalQueue& queue, bool purge) {
   requireIdle(queue);
-  if (queue.subscriptions > 0) {
+  const auto leadsHere = [&](const auto& entry) {
+    return entry.second.subscriptions > 0 && entry.second.definition["TARGET"] == queue.name();
+  };
+  if (queue.subscriptions > 0 ||
+      (!queue.name().starts_with(managedPrefix) && std::ranges::any_of(byName_, leadsHere))) {
     throw Refusal(Reason::objectInUse,
-                  fmt::format("queue {} is the destination of a subscription", queue.name()),
+                  fmt::format("queue {} is the destination of a subscription, itself or through an alias",
+                              queue.name()),
                   fmt::format("delete those shown by DISPLAY SUB(*) WHERE(DEST EQ '{}')", queue.name()));
   }
   if (queue.storage != nullptr && queue.storage->depth > 0 && !purge) {

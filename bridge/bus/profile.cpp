@@ -12,7 +12,11 @@ namespace topicbridge {
 namespace {
 
 // How specific each piece of a profile is. One that ends outranks one that goes on with a run of anything.
-enum Rank : char { anyNumberRank, runRank, endRank, oneRank, literalRank };
+constexpr char anyNumberRank = '0';
+constexpr char runRank = '1';
+constexpr char endRank = '2';
+constexpr char oneRank = '3';
+constexpr char literalRank = '4';
 
 }  // namespace
 
@@ -53,11 +57,16 @@ void Profile::readName(std::string_view text) {
     }
     qualifiers_.emplace_back(qualifier, Glob::Dialect{});
     for (const char c : qualifier) {
-      const Rank wild = c == '*' ? runRank : oneRank;
+      const char wild = c == '*' ? runRank : oneRank;
       rank_ += c == '*' || c == '?' ? wild : literalRank;
     }
     rank_ += endRank;
   }
+}
+
+bool Profile::outranksTree(std::string_view topic) const {
+  const size_t levels = topic.empty() ? 0 : split(topic, '/').size();
+  return rank_ > std::string(levels, literalRank) + std::string{anyNumberRank, endRank};
 }
 
 bool Profile::matchesName(std::string_view name) const {

@@ -21,6 +21,8 @@ class Profile {
   [[nodiscard]] const std::optional<Pattern>& pattern() const { return pattern_; }
   // Whether it is the more specific, compared from the left.
   [[nodiscard]] bool outranks(const Profile& other) const { return rank_ > other.rank_; }
+  // The same against a topic and all below it.
+  [[nodiscard]] bool outranksTree(std::string_view topic) const;
 
  private:
   void readName(std::string_view text);

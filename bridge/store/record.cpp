@@ -120,7 +120,7 @@ Message decodeHead(std::string_view bytes) {
 
 void encodeCopy(const Copy& copy, std::string& out) {
   putNumber(out, presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
-                          copy.published, copy.types, copy.placement));
+                          copy.published, copy.types, copy.placement, copy.rfh2, copy.charset));
   put(out, copy.address);
   put(out, copy.topic);
   put(out, copy.replyTo);
@@ -134,6 +134,7 @@ void encodeCopy(const Copy& copy, std::string& out) {
     putNumber(out, copy.placement->priority);
     put(out, copy.placement->at);
   }
+  put(out, copy.charset);
 }
 
 Copy decodeCopy(std::string_view bytes) {
@@ -147,6 +148,8 @@ Copy decodeCopy(std::string_view bytes) {
   copy.published = reader.flag();
   copy.types = reader.optionalText();
   if (reader.flag()) copy.placement = {reader.priority(), static_cast<std::int64_t>(reader.number())};
+  copy.rfh2 = reader.flag();
+  copy.charset = reader.optionalText();
   return copy;
 }
 

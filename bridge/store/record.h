@@ -46,6 +46,8 @@ struct Copy {
   bool published = false;                 // On the bus, its address is a topic and not a queue.
   std::optional<std::string_view> types;  // A type list, for the message's text properties.
   std::optional<Placement> placement;
+  bool rfh2 = false;
+  std::optional<std::string_view> charset;  // To convert its body to.
 };
 
 void encodeCopy(const Copy& copy, std::string& out);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "bridge/bus/profile.h"
+#include "bridge/bus/subscription.h"
 #include "cli/mqsc/values.h"
 #include "mappings/bus_link.h"
 #include "mappings/text.h"
@@ -31,6 +32,7 @@ const auto options = std::to_array<Option>({
     {"LIKE", "DEFINE", objects, Takes::one},
     {"PURGE", "DELETE", "QLOCAL", Takes::nothing},
     {"NOPURGE", "DELETE", "QLOCAL", Takes::nothing},
+    {"AUTHREC", "DELETE", "QLOCAL QALIAS TOPIC", Takes::one, "YES NO"},
     {"SUBID", "ALTER DELETE DISPLAY", "SUB SBSTATUS", Takes::one},
     {"ALL", "DISPLAY", subjects, Takes::nothing},
     {"TYPE", "DISPLAY", "QUEUE QLOCAL QALIAS", Takes::one, "ALL QLOCAL QALIAS QREMOTE QMODEL QCLUSTER"},
@@ -154,6 +156,9 @@ class Parser {
     // Every subscription is durable, so the tutorials' DURABLE(YES) is simply true.
     if (keyword == "DURABLE" && choiceOf(valueOf(parameter), keyword, "YES NO") == "YES") return;
     command_.foreignAttributes.push_back(keyword);
+    if (keyword == "DURABLE") command_.notes.emplace_back("the subscription is durable all the same");
+    if (keyword == "REQONLY" && parameter.values && valueOf(parameter).text == "YES")
+      command_.notes.emplace_back("the subscription gets every publication all the same");
   }
 
   void readAttribute(const Parameter& parameter, const AttributeRule& rule) {
@@ -246,6 +251,15 @@ class Parser {
         lacks("TOPICOBJ"))
       throw SyntaxError(subjectWord_.offset, "the subscription has no topic",
                         "give TOPICSTR, TOPICOBJ or both");
+    if (command_.subject != Subject::subscription || lacks("TOPICSTR") ||
+        command_.attributes.at("TOPICSTR").starts_with(' '))
+      return;
+    try {
+      const TopicFilter checked("", command_.attributes.at("TOPICSTR"),
+                                !lacks("WSCHEMA") && command_.attributes.at("WSCHEMA") == "CHAR");
+    } catch (const Problem& problem) {
+      throw SyntaxError(subjectWord_.offset, problem.what(), problem.fix());
+    }
   }
 
   void checkAuthority() {

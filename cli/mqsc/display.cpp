@@ -95,8 +95,10 @@ Reply display(Gateway& gateway, const Command& command) {
                           (command.name.empty() || command.name == "*" || command.name == "#");
   if (asksForAll || isAmong(command.option("TYPE"), "HANDLE PUB"))
     return {.notes = {"there is none to show"}};
-  refuseMissing(command.subject,
-                command.name + command.option("PROFILE") + (command.where ? " WHERE(...)" : ""));
+  if (!command.where) refuseMissing(command.subject, command.name + command.option("PROFILE"));
+  throw Refusal(Reason::unknownObject,
+                fmt::format("no {} of that name meets the condition", nameOf(command.subject)),
+                "none is needed; as in MQ, finding nothing counts as a failure");
 }
 
 }  // namespace topicbridge::mqsc

@@ -6,6 +6,7 @@
 
 #include "bridge/log.h"
 #include "cli/mqsc/session.h"
+#include "mappings/selector_reader.h"
 #include "mappings/text_file.h"
 
 namespace topicbridge::mqsc {
@@ -59,10 +60,25 @@ std::vector<http::ApiRoute> apiRoutes() {
   return {{"POST", "/api/mqsc", true, serveScript}, {"GET", "/api/mqsc", true, serveDump}};
 }
 
-void verifyFile(const std::string& file, Diagnostics& diagnostics) {
+void verifyFile(const std::string& file, const Plan& plan, Diagnostics& diagnostics) {
+  std::map<std::string, std::string> stringOfTopic;
+  const Runner review = [&](Command command) {
+    auto& attributes = command.attributes;
+    if (command.verb == Verb::define && command.subject == Subject::topic)
+      stringOfTopic[command.name] = attributes["TOPICSTR"];
+    if (attributes["SELECTOR"].empty()) return Reply{};
+    const std::string& root = stringOfTopic[attributes["TOPICOBJ"]];
+    // An object from elsewhere could be on any topic.
+    const bool known = !root.empty() || (attributes["TOPICOBJ"].empty() && !attributes["TOPICSTR"].empty());
+    const TopicFilter filter(root, known ? attributes["TOPICSTR"] : "#",
+                             known && attributes["WSCHEMA"] == "CHAR");
+    return Reply{.notes = doubtsAbout(Selector(attributes["SELECTOR"]), filter.pattern, plan)};
+  };
   for (const Statement& statement : scriptIn(file).statements) {
-    if (const auto problem = evaluate(statement).problem)
-      diagnostics.error(problem->at, problem->cause, problem->fix);
+    const Result result = evaluate(statement, review);
+    if (const auto& problem = result.problem) diagnostics.error(problem->at, problem->cause, problem->fix);
+    for (const std::string& note : result.notes)
+      diagnostics.warning(statement.positionOf(0), note, "change it, unless it is meant");
   }
 }
 

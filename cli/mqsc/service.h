@@ -13,8 +13,8 @@ inline constexpr size_t maxRequestBytes = mebibyte;
 
 std::vector<http::ApiRoute> apiRoutes();
 
-// Reports the syntax errors of a file that the config names. Touches no data.
-void verifyFile(const std::string& file, Diagnostics& diagnostics);
+// Reports the problems of a file that the config names. Touches no data.
+void verifyFile(const std::string& file, const Plan& plan, Diagnostics& diagnostics);
 // Call before the loop runs. Throws Problem if an object cannot be made, and then nothing must be committed.
 void applyAtStart(Gateway& gateway, const std::string& file);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "mappings/selector_reader.h"
 #include "mappings/text.h"
 
 namespace topicbridge::mqsc {
@@ -25,8 +26,12 @@ Reply done(ObjectType type, int Wording::* number, const char* what) {
   return {fmt::format("AMQ{}I: topicbridge {} {}.\n", wording.*number, wording.noun, what)};
 }
 
-// A queue manager has many objects of its own, which scripts refer to.
-bool isSystemName(const std::string& name) { return name.starts_with("SYSTEM."); }
+// A queue manager has many objects of its own, which scripts refer to. A near miss of one of ours is a slip.
+bool isSystemName(const std::string& name) {
+  return name.starts_with("SYSTEM.") && std::ranges::none_of(builtInObjects(), [&](const Definition& object) {
+           return editDistance(name.substr(0, 2 * maxObjectNameBytes), object.name) <= 2;
+         });
+}
 
 class Change {
  public:
@@ -50,6 +55,8 @@ class Change {
       return {"AMQ8022I: topicbridge queue cleared.\n"};
     }
     bus_.remove(type_, name_, command_.has("PURGE"));
+    if (type_ != ObjectType::subscription && !session_.atStart && command_.option("AUTHREC") != "NO")
+      bus_.authority.forgetObject(type_ == ObjectType::topic, name_);
     return done(type_, &Wording::deleted, "deleted");
   }
 
@@ -93,10 +100,13 @@ class Change {
     const std::string like = command_.option("LIKE");
     const Definition* model = like.empty() ? nullptr : bus_.find(type_, like);
     if (model == nullptr && !like.empty() && !isSystemName(like)) refuseMissing(command_.subject, like);
+    Reply reply = done(type_, &Wording::created, "created");
+    if (model == nullptr && !like.empty())
+      reply.notes.push_back(fmt::format("there is no {} here, so the defaults are used", like));
     if (model == nullptr) model = bus_.find(type_, templateOf(type_));
     Definition definition{type_, name_};
     for (const AttributeRule& rule : rulesOf(type_)) definition.set(rule.name, (*model)[rule.name]);
-    return apply(std::move(definition), done(type_, &Wording::created, "created"));
+    return apply(std::move(definition), std::move(reply));
   }
 
   Reply alter() {
@@ -119,6 +129,10 @@ class Change {
     if (definition["DESTQMGR"] == session_.dumpedFrom &&
         std::ranges::count(links, session_.dumpedFrom, &LinkConfig::name) == 0)
       definition.set("DESTQMGR", "");
+    const bool unmanages =
+        old_ != nullptr && (*old_)["DESTCLAS"] == "MANAGED" && definition["DESTCLAS"] != "MANAGED";
+    if (unmanages)
+      reply.notes.push_back(fmt::format("its managed queue {} stays until you delete it", (*old_)["DEST"]));
     bus_.define(std::move(definition));
     if (const Subscription* const made =
             type_ == ObjectType::subscription ? bus_.subscriptions.find(name_) : nullptr)
@@ -137,6 +151,9 @@ class Change {
           "SUBUSER {} has no SUB authority on these topics (2035), so it gets nothing until it has",
           inQuotes(subscription.user)));
     }
+    for (std::string& doubt :
+         doubtsAbout(subscription.selector, subscription.filter.pattern, session_.gateway.plan()))
+      notes.push_back(std::move(doubt));
     const std::string& topic = subscription.filter.text;
     if (!subscription.filter.characters && (topic == "*" || topic.ends_with("/*") || topic.ends_with("//.")))
       notes.emplace_back("in TOPICSTR only + and # are wildcards, unless you add WSCHEMA(CHAR)");
@@ -150,11 +167,21 @@ class Change {
   const Definition* old_;
 };
 
+// Takes topic wildcards, or a * at the end as a generic name does.
 Reply clearRetained(Bus& bus, const Command& command) {
-  bus.retained.visitAll(
-      Pattern::parse(command.name, Syntax::mq),
-      [&](const Stored& value, std::string_view /*message*/) { bus.retained.clear(value.message.address); });
-  return {"AMQ8738I: topicbridge topic string cleared.\n"};
+  const bool generic = command.name.ends_with('*');
+  const std::string_view prefix =
+      std::string_view(command.name).substr(0, generic ? command.name.size() - 1 : 0);
+  size_t cleared = 0;
+  bus.retained.visitAll(Pattern::parse(generic ? "#" : command.name, Syntax::mq),
+                        [&](const Stored& value, std::string_view /*message*/) {
+                          if (!value.message.address.starts_with(prefix)) return;
+                          bus.retained.clear(value.message.address);
+                          ++cleared;
+                        });
+  Reply reply{"AMQ8738I: topicbridge topic string cleared.\n"};
+  if (cleared == 0) reply.notes.emplace_back("nothing was retained there");
+  return reply;
 }
 
 }  // namespace

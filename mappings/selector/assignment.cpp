@@ -3,6 +3,7 @@
 #include "mappings/selector/lexer.h"
 #include "mappings/selector/selector.h"
 #include "mappings/text.h"
+#include "mappings/units.h"
 
 namespace topicbridge {
 namespace {
@@ -33,10 +34,11 @@ Assignment::Assignment(std::string_view text) {
 
   const std::string word = lowerCase(literal);
   const size_t digitAt = literal.find_first_not_of("+-.");
-  const bool numeric = digitAt <= 2 && std::isdigit(static_cast<unsigned char>(literal[digitAt])) != 0;
+  const bool numeric = name != "JMSCorrelationID" && digitAt <= 2 &&
+                       std::isdigit(static_cast<unsigned char>(literal[digitAt])) != 0;
   if (word == "null") return;
   if (!numeric && !literal.starts_with('\'')) {
-    if (word == "true" || word == "false") type = ValueType::boolean;
+    if (name != "JMSCorrelationID" && (word == "true" || word == "false")) type = ValueType::boolean;
     value = type == ValueType::boolean ? word : literal;
     return;
   }
@@ -45,12 +47,14 @@ Assignment::Assignment(std::string_view text) {
     SelectorLexer lexer(literal.substr(negated || literal.starts_with('+') ? 1 : 0));
     const SelectorToken token = lexer.next(negated);
     if (token.kind == Kind::string) value = token.text;
-    if (token.kind == Kind::number) readNumber(token.number, negated, *this);
+    // Far more often a code than an octal number.
+    const bool padded = token.text.size() > 1 && token.text.starts_with('0') && parseDigits(token.text);
+    if (token.kind == Kind::number && !padded) readNumber(token.number, negated, *this);
     if (value && lexer.next().kind == Kind::end) return;
   } catch (const SelectorError&) {
     value.reset();
   }
-  throw Problem(fmt::format("the value of {} is neither a number nor text in quotes", inQuotes(text)),
+  throw Problem(fmt::format("the value of {} is neither a plain number nor text in quotes", inQuotes(text)),
                 fmt::format("for text, keep the quotes from the shell, as in \"{}='2026-12-25'\"", name));
 }
 

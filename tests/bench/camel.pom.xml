@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Apache Camel, the benchmark's peer from MQTT to Kafka. -->
+<!-- Apache Camel, the benchmark's peer from MQTT to Kafka and to AMQP. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>topicbridge</groupId>
@@ -7,6 +7,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <dependencies>
+    <dependency><groupId>org.apache.camel</groupId><artifactId>camel-amqp</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-main</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-kafka</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-paho-mqtt5</artifactId><version>4.17.0</version></dependency>

@@ -149,4 +149,37 @@ Contender camel() {
   });
 }
 
+Contender gatewayIntoAmqp(bool detectsDuplicates) {
+  return {detectsDuplicates ? "topicbridge" : "topicbridge, no duplicate ids",
+          [=](const Ends& ends, Running& running) {
+            const std::string link = fmt::format("{{url: '{}', profile: artemis, duplicate_detection: {}}}",
+                                                 ends.target, detectsDuplicates);
+            running.start(configureGateway(running, mqttLink(ends.source), link,
+                                           {"topic: bench/#, to_address: " + ends.queue}));
+          }};
+}
+
+// It acknowledges on receipt, keeps its connection and producer, and does not wait for the broker's answers.
+Contender camelIntoAmqp() {
+  return javaPeer("Apache Camel", "TOPICBRIDGE_CAMEL_JARS", [](const Ends& ends, Running& running) {
+    const auto route = running.folder.write("route.yaml", fmt::format(R"(- beans:
+    - name: direct
+      type: org.apache.qpid.jms.JmsConnectionFactory
+      properties: {{remoteURI: "{1}?jms.forceAsyncSend=true"}}
+    - name: cached
+      type: org.springframework.jms.connection.CachingConnectionFactory
+      properties: {{targetConnectionFactory: "#bean:direct"}}
+- route:
+    from:
+      uri: "paho-mqtt5:bench/x?brokerUrl=tcp://127.0.0.1:{0}&qos=1&cleanStart=false&clientId=camel&persistence=MEMORY"
+      steps:
+        - removeHeaders: {{pattern: "*"}}
+        - to: "amqp:queue:{2}?connectionFactory=#cached&jmsMessageType=Bytes"
+)",
+                                                                      ends.source, ends.target, ends.queue));
+    return std::vector<std::string>{"-Dcamel.main.routesIncludePattern=file:" + route.string(),
+                                    "org.apache.camel.main.Main"};
+  });
+}
+
 }  // namespace topicbridge::bench

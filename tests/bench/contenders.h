@@ -18,10 +18,11 @@ struct Running {
   [[nodiscard]] std::string log() const { return test::contentsOf(folder.path() / "log"); }
 };
 
-// An MQTT end is a port; a Kafka end is host:port.
+// An MQTT end is a port; a Kafka end is host:port; an AMQP end is a URL, with a queue.
 struct Ends {
   std::string source;
   std::string target;
+  std::string queue;
 };
 
 struct Contender {
@@ -48,5 +49,9 @@ Contender mirrorMaker();
 // Each writes bench/# from MQTT to the Kafka topic "bench".
 Contender gatewayIntoKafka(const std::string& driver);
 Contender camel();
+
+// Each writes bench/# from MQTT to the queue, as persistent messages.
+Contender gatewayIntoAmqp(bool detectsDuplicates);
+Contender camelIntoAmqp();
 
 }  // namespace topicbridge::bench

@@ -10,13 +10,19 @@ namespace topicbridge::bench {
 namespace {
 
 int run(int argc, char** argv) {
-  const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{
-      {"ceiling", mqttCeiling},   {"brokers", betweenMosquittos},
-      {"kafka", kafkaToKafka},    {"mqtt-kafka", mqttToKafka},
-      {"sizes", bodySizes},       {"latency", latency},
-      {"mappings", manyMappings}, {"backlog", backlog},
-      {"fan-out", fanOut},        {"subscriptions", manySubscriptions},
-      {"deep-queue", deepQueue},  {"idle", idle}};
+  const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{{"ceiling", mqttCeiling},
+                                                                         {"brokers", betweenMosquittos},
+                                                                         {"kafka", kafkaToKafka},
+                                                                         {"mqtt-kafka", mqttToKafka},
+                                                                         {"mqtt-amqp", mqttToAmqp},
+                                                                         {"sizes", bodySizes},
+                                                                         {"latency", latency},
+                                                                         {"mappings", manyMappings},
+                                                                         {"backlog", backlog},
+                                                                         {"fan-out", fanOut},
+                                                                         {"subscriptions", manySubscriptions},
+                                                                         {"deep-queue", deepQueue},
+                                                                         {"idle", idle}};
   std::vector<std::string> names;
   names.reserve(scenarios.size());
   for (const auto& [name, scenario] : scenarios) names.push_back(name);

@@ -4,7 +4,7 @@
 #include <boost/json.hpp>
 #include <gmock/gmock.h>
 
-#include "tests/brokers/kafka.h"
+#include "tests/brokers/amqp_servers.h"
 #include "tests/brokers/mosquitto.h"
 #include "tests/support/gateway_process.h"
 
@@ -16,9 +16,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
+enum Server : std::uint8_t { onMosquitto, onKafka, onArtemis };
+
 struct Rig {
   std::string name;
-  bool kafka = false;
+  Server server = onMosquitto;
   std::string linkKeys;
   bool carriesProperties = true;
   std::string limitKeys;  // For a link whose broker does not say how large a message may be.
@@ -29,9 +31,12 @@ void PrintTo(const Rig& rig, std::ostream* out) { *out << rig.name; }  // NOLINT
 class Conformance : public testing::TestWithParam<Rig> {
  protected:
   void SetUp() override {
-    if (GetParam().kafka) {
+    if (GetParam().server == onKafka) {
       REQUIRE_KAFKA();
       near = &Kafka::shared();
+    } else if (GetParam().server == onArtemis) {
+      REQUIRE_ARTEMIS();
+      near = &Artemis::shared();
     } else {
       near = &mosquitto.emplace("max_packet_size 1000000");
     }
@@ -371,14 +376,15 @@ const char* const smallPackets = ", max_packet_size: 1000000";
 
 INSTANTIATE_TEST_SUITE_P(
     Adapters, Conformance,
-    testing::Values(Rig{"paho5"}, Rig{"paho311", false, ", version: 3.1.1", false, smallPackets},
-                    Rig{"paho31", false, ", version: 3.1", false, smallPackets},
-                    Rig{"pipelined5", false, ", driver: pipelined"},
-                    Rig{"pipelined5qos2", false, ", driver: pipelined, qos: 2"},
-                    Rig{"pipelined311", false, ", driver: pipelined, version: 3.1.1", false, smallPackets},
-                    Rig{"pipelined31", false, ", driver: pipelined, version: 3.1, qos: 2", false,
-                        smallPackets},
-                    Rig{"kafka", true}),
+    testing::Values(
+        Rig{"paho5"}, Rig{"paho311", onMosquitto, ", version: 3.1.1", false, smallPackets},
+        Rig{"paho31", onMosquitto, ", version: 3.1", false, smallPackets},
+        Rig{"pipelined5", onMosquitto, ", driver: pipelined"},
+        Rig{"pipelined5qos2", onMosquitto, ", driver: pipelined, qos: 2"},
+        Rig{"pipelined311", onMosquitto, ", driver: pipelined, version: 3.1.1", false, smallPackets},
+        Rig{"pipelined31", onMosquitto, ", driver: pipelined, version: 3.1, qos: 2", false, smallPackets},
+        Rig{"kafka", onKafka},
+        Rig{"artemis", onArtemis, ", profile: artemis", true, ", max_message_size: 1000000"}),
     [](const auto& test) { return test.param.name; });
 
 }  // namespace

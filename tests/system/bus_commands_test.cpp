@@ -131,6 +131,19 @@ TEST_F(BusProcess, AConsumerThatIsKilledGivesItsMessageBackAtOnce) {
   EXPECT_EQ(message.at("backout_count"), 1);
 }
 
+TEST_F(BusProcess, AKilledConsumerSetsAsideOnlyTheMessageInHand) {
+  run();
+  mqsc("DEFINE QLOCAL(Q) BOTHRESH(1)");
+  must("seq 100 | tb put Q && mkfifo pipe");
+  const auto consumer = gateway.background("exec topicbridge get Q -c config.yaml 1<>pipe");
+  must("for line in $(seq 20); do read -r line; done <pipe");
+  ASSERT_TRUE(shows("DISPLAY QSTATUS(Q)", "CURDEPTH(80)"));
+  ASSERT_TRUE(shows("DISPLAY QSTATUS(Q)", "UNCOM(1)"));
+  consumer->signal(SIGKILL);
+  ASSERT_TRUE(shows("DISPLAY QSTATUS(Q)", "UNCOM(NO)"));
+  EXPECT_EQ(must("tb get SYSTEM.DEAD.LETTER.QUEUE"), "21\n");
+}
+
 TEST_F(BusProcess, PutSaysWhichLineWasRefusedAndBrowsePagesInOrder) {
   run();
   mqsc("DEFINE QLOCAL('q/%') MAXDEPTH(24000)");
@@ -162,7 +175,7 @@ TEST_F(BusProcess, MqscReportsAndExitsAsRunmqscDoes) {
   EXPECT_EQ(gateway.shell("tb mqsc -f no.such").status, 20);
   gateway.folder().write(
       "script",
-      "* orders\nDEFINE QLOCAL(A) +\n  USAGE(NORMAL)\nDEFINE CHANNEL(C) PASSWORD('hush')\n\n"
+      "* orders\nDEFINE QLOCAL(A) +\n  USAGE(NORMAL)\nDEFINE CHANNEL(C) PASSWORD('hu+\nsh')\n"
       "DEFINE QLOCAL(A)\nDISPLAY QLOCAL(A) CURDEPTH DESCR\nEND\nDELETE QLOCAL(A)\n");
   const Result result = gateway.shell("tb mqsc <script | tail -n +4; exit ${PIPESTATUS[0]}");
   EXPECT_EQ(result.status, 10);
@@ -171,9 +184,9 @@ TEST_F(BusProcess, MqscReportsAndExitsAsRunmqscDoes) {
        :   USAGE(NORMAL)
 AMQ8006I: topicbridge queue created.
 At line 2: skipped USAGE, which means nothing here.
-     2 : DEFINE CHANNEL(C) PASSWORD(...
+     2 : DEFINE CHANNEL(C) PASSWORD(...)
+       : (...)
 At line 4: skipped DEFINE CHANNEL, which means nothing here.
-       : 
      3 : DEFINE QLOCAL(A)
 AMQ8150E: topicbridge object already exists.
 At line 6: 2100 MQRC_OBJECT_ALREADY_EXISTS: QLOCAL(A) exists.

@@ -120,6 +120,14 @@ TEST_F(HttpApi, AClientThatGivesUpWaitingTakesNothing) {
   EXPECT_EQ(must("echo kept | tb put Q; tb get Q"), "kept\n");
 }
 
+TEST_F(HttpApi, ATiedUnitOutlastsARequestWithABody) {
+  must("echo x | tb put Q");
+  const Socket consumer(gateway.adminPort());
+  consumer.send("POST /api/queues/Q/get?tie HTTP/1.1\r\nContent-Length: 2\r\n" + bearer() + "\r\n{}" +
+                "GET /api/queues/Q/messages HTTP/1.1\r\nConnection: close\r\n" + bearer() + "\r\n");
+  EXPECT_THAT(consumer.answer(), testing::EndsWith(R"({"messages":[]})"));
+}
+
 TEST_F(HttpApi, MistakesAreRefusedWithCauseAndFix) {
   const std::vector<std::tuple<std::string, int, std::string>> cases{
       {"/api/queues/Q/get?corelation_id=x", 400, "write `correlation_id`"},
@@ -153,6 +161,7 @@ TEST_F(HttpApi, AUserSubscribesWithinItsAuthority) {
   for (const char* target : {"/api/status", "/api/users", "/api/mqsc"})
     EXPECT_EQ(curl("", target, "ann:pw").at("status"), 403);
   EXPECT_EQ(post("/api/mqsc", "ann:pw").at("reason"), 2035);
+  EXPECT_THAT(gateway.shell("tb user remove ann").err, HasSubstr("has subscriptions"));
   EXPECT_EQ(curl("-X DELETE", "/api/subscriptions/S", "ann:pw").at("reason"), 2428);
   EXPECT_EQ(curl("-X DELETE", "/api/subscriptions/mine", "ann:pw").at("status"), 200);
 }

@@ -75,6 +75,23 @@ TEST_F(AuthorityTest, ATopicProfileIsAnObjectsNameOrAPattern) {
               ElementsAre("lab", "lab/inner/x", "shop/1/price", "news/a/b", "one/topic"));
 }
 
+TEST_F(AuthorityTest, BetweenAnObjectAndAPatternTheNarrowerDecides) {
+  mqsc("DEFINE TOPIC(RETAIL) TOPICSTR('retail')");
+  grant("TOPIC", "RETAIL", "PUB, SUB");
+  grant("TOPIC", "retail/secret/#", "PUB");
+  grant("TOPIC", "#", "NONE");
+  EXPECT_THAT(allowed(maySubscribe, {"retail/x", "retail/secret/x", "other"}), ElementsAre("retail/x"));
+  EXPECT_THAT(allowed(mayPublish, {"retail/x", "retail/secret/x", "other"}),
+              ElementsAre("retail/x", "retail/secret/x"));
+}
+
+TEST_F(AuthorityTest, DeletingAnObjectDeletesItsRecords) {
+  mqsc("DEFINE QLOCAL(A)\nDEFINE QLOCAL(B)");
+  for (const char* queue : {"A", "B"}) grant("QUEUE", queue, "GET");
+  mqsc("DELETE QLOCAL(A)\nDELETE QLOCAL(B) AUTHREC(NO)");
+  EXPECT_THAT(allowed(mayGet, {"A", "B"}), ElementsAre("B"));
+}
+
 TEST_F(AuthorityTest, AWildcardSubscriptionRevealsOnlyWhatItsUserMaySee) {
   for (const char* topic : {"open/kept", "secret/kept"}) publish(topic, {.body = topic, .retain = true});
   EXPECT_EQ(reasonOf([&] { bus().subscribe("ann", "mine", "#", ""); }), 2035);

@@ -189,6 +189,29 @@ TEST_F(PubSub, ManyRetainedPublicationsReachNewSubscriptionsAndRoutesThroughACra
   EXPECT_EQ(depthOf("Q"), 1001);
 }
 
+TEST_F(PubSub, RetainedPublicationsWaitWhileTheStoreIsFull) {
+  start({}, "max_store: 8MiB");
+  retain("r", std::string(1'000'000, 'x'));
+  mqsc("DEFINE QLOCAL(Q)");
+  for (int number = 0; number < 20; ++number)
+    mqsc(fmt::format("DEFINE SUB(S{}) TOPICSTR('r') DEST(Q)", number));
+  EXPECT_LT(gateway().status().storeBytes, 9 * mebibyte);
+  for (int got = 0; got < 20; ++got) {
+    ASSERT_TRUE(runUntil([&] { return !browse("Q").empty(); }));
+    commit(get({"", "Q"}));
+  }
+}
+
+TEST_F(PubSub, NoMappingReadsTheDeadLettersEvenThroughAnAlias) {
+  start({"name: out, from: bus, to: a, topic: '#', from_address: ALIAS",
+         "name: in, from: a, to: bus, topic: t, to_address: NONE"});
+  mqsc("DEFINE QALIAS(ALIAS) TARGET(SYSTEM.DEAD.LETTER.QUEUE)");
+  arrive("a", {{"t", "x"}});
+  sync();
+  EXPECT_THAT(reasons(), ElementsAre(HasSubstr("2085")));
+  EXPECT_THAT(gateway().status().routes.front().note, HasSubstr("alias of the dead-letter queue"));
+}
+
 TEST_F(PubSub, AManagedQueueLastsAsLongAsItsSubscription) {
   mqsc("DEFINE SUB(S) TOPICSTR('t') DESTCLAS(MANAGED)");
   const std::string queue = bus().subscriptions.find("S")->destination;

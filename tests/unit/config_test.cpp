@@ -94,8 +94,12 @@ TEST(Config, NamesWhatIsWrongWithAMapping) {
       {"from: a, to: b, topic: x, selector: 's = ''x'' == 1'",
        "c.yaml:7:60: mapping \"m\": in the selector, at column 9"},
       {"from: a, to: b, topic: x, types: {n: integer}", "short, int, long"},
+      {"from: a, to: b, topic: x, charset: klingon", "no character set"},
+      {"from: a, to: b, topic: x, format: rfh2, charset: KOI8-R", "has no number"},
+      {"from: a, to: bus, topic: x, format: rfh2", "write `from_format`"},
       {"from: a, to: bus, topic: x, to_address: a-b", "1 to 48 letters"},
       {"from: a, to: bus, topic: x, to_address: Q, bidirectional: true", "its own copies back"},
+      {"from: bus, to: a, topic: x, from_address: SYSTEM.DEAD.LETTER.QUEUE", "dead-letter again"},
       {"from: bus, to: bus, topic: x, from_address: P, to_address: Q", "between two queues"},
       {"from: a, to: b, topic: x}\n- {name: m, from: a, to: b, topic: y", "on line 7 is called \"m\" too"}};
   for (const auto& [keys, expected] : cases) {
@@ -123,6 +127,10 @@ TEST(Config, WarnsOfASelectorThatCouldNeverMatch) {
 
 TEST(Config, NamesWhatIsWrongWithALink) {
   const std::vector<std::pair<std::string, std::string>> cases{
+      {"url: 'mqtt://h', profile: ibm-mq, version: 5", "does not speak MQTT 5"},
+      {"url: 'amqp://h', profile: ibm-mq, client_id: has-hyphen", "letters, digits and %/._"},
+      {"url: 'amqp://h/vhost'", "`virtual_host`"},
+      {"url: 'amqp://h', sasl: EXTERNAL, username: u", "goes with PLAIN"},
       {"url: one.example", "does not start with a scheme"},
       {"url: 'tcp://one.example'", "mqtt, mqtts, ws, wss, kafka, kafkas"},
       {"url: 'mqtt://one.example:99999'", "up to 65535"},

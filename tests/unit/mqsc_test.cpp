@@ -64,6 +64,7 @@ TEST(MqscScript, AMisspellingIsAnErrorWithItsPlace) {
       {"# a comment", "first column"},
       {"DEFINE TOPIC(T)", "no TOPICSTR"},
       {"DEFINE TOPIC(T) TOPICSTR('caf\xE9')", "UTF-8"},
+      {"DEFINE SUB(S) TOPICSTR('a%x') WSCHEMA(CHAR)", "escape character"},
       {"DEFINE SUB(S) DEST(Q)", "no topic"},
       {"DEFINE SUB(S) TOPICSTR('t') +\n SELECTOR('a = ''x'' or or')", "line 2, column 25: 2459"},
       {"DISPLAY QLOCAL(*) WHERE(CURDEPTH > 0)", "EQ, NE"},
@@ -152,6 +153,19 @@ TEST_F(Mqsc, StatusShowsDepthAgeAndResolvedAttributes) {
               AllOf(HasSubstr("2524"), HasSubstr("2510")));
   mqsc(fmt::format("DELETE SUB SUBID({})", bus().subscriptions.find("S")->definition["id"]));
   EXPECT_THAT(tryMqsc("DIS SUB(S)"), HasSubstr("2428"));
+}
+
+TEST_F(Mqsc, WhatWouldFailInSilenceIsSaid) {
+  start({"name: in, from: a, to: bus, topic: t/#, types: {n: int}"});
+  mqsc("DEF QL(BASE)\nDEF QA(ALIAS) TARGET(BASE)");
+  EXPECT_THAT(mqsc("DEF SUB(S) TOPICSTR('t/x') DEST(ALIAS) SELECTOR('n > 1 AND total > 1')"),
+              AllOf(HasSubstr("add `types: {total: double}`"), Not(HasSubstr("{n:"))));
+  EXPECT_THAT(tryMqsc("DELETE QL(BASE)"), HasSubstr("2042"));
+  EXPECT_THAT(tryMqsc("ALTER TOPIC(SYSTEM.BASE.TOPC) PUB(DISABLED)"), HasSubstr("2085"));
+  for (const char* topic : {"k/1", "other"}) publish(topic, {.body = "x", .retain = true});
+  EXPECT_EQ(countOf(mqsc("CLEAR TOPICSTR('k*')\nCLEAR TOPICSTR('k/#')\nCLEAR TOPICSTR('*')"),
+                    "nothing was retained"),
+            1);
 }
 
 TEST_F(Mqsc, RoutesShowAsReadOnlySubscriptions) {

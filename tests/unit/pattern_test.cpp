@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "adapters/mqtt/filters.h"
 #include "adapters/mqtt/options.h"
+#include "bridge/filters.h"
 #include "bridge/topic_tree.h"
 #include "mappings/problem.h"
 #include "mappings/renaming.h"
@@ -33,6 +33,8 @@ struct BusRow {
   Words matches;
   Words misses;
 };
+
+std::set<std::string> mqttFilters(const std::vector<Pattern>& patterns) { return filtersFor(patterns, "$"); }
 
 TEST(Patterns, EachWebSpherePatternHasItsMqEquivalent) {
   const std::vector<BusRow> rows{{"fx/eur", "fx/eur", {"fx/eur"}, {"fx", "fx/eur/bid"}},
@@ -104,7 +106,7 @@ TEST(MqTopicStrings, HashIsAnyDepthAnywhereAndIsWidenedForMqtt) {
   EXPECT_TRUE(matches(mq("/a/#/z"), "/a/z"));
   EXPECT_TRUE(matches(mq("/a/#/z"), "/a/b/c/z"));
   EXPECT_FALSE(matches(mq("/a/#/z"), "/a/z/b"));
-  EXPECT_THAT(mqtt::filtersFor({mq("/a/#/z")}), ElementsAre("/a/#"));
+  EXPECT_THAT(mqttFilters({mq("/a/#/z")}), ElementsAre("/a/#"));
 }
 
 TEST(MqTopicStrings, HashMatchesItsParent) { EXPECT_TRUE(matches(mq("a/#"), "a")); }
@@ -113,7 +115,7 @@ TEST(MqTopicStrings, AWildcardBesideOtherCharactersIsText) {
   for (const std::string level : {"a+", "x#", "#+", "##"}) {
     EXPECT_TRUE(matches(mq("t/" + level), "t/" + level));
     EXPECT_FALSE(matches(mq("t/" + level), "t/a"));
-    EXPECT_THAT(mqtt::filtersFor({mq("t/" + level)}), ElementsAre("t/+"));
+    EXPECT_THAT(mqttFilters({mq("t/" + level)}), ElementsAre("t/+"));
   }
 }
 
@@ -135,7 +137,7 @@ TEST(MqTopicStrings, EmptyLevelsAreReal) {
 // MQTT's own rule is its link's, and is tested with the router.
 TEST(MqTopicStrings, ALeadingDollarIsOrdinary) {
   EXPECT_TRUE(matches(mq("#"), "$SYS/x"));
-  EXPECT_THAT(mqtt::filtersFor({mq("#"), mq("$SYS/#")}), ElementsAre("#", "$SYS/#"));
+  EXPECT_THAT(mqttFilters({mq("#"), mq("$SYS/#")}), ElementsAre("#", "$SYS/#"));
 }
 
 TEST(Patterns, OverlapAgreesWithTryingEveryShortTopic) {
@@ -153,7 +155,7 @@ TEST(Patterns, OverlapAgreesWithTryingEveryShortTopic) {
 }
 
 TEST(MqttFilters, CoverEveryPatternAndNeverOverlap) {
-  EXPECT_THAT(mqtt::filtersFor({mq("a/+/c"), mq("a/b/+"), mq("a/b"), mq("x/#"), mq("x/y")}),
+  EXPECT_THAT(mqttFilters({mq("a/+/c"), mq("a/b/+"), mq("a/b"), mq("x/#"), mq("x/y")}),
               ElementsAre("a/+/+", "a/b", "x/#"));
   checkProperty([] {
     std::vector<Pattern> patterns(pick(1, 6));
@@ -161,7 +163,7 @@ TEST(MqttFilters, CoverEveryPatternAndNeverOverlap) {
       pattern = mq(joined(pickWords({"a", "b", "c", "a", "b", "+", "#"}, 1, 4)));
     const std::string topic = joined(pickWords({"a", "b", "c"}, 1, 4));
     size_t copies = 0;
-    for (const std::string& filter : mqtt::filtersFor(patterns)) {
+    for (const std::string& filter : mqttFilters(patterns)) {
       RC_ASSERT(filter.find("#/") == std::string::npos);
       copies += mq(filter).matches(topic) ? 1 : 0;
     }

@@ -166,19 +166,14 @@ TEST(Assignment, ReadsLiteralsAsSelectorsDo) {
                        assignment.value.value_or("(null)"));
   };
   const std::vector<std::pair<const char*, const char*>> cases{
-      {"n=5", "n long 5"},
-      {"n=-0x10", "n long -16"},
-      {"n=2.50", "n double 2.5"},
-      {"n=-1.5f", "n float -1.5"},
-      {"b=TRUE", "b boolean true"},
-      {"s='5'", "s string 5"},
-      {"s='it''s'", "s string it's"},
-      {"s=a=b c", "s string a=b c"},
-      {"s=''", "s string "},
-      {"s=NULL", "s string (null)"},
-      {"n=-9223372036854775808", "n long -9223372036854775808"}};
+      {"n=5", "n long 5"},           {"JMSCorrelationID=0012", "JMSCorrelationID string 0012"},
+      {"n=-0x10", "n long -16"},     {"n=2.50", "n double 2.5"},
+      {"n=-1.5f", "n float -1.5"},   {"b=TRUE", "b boolean true"},
+      {"s='5'", "s string 5"},       {"s='it''s'", "s string it's"},
+      {"s=a=b c", "s string a=b c"}, {"s=''", "s string "},
+      {"s=NULL", "s string (null)"}, {"n=-9223372036854775808", "n long -9223372036854775808"}};
   for (const auto& [text, expected] : cases) EXPECT_EQ(read(text), expected);
-  for (const char* text : {"n", "=5", "n=", "s='open", "d=2026-12-25", "zip=08123", "n=1 2"})
+  for (const char* text : {"n", "=5", "n=", "s='open", "d=2026-12-25", "zip=01234", "n=1 2"})
     EXPECT_THROW(read(text), Problem) << text;
 }
 

@@ -1,10 +1,10 @@
-#include "adapters/mqtt/filters.h"
+#include "bridge/filters.h"
 
 #include <map>
 
 #include "bridge/topic_tree.h"
 
-namespace topicbridge::mqtt {
+namespace topicbridge {
 namespace {
 
 using Kind = Level::Kind;
@@ -56,18 +56,19 @@ void addDisjoint(const std::vector<Pattern>& patterns, std::set<std::string>& fi
 
 }  // namespace
 
-std::set<std::string> filtersFor(const std::vector<Pattern>& patterns) {
-  // A leading wildcard does not match a topic that starts with $, so those are a world apart.
+std::set<std::string> filtersFor(const std::vector<Pattern>& patterns, std::string_view hiddenPrefix) {
+  // A leading wildcard does not match a topic that starts with that prefix, so those are a world apart.
   std::vector<Pattern> ordinary;
-  std::vector<Pattern> dollar;
+  std::vector<Pattern> hidden;
   for (const Pattern& pattern : patterns) {
     Pattern filter = widened(pattern);
-    (filter.levels().front().text.starts_with('$') ? dollar : ordinary).push_back(std::move(filter));
+    (!hiddenPrefix.empty() && filter.levels().front().text.starts_with(hiddenPrefix) ? hidden : ordinary)
+        .push_back(std::move(filter));
   }
   std::set<std::string> filters;
   addDisjoint(ordinary, filters);
-  addDisjoint(dollar, filters);
+  addDisjoint(hidden, filters);
   return filters;
 }
 
-}  // namespace topicbridge::mqtt
+}  // namespace topicbridge

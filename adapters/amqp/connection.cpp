@@ -1,0 +1,269 @@
+#include "adapters/amqp/connection.h"
+
+#include <fmt/format.h>
+#include <proton/connection.h>
+#include <proton/connection_driver.h>
+#include <proton/session.h>
+#include <proton/transport.h>
+
+#include "adapters/amqp/data.h"
+#include "adapters/amqp/sasl.h"
+#include "adapters/net/transport.h"
+
+namespace topicbridge::amqp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto connectTimeout = 10s;
+constexpr auto closeTimeout = 3s;
+constexpr size_t bufferBytes = 256 * kibibyte;
+// Proton's window counts frames, so small ones keep many messages under way in the same bound.
+constexpr std::uint32_t maxFrameBytes = 16 * kibibyte;
+constexpr size_t maxUnreadBytes = 32 * mebibyte;
+
+std::int64_t nowMs() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+std::string textOf(pn_condition_t* condition) {
+  if (condition == nullptr || !pn_condition_is_set(condition)) return "";
+  const char* const description = pn_condition_get_description(condition);
+  return fmt::format("{}{}{:.500}", pn_condition_get_name(condition), description == nullptr ? "" : ": ",
+                     description == nullptr ? "" : description);
+}
+
+void aimTerminus(pn_terminus_t* terminus, const std::string& address, bool isQueue) {
+  pn_terminus_set_address(terminus, address.c_str());
+  pn_data_t* const capabilities = pn_terminus_capabilities(terminus);
+  pn_data_put_array(capabilities, false, PN_SYMBOL);
+  pn_data_enter(capabilities);
+  pn_data_put_symbol(capabilities, bytesOf(isQueue ? "queue" : "topic"));
+  // RabbitMQ declares a queue with the durability of its terminus.
+  if (isQueue) pn_terminus_set_durability(terminus, PN_DELIVERIES);
+}
+
+bool isAttached(pn_link_t* link) {
+  pn_terminus_t* const far =
+      pn_link_is_sender(link) ? pn_link_remote_target(link) : pn_link_remote_source(link);
+  return (pn_link_state(link) & PN_REMOTE_ACTIVE) != 0 && pn_terminus_get_type(far) != PN_UNSPECIFIED;
+}
+
+struct Connection::Attempt {
+  Attempt() { pn_connection_driver_init(&driver, nullptr, nullptr); }
+  ~Attempt() { pn_connection_driver_destroy(&driver); }
+  Attempt(const Attempt&) = delete;
+  Attempt& operator=(const Attempt&) = delete;
+
+  pn_connection_driver_t driver{};
+  pn_session_t* session = nullptr;
+  std::unique_ptr<Transport> transport;
+  std::optional<SaslClient> sasl;  // Until the login is accepted.
+  std::shared_ptr<std::vector<char>> in = std::make_shared<std::vector<char>>(bufferBytes);
+  std::shared_ptr<std::string> out = std::make_shared<std::string>();
+  size_t written = 0;
+  std::string toWrite;  // After `out`.
+  bool writing = false;
+  bool up = false;
+  std::optional<std::string> ending;  // Set by an event, and acted on after it.
+};
+
+Connection::Connection(LinkContext context)
+    : context_(std::move(context)),
+      deadline_(context_.loop),
+      flush_(context_.loop),
+      heartbeat_(context_.loop) {}
+
+Connection::~Connection() = default;
+
+pn_session_t* Connection::session() const {
+  return attempt_ && attempt_->up && !hangingUp_ ? attempt_->session : nullptr;
+}
+
+std::string Connection::where() const {
+  const Endpoint& endpoint = context_.config().endpoints[endpoint_];
+  return fmt::format("{}://{}", endpoint.scheme, endpoint.hostAndPort());
+}
+
+void Connection::dial(std::string clientId) {
+  clientId_ = std::move(clientId);
+  failures_.clear();
+  hangingUp_ = false;
+  tryEndpoint(0);
+}
+
+void Connection::tryEndpoint(size_t index) {
+  endpoint_ = index;
+  attempt_ = std::make_unique<Attempt>();
+  attempt_->transport =
+      makeSocketTransport(context_.loop, context_.config().endpoints[index], context_.config().tls);
+  deadline_.start(connectTimeout, [this] {
+    end(fmt::format("it did not open a session within {} s", connectTimeout.count()));
+  });
+  attempt_->transport->open([this](const std::string& failure) { failure.empty() ? begin() : end(failure); });
+}
+
+void Connection::begin() {
+  const LinkConfig& link = context_.config();
+  const Options& options = optionsOf(link);
+  const std::string hostname =
+      options.virtualHost.empty() ? link.endpoints[endpoint_].host : options.virtualHost;
+  if (options.mechanism != "NONE") attempt_->sasl.emplace(link, hostname, attempt_->toWrite);
+
+  pn_connection_driver_t& driver = attempt_->driver;
+  pn_transport_set_max_frame(driver.transport, maxFrameBytes);
+  // Proton announces half of it.
+  pn_transport_set_idle_timeout(driver.transport, static_cast<pn_millis_t>(2000 * options.keepAlive.count()));
+  pn_connection_set_container(driver.connection, clientId_.c_str());
+  pn_connection_set_hostname(driver.connection, hostname.c_str());
+  pn_connection_open(driver.connection);
+  attempt_->session = pn_session(driver.connection);
+  pn_session_set_incoming_capacity(attempt_->session, maxUnreadBytes);
+  pn_session_open(attempt_->session);
+  read();
+  pump();
+}
+
+void Connection::hangUp() {
+  if (std::exchange(hangingUp_, true)) return;
+  const bool up = attempt_ && attempt_->up;
+  if (up) pn_connection_close(attempt_->driver.connection);
+  if (up) flush();
+  deadline_.start(up ? closeTimeout : 0s, [this] { end(""); });
+}
+
+void Connection::flush() {
+  if (attempt_ && !flush_.running()) flush_.start(0s, [this] { pump(); });
+}
+
+void Connection::read() {
+  attempt_->transport->readSome(*attempt_->in, [this, buffer = attempt_->in](const std::string& failure,
+                                                                             size_t bytes) {
+    if (!failure.empty()) {
+      end(fmt::format("{}: {}", attempt_->up ? "the connection was lost" : "no session was opened", failure));
+      return;
+    }
+    take({buffer->data(), bytes});
+    if (!attempt_->ending) read();
+    pump();
+  });
+}
+
+void Connection::take(std::string_view bytes) {
+  Attempt& attempt = *attempt_;
+  try {
+    if (attempt.sasl && attempt.sasl->advance(bytes, attempt.toWrite)) attempt.sasl.reset();
+  } catch (const Problem& problem) {
+    attempt.ending = fmt::format("{}; {}", problem.what(), problem.fix());
+  } catch (const Undecodable&) {
+    attempt.ending = "the broker sent a malformed SASL frame";
+  }
+  while (!bytes.empty() && !attempt.ending) {
+    dispatch();
+    const pn_rwbytes_t room = pn_connection_driver_read_buffer(&attempt.driver);
+    if (room.size == 0) break;
+    const size_t count = bytes.copy(room.start, room.size);
+    bytes.remove_prefix(count);
+    pn_connection_driver_read_done(&attempt.driver, count);
+  }
+}
+
+void Connection::dispatch() {
+  while (pn_event_t* const event = pn_connection_driver_next_event(&attempt_->driver)) {
+    if (pn_event_link(event) == nullptr) {
+      handleOwn(event);
+    } else if (session() != nullptr && !attempt_->ending) {
+      handle(event);
+    }
+  }
+}
+
+void Connection::handleOwn(pn_event_t* event) {
+  Attempt& attempt = *attempt_;
+  const auto endWith = [&](const char* what, pn_condition_t* condition) {
+    const std::string reason = textOf(condition);
+    if (!attempt.ending) attempt.ending = what + (reason.empty() ? "" : ": " + reason);
+  };
+  switch (pn_event_type(event)) {
+    case PN_SESSION_REMOTE_OPEN:
+      if (hangingUp_ || pn_event_session(event) != attempt.session) break;
+      attempt.up = true;
+      deadline_.cancel();
+      connected();
+      break;
+    case PN_SESSION_REMOTE_CLOSE:
+      endWith("the broker ended the session", pn_session_remote_condition(pn_event_session(event)));
+      break;
+    case PN_CONNECTION_REMOTE_CLOSE:
+      endWith("the broker closed the connection", pn_connection_remote_condition(attempt.driver.connection));
+      break;
+    case PN_TRANSPORT_ERROR:
+    case PN_TRANSPORT_CLOSED:
+      endWith("the connection was lost", pn_transport_condition(attempt.driver.transport));
+      break;
+    default: break;
+  }
+}
+
+void Connection::pump() {
+  Attempt& attempt = *attempt_;
+  if (!attempt.sasl && !attempt.ending) {
+    const std::int64_t now = nowMs();
+    const std::int64_t due = pn_transport_tick(attempt.driver.transport, now);
+    if (due != 0 && !heartbeat_.running())
+      heartbeat_.start(std::chrono::milliseconds(std::clamp<std::int64_t>(due - now, 1, 1000)),
+                       [this] { pump(); });
+    dispatch();
+    if (session() != nullptr && !attempt.ending) handled();
+  }
+  flush_.cancel();
+  if (attempt.ending) {
+    end(std::string(*attempt.ending));
+  } else {
+    write();
+  }
+}
+
+void Connection::write() {
+  Attempt& attempt = *attempt_;
+  if (attempt.writing) return;
+  std::string& out = *attempt.out;
+  if (attempt.written == out.size()) {
+    out.assign(std::exchange(attempt.toWrite, {}));
+    attempt.written = 0;
+    while (!attempt.sasl && out.size() < bufferBytes) {
+      const pn_bytes_t bytes = pn_connection_driver_write_buffer(&attempt.driver);
+      if (bytes.size == 0) break;
+      out += viewOf(bytes);
+      pn_connection_driver_write_done(&attempt.driver, bytes.size);
+    }
+  }
+  if (out.empty()) return;
+  attempt.writing = true;
+  attempt.transport->writeSome(std::string_view(out).substr(attempt.written),
+                               [this, buffer = attempt.out](const std::string& failure, size_t bytes) {
+                                 // The read that is under way gives the better reason: what the broker said
+                                 // last.
+                                 if (!failure.empty()) return;
+                                 attempt_->writing = false;
+                                 attempt_->written += bytes;
+                                 pump();
+                               });
+}
+
+void Connection::end(const std::string& cause) {
+  const bool wasUp = attempt_ && attempt_->up;
+  attempt_.reset();
+  for (Timer* timer : {&deadline_, &flush_, &heartbeat_}) timer->cancel();
+  if (wasUp) failures_.clear();
+  failures_ += fmt::format("{}{}: {}", failures_.empty() ? "" : "; ", where(), cause);
+  if (!hangingUp_ && !wasUp && endpoint_ + 1 < context_.config().endpoints.size()) {
+    tryEndpoint(endpoint_ + 1);
+  } else {
+    disconnected(hangingUp_ ? "" : std::string(failures_));
+  }
+}
+
+}  // namespace topicbridge::amqp

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <proton/condition.h>
+#include <proton/event.h>
+#include <proton/link.h>
+
+#include <memory>
+#include <string>
+
+#include "adapters/amqp/options.h"
+#include "bridge/adapter.h"
+
+namespace topicbridge::amqp {
+
+// "name: description", or nothing.
+std::string textOf(pn_condition_t* condition);
+// Makes it a topic or a queue at that address.
+void aimTerminus(pn_terminus_t* terminus, const std::string& address, bool isQueue);
+// The broker has attached the link. One that refuses attaches without its own end, and then detaches.
+bool isAttached(pn_link_t* link);
+
+// A connection with one session, to the first of a link's addresses that accepts one. Proton's engine is
+// driven from the loop. Derive from it to hear the events.
+class Connection {
+ public:
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+ protected:
+  explicit Connection(LinkContext context);
+  virtual ~Connection();
+
+  void dial(std::string clientId);
+  // disconnected() follows, with no cause, once the broker has taken what was sent.
+  void hangUp();
+  // Call after changing Proton's objects from outside an event.
+  void flush();
+  // Null unless connected.
+  [[nodiscard]] pn_session_t* session() const;
+  [[nodiscard]] const LinkContext& context() const { return context_; }
+  [[nodiscard]] const Profile& profile() const { return optionsOf(context_.config()).profile; }
+  [[nodiscard]] const std::string& clientId() const { return clientId_; }
+  [[nodiscard]] std::string where() const;
+
+  virtual void connected() = 0;
+  // An event of a link or a delivery.
+  virtual void handle(pn_event_t* event) = 0;
+  // No more events are waiting.
+  virtual void handled() = 0;
+  // All of Proton's objects are gone.
+  virtual void disconnected(const std::string& cause) = 0;
+
+ private:
+  struct Attempt;
+
+  void tryEndpoint(size_t index);
+  void begin();
+  void read();
+  void take(std::string_view bytes);
+  void dispatch();
+  void handleOwn(pn_event_t* event);
+  void pump();
+  void write();
+  void end(const std::string& cause);
+
+  LinkContext context_;
+  std::string clientId_;
+  size_t endpoint_ = 0;
+  std::string failures_;
+  bool hangingUp_ = false;
+  std::unique_ptr<Attempt> attempt_;
+  Timer deadline_;
+  Timer flush_;
+  Timer heartbeat_;
+};
+
+}  // namespace topicbridge::amqp

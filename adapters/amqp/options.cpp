@@ -1,0 +1,112 @@
+#include "adapters/amqp/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "mappings/text.h"
+#include "mappings/units.h"
+
+namespace topicbridge::amqp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t longestSuffix = 4;
+
+bool fitsClientId(const Profile& profile, char c) {
+  return profile.clientIdSigns.empty() || std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+         profile.clientIdSigns.find(c) != std::string_view::npos;
+}
+
+void readSign(const Field& field, char& sign) {
+  const auto text = field.text();
+  if (!text) return;
+  if (text->size() != 1 || std::ispunct(static_cast<unsigned char>(text->front())) == 0) {
+    field.error(fmt::format("`{}` cannot be {}", field.key(), inQuotes(*text)),
+                "give one sign, in quotes, as in \"/\"");
+    return;
+  }
+  sign = text->front();
+}
+
+Profile readProfile(Section& section, const LinkConfig& link) {
+  std::vector<std::string> names;
+  names.reserve(profiles.size());
+  for (const Profile& profile : profiles) names.emplace_back(profile.name);
+  Profile profile =
+      *std::ranges::find(profiles, section["profile"].choice(names).value_or("generic"), &Profile::name);
+  readSign(section["separator"], profile.separator);
+  readSign(section["wildcard_one"], profile.oneLevel);
+  readSign(section["wildcard_many"], profile.anyLevels);
+  if (!profile.duplicateIdProperty.empty() && section["duplicate_detection"].flag() == false)
+    profile.duplicateIdProperty = "";
+  const bool fits = std::ranges::all_of(link.clientId, [&](char c) { return fitsClientId(profile, c); });
+  if (!fits || link.clientId.size() + longestSuffix > profile.maxClientIdBytes) {
+    section["client_id"].error(
+        fmt::format("the broker would refuse the client id {}", inQuotes(link.clientId)),
+        fmt::format("use up to {} letters, digits and {}", profile.maxClientIdBytes - longestSuffix,
+                    profile.clientIdSigns.empty() ? "signs" : profile.clientIdSigns));
+  }
+  return profile;
+}
+
+void configure(Section& section, LinkConfig& link) {
+  const Endpoint& endpoint = link.endpoints.front();
+  if (link.tls && endpoint.scheme == "amqp")
+    section["url"].error("`tls` is set, but amqp:// is plain text", "write amqps://, or remove `tls`");
+  if (endpoint.path.size() > 1)
+    section["url"].error("an AMQP URL has no path",
+                         "remove it; `virtual_host` names a virtual host, and mappings name addresses");
+
+  Options options{readProfile(section, link)};
+  const Field sasl = section["sasl"];
+  options.mechanism =
+      sasl.choice({"PLAIN", "EXTERNAL", "ANONYMOUS", "NONE"}).value_or(link.username ? "PLAIN" : "");
+  if (sasl && (options.mechanism == "PLAIN") != link.username.has_value())
+    sasl.error("a login goes with PLAIN, and only with that", "remove `sasl`, or add or remove `username`");
+  options.virtualHost = section["virtual_host"].text().value_or("");
+  options.keepAlive = section["keep_alive"].seconds(1s, 1h).value_or(options.keepAlive);
+  options.maxMessageBytes = section["max_message_size"].size(kibibyte).value_or(unlimited);
+
+  const Profile& profile = options.profile;
+  // A level that holds the separator or a wildcard is spelt without it, so that it stays one level.
+  std::string reserved(profile.reserved);
+  if (profile.separator != '/') reserved += {profile.separator, profile.oneLevel, profile.anyLevels};
+  link.capabilities = {
+      .protocol = "AMQP 1.0",
+      .naming = {.separator = profile.separator, .reserved = reserved},
+      .properties = true,
+      .addresses = true,
+      .typedProperties = true,
+      .queues = true,
+      .addressFault = [profile](std::string_view topic) { return addressFault(profile, topic, false, ""); },
+      .queueFault = [profile](std::string_view queue) { return addressFault(profile, queue, true, ""); }};
+  link.options = std::move(options);
+}
+
+}  // namespace
+
+LinkKind linkKind() { return {{{"amqp", 5672, false}, {"amqps", 5671, true}}, configure}; }
+
+std::string clientIdOf(const Profile& profile, const std::string& base, const std::string& suffix) {
+  std::string id = base + suffix;
+  std::ranges::replace_if(id, [&](char c) { return !fitsClientId(profile, c); }, '_');
+  return id;
+}
+
+std::string addressFault(const Profile& profile, std::string_view address, bool isQueue,
+                         std::string_view clientId) {
+  const size_t limit = profile.maxAddressBytes - (profile.countsClientId ? clientId.size() : 0);
+  if (address.empty() || address.size() > limit)
+    return fmt::format("an address on this broker has 1 to {} bytes, and this has {}", limit, address.size());
+  if (!isPlainText(address)) return fmt::format("the address {} is not plain UTF-8 text", inQuotes(address));
+  for (std::string_view rest = isQueue ? "" : address; !rest.empty();) {
+    const std::string_view level = takeUntil(rest, profile.separator);
+    if (level.size() == 1 && (level.front() == profile.oneLevel || level.front() == profile.anyLevels))
+      return fmt::format("the topic {} has a wildcard as a level", inQuotes(address));
+  }
+  return "";
+}
+
+}  // namespace topicbridge::amqp

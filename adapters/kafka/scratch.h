@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bridge/adapter.h"
+
+// What a probe needs; see Adapter.
+namespace topicbridge::kafka {
+
+void isolate(LinkConfig& link);
+std::string removeScratch(const LinkContext& context, const std::string& topic);
+
+}  // namespace topicbridge::kafka
