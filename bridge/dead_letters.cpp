@@ -13,11 +13,11 @@ void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view 
   queues_.addCopy(*queues_.find(deadLetterQueue), copy);
   ++counters_.deadLettered;
   if (!throttle_.allows(route.mapping.empty() ? route.from : route.mapping)) return;
-  log::warning("{} is dead-lettering: {}. See: topicbridge get {} --browse --json",
-               route.mapping.empty()
-                   ? (route.from == busName ? "the bus" : fmt::format("link \"{}\"", route.from))
-                   : fmt::format("mapping \"{}\" ({} to {})", route.mapping, route.from, route.to),
-               reason, deadLetterQueue);
+  std::string who = route.from == busName ? "the bus" : fmt::format("link \"{}\"", route.from);
+  if (!route.mapping.empty())
+    who = fmt::format("mapping \"{}\" ({} to {})", route.mapping, route.from, route.to);
+  log::warning("{} is dead-lettering: {}. See: topicbridge get {} --browse --json", who, reason,
+               deadLetterQueue);
 }
 
 void DeadLetters::addFromBus(const Copy& copy, std::string_view reason) {

@@ -250,13 +250,8 @@ void Outbound::settle(Flight& flight) {
       if (!mustRewind_) moveToSeat(passenger.item, *passenger.divertedTo);
       continue;
     }
-    if (passenger.fate == Fate::expired) {
-      if (!mustRewind_ && !refused && core_.queues.settle(passenger.item)) core_.counters.drop(Drop::expired);
-      continue;
-    }
-    if (passenger.fate == Fate::unfit) {
-      if (!mustRewind_ && !refused)
-        settle(passenger.item, {Kind::rejected, std::string(passenger.fault)}, "");
+    if (passenger.fate == Fate::expired || passenger.fate == Fate::unfit) {
+      if (!mustRewind_ && !refused) settleUnsent(passenger);
       continue;
     }
     const Outcome& outcome = flight.outcomes.at(sent);
@@ -276,6 +271,14 @@ void Outbound::settle(Flight& flight) {
   if (!mustRewind_) {
     backoff_.reset();
     supervisor_.notice(refusalSubject, std::nullopt);
+  }
+}
+
+void Outbound::settleUnsent(const Passenger& passenger) {
+  if (passenger.fate == Fate::unfit) {
+    settle(passenger.item, {Kind::rejected, std::string(passenger.fault)}, "");
+  } else if (core_.queues.settle(passenger.item)) {
+    core_.counters.drop(Drop::expired);
   }
 }
 

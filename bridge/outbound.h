@@ -65,6 +65,7 @@ class Outbound {
   void launch();
   void land();
   void settle(Flight& flight);
+  void settleUnsent(const Passenger& passenger);
   void settle(const Item& item, const Outcome& outcome, std::string_view address);
   void moveToSeat(const Item& item, WaitingRoom::Seat& seat);
   void forEachEchoingLedger(std::string_view address, const std::function<void(EchoLedger&)>& action);

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 
 #include "bridge/formats/jms.h"
@@ -26,9 +25,11 @@ Value valueOf(const std::optional<Field>& field) {
 
 // Of repeated names the last counts, as in a map that was filled in order.
 Value propertyOf(const Message& message, std::string_view name) {
-  const auto last = std::find_if(message.properties.rbegin(), message.properties.rend(),
-                                 [&](const Property& property) { return property.name == name; });
-  if (last == message.properties.rend()) return {};
+  const Property* last = nullptr;
+  for (const Property& property : message.properties) {
+    if (property.name == name) last = &property;
+  }
+  if (last == nullptr) return {};
   const auto& text = last->value;
   return text ? readValue(last->type, *text).value_or(Value()) : Value();
 }

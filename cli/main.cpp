@@ -120,12 +120,13 @@ class CommandLine {
         ->check(checkProperty);
   }
 
-  CLI::Option* addParameter(CLI::App& sub, const std::string& flag, const char* type,
-                            const char* description) {
-    std::string key = flag;
-    std::ranges::replace(key, '-', '_');
-    const auto keep = [this, key](const std::string& value) { arguments_.parameters[key] = value; };
-    return sub.add_option_function<std::string>("--" + flag, keep, description)->type_name(type);
+  CLI::Option* addParameter(CLI::App& sub, const char* flag, const char* type, const char* description) {
+    const auto keep = [this, flag](const std::string& value) {
+      std::string key = flag;
+      std::ranges::replace(key, '-', '_');
+      arguments_.parameters[key] = value;
+    };
+    return sub.add_option_function<std::string>(std::string("--") + flag, keep, description)->type_name(type);
   }
 
   CLI::Option* addSwitch(CLI::App& sub, const char* flag, const char* key, const char* value,

@@ -13,7 +13,7 @@ namespace topicbridge::cli {
 namespace {
 
 using mqsc::Result;
-using Outcome = Result::Outcome;
+using Ending = Result::Outcome;
 
 // Only UTF-16, or a file without line feeds, has to be held whole.
 constexpr size_t maxHeldBytes = 256 * mebibyte;
@@ -61,8 +61,8 @@ class Console {
     emit(summary());
   }
 
-  [[nodiscard]] bool hasRunAny() const { return countOf(Outcome::done) > 0; }
-  [[nodiscard]] bool hasFailures() const { return countOf(Outcome::failed) + countOf(Outcome::invalid) > 0; }
+  [[nodiscard]] bool hasRunAny() const { return countOf(Ending::done) > 0; }
+  [[nodiscard]] bool hasFailures() const { return countOf(Ending::failed) + countOf(Ending::invalid) > 0; }
 
  private:
   struct Entry {
@@ -83,7 +83,7 @@ class Console {
 
   void submit(const mqsc::Statement& statement) {
     Result verified = mqsc::evaluate(statement);
-    if (!remote_ || verified.outcome != Outcome::done) {
+    if (!remote_ || verified.outcome != Ending::done) {
       entries_.push_back({std::exchange(echo_, {}), std::move(verified)});
       return;
     }
@@ -120,17 +120,17 @@ class Console {
 
   static Result resultOf(const boost::json::value& answer) {
     const auto& names = Result::outcomeNames;
-    return {static_cast<Outcome>(std::ranges::find(names, textOf(answer.at("outcome"))) - names.begin()),
+    return {static_cast<Ending>(std::ranges::find(names, textOf(answer.at("outcome"))) - names.begin()),
             textOf(answer.at("report"))};
   }
 
-  [[nodiscard]] size_t countOf(Outcome outcome) const { return counts_.at(static_cast<size_t>(outcome)); }
+  [[nodiscard]] size_t countOf(Ending outcome) const { return counts_.at(static_cast<size_t>(outcome)); }
 
   [[nodiscard]] std::string summary() const {
     const auto plural = [](size_t count) { return count == 1 ? "" : "s"; };
-    const size_t skipped = countOf(Outcome::skipped);
-    const size_t invalid = countOf(Outcome::invalid);
-    const size_t refused = countOf(Outcome::failed);
+    const size_t skipped = countOf(Ending::skipped);
+    const size_t invalid = countOf(Ending::invalid);
+    const size_t refused = countOf(Ending::failed);
     std::string text = skipped == 0 ? ""
                                     : fmt::format("{} command{} skipped.\n", counted(skipped),
                                                   skipped == 1 ? " was" : "s were");

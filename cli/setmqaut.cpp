@@ -52,9 +52,12 @@ Grant readWords(Arguments& arguments) {
       if (change != "-REMOVE" && (!isSigned || !mqsc::isAmong(change.substr(1), mqsc::authorities)))
         throw Problem(fmt::format("{} is no flag or authority of setmqaut", inQuotes(word)), usage);
       grant.changes.push_back(change);
-    } else if (++at == words.size() || !isPlainText(words[at])) {
+      continue;
+    }
+    ++at;
+    if (at == words.size() || !isPlainText(words[at]))
       throw Problem(word + " needs a value in plain text", usage);
-    } else if (namesHolder) {
+    if (namesHolder) {
       holders[word == "-g" ? "GROUP" : "PRINCIPAL"] += mqsc::inSingleQuotes(words[at]) + " ";
     } else {
       *flags.at(word) = words[at];

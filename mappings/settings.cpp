@@ -15,7 +15,7 @@
 namespace topicbridge {
 namespace {
 
-using Kind = YamlNode::Kind;
+using NodeKind = YamlNode::Kind;
 constexpr size_t none = std::string_view::npos;
 constexpr size_t maxValueBytes = mebibyte;
 
@@ -246,17 +246,18 @@ std::optional<std::string> Field::secretFromFile() const {
 
 std::vector<Field> Field::items() const {
   if (node_ == nullptr) return {};
-  if (node_->kind != Kind::list) return {*this};
+  if (node_->kind != NodeKind::list) return {*this};
   std::vector<Field> items;
   items.reserve(node_->items.size());
   for (const auto& item : node_->items) {
-    items.emplace_back(*context_, subject_, key_, item->kind == Kind::null ? keyAt_ : item->at, item.get());
+    items.emplace_back(*context_, subject_, key_, item->kind == NodeKind::null ? keyAt_ : item->at,
+                       item.get());
   }
   return items;
 }
 
 Section::Section(Field field) : field_(std::move(field)) {
-  if (field_ && !field_.isNull() && field_.node_->kind != Kind::map) {
+  if (field_ && !field_.isNull() && field_.node_->kind != NodeKind::map) {
     field_.error(fmt::format("{} must be a map of keys and values",
                              field_.key_.empty() ? "the config" : "`" + field_.key_ + "`"),
                  "write key: value pairs, with a space after each colon");
@@ -306,7 +307,7 @@ void Section::finish() {
   for (const auto& member : members()) {
     const bool expected =
         contains(known_, member.key) || contains(unsupported_, member.key) || member.key.starts_with("x-");
-    const bool valueless = member.value->kind == Kind::null;
+    const bool valueless = member.value->kind == NodeKind::null;
     // A stray piece without a value may be part of a password, so it is not repeated.
     if (expected) {
       afterPassword = member.key.ends_with("password");

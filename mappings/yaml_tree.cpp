@@ -19,7 +19,7 @@
 namespace topicbridge {
 namespace {
 
-using Kind = YamlNode::Kind;
+using NodeKind = YamlNode::Kind;
 constexpr size_t maxExpandedBytes = 64 * mebibyte;
 
 Position positionOf(const YAML::Mark& mark) {
@@ -43,11 +43,11 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    finish(start(Kind::null, mark), anchor);
+    finish(start(NodeKind::null, mark), anchor);
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
-    YamlNode node = start(Kind::scalar, mark);
+    YamlNode node = start(NodeKind::scalar, mark);
     node.scalar = value;
     node.quote = quoteAround(value, text_.substr(std::min<size_t>(mark.pos, text_.size())));
     node.bytes = value.size();
@@ -64,11 +64,11 @@ class TreeBuilder : public YAML::EventHandler {
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::list, mark, anchor);
+    open(NodeKind::list, mark, anchor);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::map, mark, anchor);
+    open(NodeKind::map, mark, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -92,7 +92,7 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
-  YamlNode start(Kind kind, const YAML::Mark& mark) {
+  YamlNode start(NodeKind kind, const YAML::Mark& mark) {
     at_ = positionOf(mark);
     count(1, 0);
     YamlNode node;
@@ -101,7 +101,7 @@ class TreeBuilder : public YAML::EventHandler {
     return node;
   }
 
-  void open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  void open(NodeKind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
     open_.push_back({start(kind, mark), anchor, {}, {}, {}});
     if (open_.size() > maxYamlDepth) {
       throw Problem(fmt::format("the file is nested more than {} deep", maxYamlDepth),
@@ -128,17 +128,17 @@ class TreeBuilder : public YAML::EventHandler {
 
   void attach(const YamlNode::Ptr& node) {
     if (open_.empty()) {
-      if (root_ && root_->kind != Kind::null && node->kind != Kind::null) {
+      if (root_ && root_->kind != NodeKind::null && node->kind != NodeKind::null) {
         at_ = node->at;
         throw Problem("a second YAML document starts here", "remove the --- line above it");
       }
-      if (!root_ || node->kind != Kind::null) root_ = node;
+      if (!root_ || node->kind != NodeKind::null) root_ = node;
       return;
     }
     Open& parent = open_.back();
     parent.node.weight += node->weight;
     parent.node.bytes += node->bytes;
-    if (parent.node.kind == Kind::list) {
+    if (parent.node.kind == NodeKind::list) {
       parent.node.items.push_back(node);
     } else if (!parent.key) {
       parent.key = node;
@@ -148,10 +148,10 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void addMember(Open& map, const YamlNode& key, const YamlNode::Ptr& value) {
-    if (key.kind != Kind::scalar) {
+    if (key.kind != NodeKind::scalar) {
       diagnostics_.error(key.at, "a key must be a word",
                          "check for a stray comma or colon, or a template's {{ }} that was not filled in");
-    } else if (key.scalar == "<<" && (value->kind == Kind::map || value->kind == Kind::list)) {
+    } else if (key.scalar == "<<" && (value->kind == NodeKind::map || value->kind == NodeKind::list)) {
       map.merged.push_back(value);
       map.merged.insert(map.merged.end(), value->items.begin(), value->items.end());
     } else if (const auto [first, isNew] = map.lineOfKey.emplace(key.scalar, key.at.line); isNew) {

@@ -112,7 +112,7 @@ void Connection::begin() {
       options.virtualHost.empty() ? link.endpoints[endpoint_].host : options.virtualHost;
   if (options.mechanism != "NONE") attempt_->sasl.emplace(link, hostname, attempt_->toWrite);
 
-  pn_connection_driver_t& driver = attempt_->driver;
+  const pn_connection_driver_t& driver = attempt_->driver;
   pn_transport_set_max_frame(driver.transport, maxFrameBytes);
   // Proton announces half of it.
   pn_transport_set_idle_timeout(driver.transport, static_cast<pn_millis_t>(2000 * options.keepAlive.count()));

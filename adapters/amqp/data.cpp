@@ -117,7 +117,7 @@ std::optional<std::string_view> Described::contents(pn_type_t type) const {
 }
 
 pn_data_t* Data::start(std::uint64_t code, pn_type_t type) {
-  pn_data_t* const data = get();
+  pn_data_t* const data = data_.get();
   pn_data_clear(data);
   pn_data_put_described(data);
   pn_data_enter(data);
@@ -146,7 +146,7 @@ void Data::check(std::string_view value) {
 
 pn_data_t* Data::open(std::string_view value) {
   check(value);
-  pn_data_t* const data = get();
+  pn_data_t* const data = data_.get();
   pn_data_clear(data);
   const ssize_t used = pn_data_decode(data, value.data(), value.size());
   if (used == PN_OUT_OF_MEMORY) throw Undecodable("one of its sections has more than 65,535 values");

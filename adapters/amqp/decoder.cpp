@@ -221,7 +221,8 @@ void Decoder::readApplicationProperties(pn_data_t* map) {
 
 void Decoder::readBody(const std::vector<Described>& sections) {
   const auto isKind = [&](BodyKind kind) { return bodyKind_ == static_cast<size_t>(kind); };
-  if (sections.empty() || (sections.size() == 1 && sections.front().value == "\x40")) {
+  constexpr char encodedNull = 0x40;
+  if (sections.empty() || (sections.size() == 1 && sections.front().value.starts_with(encodedNull))) {
     message_.isText = isKind(BodyKind::text);
     return;
   }

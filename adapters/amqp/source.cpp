@@ -217,6 +217,20 @@ class AmqpSource : public Source, private Connection {
     });
   }
 
+  // Returns whether the broker has answered the attach.
+  bool attach(std::pair<const Node, Feed>& entry, Clock::time_point now) {
+    Feed& feed = entry.second;
+    if (!feed.receiver && feed.retryAt <= now) {
+      feed.receiver =
+          std::make_shared<Receiver>(session(), profile(), entry.first, feed.role == Role::ending);
+      pn_link_set_context(feed.receiver->link(), &entry);
+    }
+    if (!feed.receiver || !isAttached(feed.receiver->link())) return false;
+    if (std::exchange(feed.refused, false) || !reportedUp_)
+      observer_.notice(entry.first.address, std::nullopt);
+    return true;
+  }
+
   // Takes each feed a step towards its role.
   void advance() {
     const Clock::time_point now = Clock::now();
@@ -224,15 +238,8 @@ class AmqpSource : public Source, private Connection {
     bool hasOld = false;
     bool hasWork = false;
     for (auto& entry : feeds_) {
-      Feed& feed = entry.second;
-      if (!feed.receiver && feed.retryAt <= now) {
-        feed.receiver =
-            std::make_shared<Receiver>(session(), profile(), entry.first, feed.role == Role::ending);
-        pn_link_set_context(feed.receiver->link(), &entry);
-      }
-      const bool attached = feed.receiver && isAttached(feed.receiver->link());
-      if (attached && std::exchange(feed.refused, false)) observer_.notice(entry.first.address, std::nullopt);
-      if (attached && !reportedUp_) observer_.notice(entry.first.address, std::nullopt);
+      const Feed& feed = entry.second;
+      const bool attached = attach(entry, now);
       if (feed.role == Role::wanted) subscribed = subscribed && (attached || feed.refused);
       hasOld = hasOld || (feed.role != Role::wanted && !feed.refused);
       hasWork = hasWork || feed.role != Role::wanted || !attached;

@@ -61,10 +61,10 @@ void unescapeNames(std::vector<Property>& properties, Arena& arena) {
 std::optional<std::string_view> takeProperty(std::vector<Property>& properties, std::string_view name,
                                              bool (*fits)(const Property&)) {
   const auto found = std::ranges::find(properties, name, &Property::name);
-  if (found == properties.end() || !found->value) return std::nullopt;
-  if (fits == nullptr ? found->type != ValueType::string || !isPlainText(*found->value) : !fits(*found))
-    return std::nullopt;
+  if (found == properties.end()) return std::nullopt;
   const auto value = found->value;
+  if (!value || (fits == nullptr ? found->type != ValueType::string || !isPlainText(*value) : !fits(*found)))
+    return std::nullopt;
   properties.erase(found);
   return value;
 }

@@ -9,7 +9,7 @@ namespace topicbridge::rfh2 {
 namespace {
 
 constexpr std::uint32_t bigEndian = 273;
-constexpr size_t fixedBytes = 36;
+constexpr size_t bytesBeforeFolders = 36;
 
 void putWord(std::string& out, size_t word) {
   for (const unsigned shift : {24U, 16U, 8U, 0U}) out += static_cast<char>(word >> shift);
@@ -106,7 +106,7 @@ std::string headerFor(const Message& message, std::string_view topic, std::strin
             element("Top", printable(topic)) + (message.retain ? element("Ret", "1", "boolean") : ""));
 
   std::string header = "RFH ";
-  for (const size_t word : {size_t{2}, fixedBytes + folders.size(), size_t{bigEndian},
+  for (const size_t word : {size_t{2}, bytesBeforeFolders + folders.size(), size_t{bigEndian},
                             size_t{ccsidOf(charset).value_or(utf8Ccsid)}})
     putWord(header, word);
   header += message.isText ? "MQSTR   " : "        ";

@@ -87,7 +87,7 @@ Value testText(const SelectorProgram& program, const SelectorProgram::Step& step
   if (step.op == Op::like || step.op == Op::notLike)
     return program.patterns[step.index].matches(*text) == (step.op == Op::like);
   const auto& list = program.lists[step.index];
-  return std::binary_search(list.begin(), list.end(), *text) == (step.op == Op::in);
+  return std::ranges::binary_search(list, *text, std::less<>()) == (step.op == Op::in);
 }
 
 void run(const SelectorProgram& program, const SelectorProgram::Step& step, std::vector<Value>& stack) {
