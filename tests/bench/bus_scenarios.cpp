@@ -18,7 +18,7 @@ class BusRig {
     token_ = trimmed(test::contentsOf(gateway.folder().path() / "data" / "admin.token"));
   }
 
-  void mqsc(const std::string& script) {
+  void mqsc(const std::string& script) const {
     gateway.folder().write("script", script);
     if (gateway.shell("tb mqsc -f script >/dev/null").status != 0) throw std::runtime_error("MQSC failed");
   }
@@ -93,7 +93,8 @@ Figures withDepth(size_t depth) {
     const double each = rig.cpuOf(sought, [&] {
       for (size_t count = 0; count < sought; ++count) {
         const std::string wanted = std::to_string(byId ? count * 7919 % sought : count);
-        const boost::json::value got = rig.post(path + (byId ? "get?correlation_id=" + wanted : "get"));
+        const boost::json::value got =
+            rig.post(fmt::format("{}get{}", path, byId ? "?correlation_id=" + wanted : ""));
         if (got.at_pointer("/messages/0/body").as_string() != wanted) figures.faults = "the wrong message";
         rig.post(fmt::format("/api/units/{}/commit", got.at("unit").as_string().c_str()));
       }

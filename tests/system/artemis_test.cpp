@@ -11,7 +11,6 @@ namespace {
 using namespace std::string_literals;
 using testing::IsSupersetOf;
 using testing::Pair;
-using testing::UnorderedElementsAre;
 using Fields = JmsApp::Fields;
 
 class AmqpOnArtemis : public BusProcess {
@@ -76,7 +75,7 @@ TEST_F(AmqpOnArtemis, JmsMqttAndKafkaShareOneTreeThroughEveryRestart) {
 
 TEST_F(AmqpOnArtemis, EveryKindOfMessageComesBackWholeOverMqttAndKafka) {
   REQUIRE_KAFKA();
-  Kafka& kafka = Kafka::shared();
+  const Kafka& kafka = Kafka::shared();
   const auto inBetween = mqtt.listen({"kinds/#"});
   kafka.createTopic("kinds");
   GatewayProcess second;
@@ -158,7 +157,7 @@ TEST_F(AmqpOnArtemis, AFullOrForbiddenAddressWaitsAndStopsNoOther) {
   mqtt.publish({{"secret", "x"}, {"missing", "x"}, {"open", "passes"}});
 
   app().await("topic:open", 1);
-  for (const char* piece : {"\"secret\" wait: the broker refused the queue \"secret.Q\"",
+  for (const char* piece : {R"("secret" wait: the broker refused the queue "secret.Q")",
                             "does not have permission", "amqp:not-found", "\"full\" wait"})
     EXPECT_TRUE(gateway.logs(piece)) << piece;
   for (const char* queue : {"queue:full.Q", "queue:blocking.Q"}) {
@@ -176,10 +175,11 @@ TEST_F(AmqpOnArtemis, ManyTopicsShareFewSendersAndALargeBodyCrosses) {
                   {"name: in, from: jms, to: mqtt, topic: many/#, as: back/#"});
   other.start();
   run({jms(), mqtt.link("mqtt", ", driver: pipelined")}, {"name: out, from: mqtt, to: jms, topic: many/#"});
-  std::vector<Sample> samples;
-  for (size_t number = 0; number < 900; ++number)
-    samples.push_back({fmt::format("many/{}", number % 300), std::to_string(number)});
-  samples.push_back({"many/large", std::string(40'000'000, 'x')});
+  std::vector<Sample> samples(900);
+  for (size_t number = 0; number < samples.size(); ++number)
+    samples[number] = {fmt::format("many/{}", number % 300), std::to_string(number)};
+  samples.push_back({"many/large", ""});
+  samples.back().body->resize(40'000'000, 'x');
   mqtt.publish(samples);
   ASSERT_TRUE(back->gets(samples.size(), std::chrono::seconds(120)));
   EXPECT_THAT(back->bodies("back/7"), ElementsAre("7", "307", "607"));

@@ -82,8 +82,8 @@ using KafkaAndBus = BusProcess;
 
 TEST_F(KafkaAndBus, TypesAndPriorityCrossKafkaAndMqttToAnotherBus) {
   REQUIRE_KAFKA();
-  Mosquitto middle;
-  Kafka& kafka = Kafka::shared();
+  const Mosquitto middle;
+  const Kafka& kafka = Kafka::shared();
   kafka.createTopic("typed");
   GatewayProcess relay;
   relay.configure({kafka.link("k"), middle.link("m")},

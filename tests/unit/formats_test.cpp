@@ -90,8 +90,9 @@ TEST(Amqp, EveryFieldSurvivesUnderEveryProfileThatHasAnnotations) {
 TEST(Amqp, ABodyThatOnlyClaimsToBeEncodedIsSentAsBytes) {
   const Naming naming;
   amqp::Encoder encoder(amqp::profiles.front(), naming);
-  std::string deep = "\x45";
-  for (int depth = 0; depth < 40; ++depth) deep = "\xC0"s + static_cast<char>(deep.size() + 1) + "\1" + deep;
+  constexpr char emptyList = 0x45;
+  std::string deep{emptyList};
+  for (int depth = 0; depth < 40; ++depth) deep.insert(0, {'\xC0', static_cast<char>(deep.size() + 1), '\1'});
   for (const std::string& body : {"not AMQP"s, "\0\x53\x77\xC1\3\4\x40\x40"s, "\0\x53\x77"s + deep}) {
     const Message message{.body = body, .properties = {{"tb_body", "map"}}};
     EXPECT_THAT(std::string(encoder.encode(message).head), HasSubstr("\0\x53\x75\xB0"s));
@@ -138,7 +139,7 @@ TEST_F(Forms, NoFormLoopsAndEachComesBackAsItWent) {
     const std::string link = form.substr(4, form.find(',') - 4);
     arrive("a", {{"s/v1.2", "[né]", {{"colour", "red"}}}});
     ASSERT_TRUE(runUntil([&] { return !brokers[link].got.empty() && gateway().status().queued == 0; }));
-    FakeBroker::Got copy = brokers[link].got.front();
+    const FakeBroker::Got copy = brokers[link].got.front();
     echo(link, copy);
     EXPECT_EQ(dropped(Drop::echo), 1) << form;
 

@@ -193,10 +193,11 @@ TEST_F(LocalQueueTest, AgreesWithAPlainListThroughRandomWorkAndCrashes) {
                       .correlationId = kept.correlationId,
                       .priority = static_cast<std::uint8_t>(kept.priority)};
       gateway().producer("", BusProducer::To::topic, "t").send(message);
-      for (const char* queue : {"P", "F"}) model[queue].push_back(kept);
+      model["F"].push_back(kept);
+      model["P"].insert(std::ranges::upper_bound(model["P"], kept.priority, std::greater(), &Kept::priority),
+                        kept);
     }
     sync();
-    std::ranges::stable_sort(model["P"], std::greater(), &Kept::priority);
     Consumers::Query query{"", random() % 2 == 0 ? "P" : "F", {}, 1 + (random() % 12)};
     if (random() % 2 == 0) query.correlationId = std::to_string(random() % 4);
     const auto got = get(query);

@@ -21,6 +21,7 @@ TEST(MqscScript, JoinsLinesByRunmqscsRules) {
       "* a comment +\n\nDEF QL(A) DESCR('one +  \n*  CRDATE(2001-02-03) +\n\n    two -\n  three') MAX+\n "
       "DEPTH(1)\n"
       "  * indented\nDEF SUB(S) SELECTOR('2 +\n  * 3 = 6');\n end;\nDEF QL(NEVER)\n");
+  commands.reserve(script.statements.size());
   for (const mqsc::Statement& statement : script.statements)
     commands.push_back(fmt::format("{} {}", statement.line(), statement.text));
   EXPECT_THAT(commands, ElementsAre("3 DEF QL(A) DESCR('one two   three') MAXDEPTH(1)",
