@@ -97,6 +97,9 @@ class AmqpSink : public Sink, private Connection {
   static std::string keyOf(const Message& message) {
     return (message.atQueue ? "queue " : "topic ") + std::string(message.address);
   }
+  static std::string linkNameOf(const Message& message) {
+    return (message.atQueue ? "queue:" : "") + std::string(message.address);
+  }
   static std::string nameOf(std::string_view key) {
     return fmt::format("the {} {}", key.substr(0, 5), inQuotes(key.substr(6)));
   }
@@ -109,6 +112,7 @@ class AmqpSink : public Sink, private Connection {
     senders_.clear();
     byAge_.clear();
     ready_.clear();
+    closing_.clear();
     if (!closed_) observer_.down(cause);
     for (Job& job : std::exchange(jobs_, {})) job.done(std::move(job.outcomes));
     if (closed_) std::exchange(closed_, nullptr)();
@@ -120,6 +124,7 @@ class AmqpSink : public Sink, private Connection {
     const pn_event_type_t type = pn_event_type(event);
     if (type == PN_LINK_REMOTE_CLOSE || type == PN_LINK_REMOTE_DETACH) {
       if (sender != nullptr) lose(*sender, pn_link_remote_condition(link));
+      closing_.erase(pn_link_name(link));
       pn_link_free(link);
     } else if (sender != nullptr && type == PN_DELIVERY) {
       settle(*sender, pn_event_delivery(event));
@@ -162,6 +167,8 @@ class AmqpSink : public Sink, private Connection {
         parcel.finish({Kind::rejected, std::move(fault)});
         return true;
       }
+      // Proton would send the attach before the detach, and the broker would see two links of one name.
+      if (closing_.contains(linkNameOf(message))) return false;
       if (senders_.size() == maxSenders && !closeIdlest()) return false;
       found = senders_.emplace(key, Sender{key}).first;
       open(found->second, message);
@@ -177,7 +184,7 @@ class AmqpSink : public Sink, private Connection {
   // IBM MQ reads the topic from the link's name, and its own client puts it in the source too.
   void open(Sender& sender, const Message& message) {
     const std::string address(message.address);
-    sender.link = pn_sender(session(), (message.atQueue ? "queue:" + address : address).c_str());
+    sender.link = pn_sender(session(), linkNameOf(message).c_str());
     sender.age = byAge_.insert(byAge_.end(), &sender);
     pn_link_set_context(sender.link, &sender);
     pn_link_set_snd_settle_mode(sender.link, PN_SND_UNSETTLED);
@@ -197,6 +204,7 @@ class AmqpSink : public Sink, private Connection {
   // Its link is freed once the broker has answered.
   void forget(Sender& sender) {
     pn_link_set_context(sender.link, nullptr);
+    closing_.insert(pn_link_name(sender.link));
     pn_link_close(sender.link);
     byAge_.erase(sender.age);
     ready_.erase(&sender);
@@ -303,6 +311,7 @@ class AmqpSink : public Sink, private Connection {
   StringMap<Sender> senders_;
   std::list<Sender*> byAge_;  // The one unused the longest first.
   std::set<Sender*> ready_;
+  std::set<std::string> closing_;  // Names of links whose close the broker has yet to answer.
   StringMap<Trouble> troubles_;
   Trouble overflow_;
   std::uint64_t lastTag_ = 0;
