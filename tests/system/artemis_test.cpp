@@ -182,6 +182,8 @@ TEST_F(AmqpOnArtemis, ManyTopicsShareFewSendersAndALargeBodyCrosses) {
   samples.back().body->resize(40'000'000, 'x');
   mqtt.publish(samples);
   ASSERT_TRUE(back->gets(samples.size(), std::chrono::seconds(120)));
+  // A link that is attached before its namesake has closed makes Artemis hang up.
+  EXPECT_THAT(gateway.log(), testing::Not(HasSubstr("is down")));
   EXPECT_THAT(back->bodies("back/7"), ElementsAre("7", "307", "607"));
   EXPECT_TRUE(back->bodies("back/large").at(0) == samples.back().body);
 }
