@@ -16,12 +16,20 @@ add_library(adapter_kafka STATIC
   kafka/producer.cpp kafka/scratch.cpp kafka/sink.cpp kafka/source.cpp)
 target_link_libraries(adapter_kafka PUBLIC bridge PRIVATE PkgConfig::rdkafka)
 
-add_library(amqp_codec STATIC amqp/data.cpp amqp/decoder.cpp amqp/encoder.cpp)
+add_library(amqp_codec STATIC amqp/data.cpp amqp/decoder.cpp amqp/encoder.cpp amqp/sasl_frames.cpp)
 target_link_libraries(amqp_codec PUBLIC bridge ${PROTON})
 
 add_library(adapter_amqp STATIC
   amqp/connection.cpp amqp/options.cpp amqp/receiver.cpp amqp/sasl.cpp amqp/sink.cpp amqp/source.cpp)
 target_link_libraries(adapter_amqp PUBLIC amqp_codec net)
+
+add_library(amqp_listener STATIC
+  amqp/listener/allowance.cpp amqp/listener/conditions.cpp amqp/listener/consumer_link.cpp
+  amqp/listener/consumer_source.cpp amqp/listener/conversion.cpp amqp/listener/coordinator_link.cpp
+  amqp/listener/incoming_link.cpp amqp/listener/links.cpp amqp/listener/login.cpp amqp/listener/peer.cpp
+  amqp/listener/producer_link.cpp amqp/listener/server.cpp amqp/listener/terminus.cpp amqp/listener/transactions.cpp
+  amqp/listener/wire.cpp)
+target_link_libraries(amqp_listener PUBLIC adapter_amqp)
 
 add_library(adapter_http STATIC
   http/account_routes.cpp http/admin.cpp http/admin_json.cpp http/base64.cpp http/call.cpp http/client.cpp

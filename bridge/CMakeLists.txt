@@ -6,6 +6,7 @@ add_library(bridge STATIC
   bus/authority.cpp bus/bus.cpp bus/catalog.cpp bus/consumers.cpp bus/definition.cpp bus/fan_out.cpp
   bus/local_queues.cpp bus/logins.cpp bus/profile.cpp bus/refusal.cpp bus/retained.cpp bus/stored.cpp
   bus/subscription.cpp bus/subscriptions.cpp bus/topics.cpp
+  bus/dispatcher.cpp bus/doubts.cpp bus/temporaries.cpp clients/bus_client.cpp clients/transaction.cpp reply_topics.cpp
   store/data_folder.cpp store/database.cpp store/queue_index.cpp store/queues.cpp store/record.cpp store/row.cpp
   store/sqlite.cpp store/store.cpp)
 target_link_libraries(bridge PUBLIC mappings Threads::Threads

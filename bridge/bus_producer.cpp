@@ -4,8 +4,9 @@
 
 namespace topicbridge {
 
-BusProducer::BusProducer(Core& core, Intake& intake, const std::string& user, To to, std::string name)
-    : core_(core), intake_(intake), to_(to), address_(std::move(name)) {
+BusProducer::BusProducer(Core& core, Intake& intake, const std::string& user, To to, std::string name,
+                         const Application* publisher)
+    : core_(core), intake_(intake), publisher_(publisher), to_(to), address_(std::move(name)) {
   Bus& bus = core.bus;
   if (to == To::queue) {
     bus.authority.require(user, mayPut, address_);
@@ -31,16 +32,16 @@ void BusProducer::send(Message& message) {
                               formatSize(maxBodyBytes)),
                   "send it in parts");
   }
-  if (const char* const fullness = core_.store.fullness())
-    throw Refusal(Reason::noSpace, fullness, "let the queues drain, or give the store more room");
   if (!message.timestamp) message.timestamp = wallClockMs();
   if (!message.priority && priority_ != 0) message.priority = static_cast<std::uint8_t>(priority_);
   if (to_ == To::queue) {
     intake_.put(message);
-  } else {
-    intake_.publish(message, core_.bus.topics.inherited(
-                                 address_, message.transient ? "NPMSGDLV" : "PMSGDLV") != "ALLAVAIL");
+    return;
   }
+  const std::string_view rule =
+      core_.bus.topics.inherited(address_, message.transient ? "NPMSGDLV" : "PMSGDLV");
+  const Intake::Needs strict = rule == "ALL" ? Intake::Needs::all : Intake::Needs::durable;
+  intake_.publish(message, rule == "ALLAVAIL" ? Intake::Needs::none : strict, publisher_);
 }
 
 }  // namespace topicbridge

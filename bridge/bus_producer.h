@@ -12,7 +12,8 @@ class BusProducer {
  public:
   enum class To : std::uint8_t { topic, queue };
 
-  BusProducer(Core& core, Intake& intake, const std::string& user, To to, std::string name);
+  BusProducer(Core& core, Intake& intake, const std::string& user, To to, std::string name,
+              const Application* publisher = nullptr);
 
   // Whether a message is persistent, unless its sender says.
   [[nodiscard]] bool persistentByDefault() const { return persistent_; }
@@ -22,6 +23,7 @@ class BusProducer {
  private:
   Core& core_;
   Intake& intake_;
+  const Application* publisher_;
   To to_;
   std::string address_;
   bool persistent_ = true;

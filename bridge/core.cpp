@@ -5,11 +5,13 @@
 namespace topicbridge {
 namespace {
 
-std::string markOf(Store& store) {
-  if (auto known = store.get("mark")) return *known;
-  std::string mark = hex(randomNumber());
-  store.put("mark", mark);
-  return mark;
+// Made at the first start, of that many random 64-bit words.
+std::string randomSetting(Store& store, const char* key, int words) {
+  if (auto known = store.get(key)) return *known;
+  std::string value;
+  for (; words > 0; --words) appendHex(value, randomNumber());
+  store.put(key, value);
+  return value;
 }
 
 }  // namespace
@@ -21,12 +23,13 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
       plan(config),
       router(plan),
       store(loop, folder, config.maxStore),
-      mark(markOf(store)),
+      mark(randomSetting(store, "mark", 1)),
       queues(store),
       deadLetters(queues, counters),
       bus(loop, plan, gateway, queues, deadLetters, counters),
       trimmer(queues, counters) {
   router.obey(bus);
+  router.signRepliesWith(randomSetting(store, "reply_secret", 4));
   for (const Route& route : plan.routes) {
     Queue& queue =
         queues.open({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
@@ -39,6 +42,7 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
     if (queue->definition.name != deadLetterQueue && !Queues::isDiscarded(*queue))
       counters.recovered += queue->depth;
   }
+  bus.temporaries.collect();
 }
 
 }  // namespace topicbridge

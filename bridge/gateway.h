@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "bridge/bus/logins.h"
 #include "bridge/bus_feed.h"
 #include "bridge/bus_producer.h"
 #include "bridge/core.h"
@@ -36,6 +37,15 @@ class Gateway {
   BusProducer producer(const std::string& user, BusProducer::To to, std::string name) {
     return {core_, intake_, user, to, std::move(name)};
   }
+  BusProducer producer(const Application& application, BusProducer::To to, std::string name) {
+    return {core_, intake_, application.user, to, std::move(name), &application};
+  }
+  // As Intake's.
+  void atomically(const Task& sends) { intake_.atomically(sends); }
+  [[nodiscard]] bool startedOnBus(const Stamp& stamp) const { return intake_.startedOnBus(stamp); }
+  Logins& logins() { return logins_; }
+  // Makes whenStored() wait for every change so far, and has them committed at once.
+  void hurry() { core_.store.changed(true); }
   // Whether new messages should wait for a commit.
   [[nodiscard]] bool congested() const { return core_.store.congested(); }
   void whenStored(Task stored) { core_.store.whenStored(std::move(stored)); }
@@ -54,6 +64,7 @@ class Gateway {
 
   Core core_;
   Intake intake_;
+  Logins logins_{core_.loop, core_.bus.authority};
   AdapterOf adapterOf_;
   Task changed_ = [this] { coordinate(); };
   BusFeed busFeed_;

@@ -7,12 +7,19 @@
 #include "mappings/text.h"
 
 namespace topicbridge {
+namespace {
+
+// They are all in memory until their commit.
+constexpr size_t maxCopiesAtOnce = 1'000'000;
+
+}  // namespace
 
 Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(randomNumber()) + hex(0)) {
   for (const LinkConfig& link : core.plan.links) {
     const std::string privateToken = "~" + hex(hashOf(link.name, hashOf(core.mark))).substr(0, 10);
     tokenOfLink_.push_back(link.domain.empty() ? privateToken : link.domain);
   }
+  writeTrail(1, core.mark, tokenOfLink_[core.plan.bus()], trailFromBus_);
   const auto& routes = core.plan.routes;
   for (size_t link = 0; link < tokenOfLink_.size(); ++link) {
     std::map<Form, RouteSet> readers;
@@ -77,16 +84,51 @@ void Intake::deadLetter(const Message& message, const Marker& marker, size_t lin
   core_.deadLetters.add({.from = core_.plan.links[link].name}, {.topic = marker.topic}, reason);
 }
 
-void Intake::publish(const Message& message, bool allOrNone) {
-  const size_t bus = core_.plan.bus();
-  const Marker marker = Marker::of(message);
-  if (listHas(marker.path.gateways, core_.mark)) {
+void Intake::atomically(const Task& sends) {
+  const auto enter = [this](Step step) {
+    step_ = step;
+    triedCopies_ = 0;
+    fanOut_.accumulate(step == Step::trial);
+  };
+  try {
+    enter(Step::trial);
+    sends();
+  } catch (const Refusal&) {
+    enter(Step::single);
+    throw;
+  }
+  enter(Step::promised);
+  sends();
+  enter(Step::single);
+}
+
+// Returns whether the copies that are planned are to be placed.
+bool Intake::admits(std::span<const Delivery> deliveries) {
+  if (const char* const fullness = step_ == Step::promised ? nullptr : core_.store.fullness())
+    throw Refusal(Reason::noSpace, fullness, "let the queues drain, or give the store more room");
+  if (step_ != Step::trial) return true;
+  triedCopies_ += deliveries.size() + fanOut_.targets().size();
+  if (triedCopies_ <= maxCopiesAtOnce) return false;
+  throw Refusal(Reason::syncpointLimit,
+                fmt::format("a transaction may make {} copies for subscribers and mappings", maxCopiesAtOnce),
+                "commit more often");
+}
+
+bool Intake::dropsAsEcho(bool isEcho) {
+  if (isEcho && step_ != Step::trial) {
     ++core_.counters.received;
     core_.counters.drop(Drop::echo);
-    return;
   }
-  const auto deliveries = plan(message, marker, {bus}, true);
-  requireRoom(deliveries, allOrNone);
+  return isEcho;
+}
+
+void Intake::publish(const Message& message, Needs needs, const Application* publisher) {
+  const size_t bus = core_.plan.bus();
+  const Marker marker = Marker::of(message);
+  if (dropsAsEcho(listHas(marker.path.gateways, core_.mark))) return;
+  const auto deliveries = plan(message, marker, {.link = bus, .publisher = publisher}, true);
+  if (step_ != Step::promised) requireRoom(deliveries, needs);
+  if (!admits(deliveries)) return;
   ++core_.counters.received;
   std::vector<const Queue*> filled;
   queue(message, marker, bus, deliveries, filled);
@@ -94,12 +136,17 @@ void Intake::publish(const Message& message, bool allOrNone) {
 
 void Intake::put(const Message& message) {
   const Marker marker = Marker::of(message);
+  // An application may put back what it has got. It is an echo only if another gateway brings it.
+  const std::string_view gateways = marker.path.gateways;
+  if (dropsAsEcho(listHas(gateways, core_.mark) && !gateways.ends_with(core_.mark))) return;
   fanOut_.start(message, idOf(marker));
   fanOut_.plan({{.topic = marker.topic}});
-  if (const auto& refusal = fanOut_.targets().front().refusal) throw Refusal(*refusal);
+  const auto& refusal = fanOut_.targets().front().refusal;
+  if (refusal && step_ != Step::promised) throw Refusal(*refusal);
+  if (!admits({})) return;
   ++core_.counters.received;
   const Stamp stamp = stampOf(marker, core_.plan.bus(), {});
-  core_.queues.addMessage(message, stamp);
+  if (fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);
   fanOut_.place(stamp);
 }
 
@@ -124,7 +171,7 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
                         fault};
   auto deliveries = core_.router.route(arrival);
 
-  fanOut_.start(message, id_);
+  fanOut_.start(message, id_, origin.publisher);
   if (local) fanOut_.plan({{.published = true}});
   for (size_t at = 0; at < deliveries.size(); ++at) {
     const Delivery& delivery = deliveries[at];
@@ -141,7 +188,7 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
 }
 
 // A local publisher cannot be held, so it is refused instead.
-void Intake::requireRoom(std::span<const Delivery> deliveries, bool allOrNone) const {
+void Intake::requireRoom(std::span<const Delivery> deliveries, Needs needs) const {
   const auto fail = [](const std::string& who, const Refusal& refusal) {
     throw Refusal(Reason::publicationFailure,
                   fmt::format("nobody gets it, since {} cannot take its copy: {}", who, refusal.what()),
@@ -155,7 +202,7 @@ void Intake::requireRoom(std::span<const Delivery> deliveries, bool allOrNone) c
           fmt::format("try again once link {} has caught up", queue.definition.to)});
   }
   for (const FanOut::Target& target : fanOut_.targets()) {
-    if (!allOrNone || !target.refusal) continue;
+    if (!target.refusal || needs == Needs::none || (needs == Needs::durable && !target.isDurable())) continue;
     fail(target.subscription != nullptr ? "subscription " + inQuotes(target.subscription->name())
                                         : "mapping " + inQuotes(target.way.route->mapping),
          *target.refusal);

@@ -16,6 +16,7 @@ class Intake {
     const RouteSet* onlyRoutes = nullptr;
     bool replayed = false;
     const Marker* marker = nullptr;  // For what the bus has kept, which is no echo.
+    const Application* publisher = nullptr;
   };
 
   explicit Intake(Core& core);
@@ -26,10 +27,18 @@ class Intake {
   // Counts and logs a message that is too large.
   void refuse(size_t link, std::string_view address, size_t bytes);
 
+  // Which subscribers must be able to take their copy: MQ's ALLAVAIL, ALLDUR and ALL.
+  enum class Needs : std::uint8_t { none, durable, all };
   // From an application on the bus; the address is a topic or a queue. Each throws Refusal, and then nobody
-  // has the message. With `allOrNone`, a subscriber that cannot take its copy is a reason for that.
-  void publish(const Message& message, bool allOrNone);
+  // has the message.
+  void publish(const Message& message, Needs needs, const Application* publisher);
   void put(const Message& message);
+  // Runs `sends` twice: to try them together, which may throw Refusal and changes nothing, and then in
+  // earnest.
+  void atomically(const Task& sends);
+
+  // Whether an application on the bus made the message, and it has come through no link.
+  [[nodiscard]] bool startedOnBus(const Stamp& stamp) const { return stamp.trail.starts_with(trailFromBus_); }
 
  private:
   // The routes from a link that read one form.
@@ -38,12 +47,16 @@ class Intake {
     RouteSet routes;  // Empty if it is the link's only one.
   };
 
+  enum class Step : std::uint8_t { single, trial, promised };
+
+  bool admits(std::span<const Delivery> deliveries);
+  bool dropsAsEcho(bool isEcho);
   bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
   std::string_view idOf(const Marker& marker);
   std::span<const Delivery> plan(const Message& message, const Marker& marker, const Origin& origin,
                                  bool local, std::string_view fault = "");
-  void requireRoom(std::span<const Delivery> deliveries, bool allOrNone) const;
+  void requireRoom(std::span<const Delivery> deliveries, Needs needs) const;
   void queue(const Message& message, const Marker& marker, size_t link, std::span<const Delivery> deliveries,
              std::vector<const Queue*>& filled);
   void queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled);
@@ -57,6 +70,9 @@ class Intake {
   std::vector<std::vector<Reading>> readingsOfLink_;
   std::string newId_;  // A random half for this run, then a count.
   std::uint64_t idCount_ = 0;
+  std::string trailFromBus_;
+  Step step_ = Step::single;
+  size_t triedCopies_ = 0;
   Throttle throttle_;
 
   // Of the message in hand.

@@ -201,11 +201,7 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     return;
   }
   if (delivery.topic.empty()) delivery.fault = "renaming leaves it without a topic";
-  if (route.writeAddress.empty()) {
-    target.capabilities.naming.spellInto(delivery.topic, delivery.address);
-  } else {
-    delivery.address = route.writeAddress;
-  }
+  address(delivery);
   if (route.to == plan_.bus() && busRules_ != nullptr && delivery.fault.empty()) busRules_->admit(delivery);
   if (const Delivery* twin = twinOf(delivery)) {
     skip(id, [&] {
@@ -214,10 +210,29 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     });
     return;
   }
+  delivery.replyTo = replyToOf(id, place);
+  ++count_;
+}
+
+void Router::address(Delivery& delivery) const {
+  const Route& route = plan_.routes[delivery.route];
+  if (!route.writeAddress.empty()) {
+    delivery.address = route.writeAddress;
+  } else if (auto requester =
+                 replyTopics_ ? replyTopics_->destinationOf(route.to, delivery.topic) : std::nullopt) {
+    delivery.address = std::move(*requester);
+    delivery.fixed = true;
+  } else {
+    plan_.links[route.to].capabilities.naming.spellInto(delivery.topic, delivery.address);
+  }
+}
+
+std::optional<std::string> Router::replyToOf(size_t id, const Place& place) const {
   std::optional<std::string_view> replyTo = arrival_->replyTo;
   if (place.delivery) replyTo = deliveries_[*place.delivery].replyTo;
-  if (replyTo) delivery.replyTo = renameReplyTo(id, *replyTo);
-  ++count_;
+  if (!replyTo) return std::nullopt;
+  const auto standIn = replyTopics_ && !place.delivery ? replyTopics_->topicFor(id, *replyTo) : std::nullopt;
+  return renameReplyTo(id, standIn ? *standIn : *replyTo);
 }
 
 // A value that cannot take its type is a fault, since the selector would pass it over in silence.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bridge/message.h"
+#include "bridge/reply_topics.h"
 #include "bridge/topic_tree.h"
 #include "mappings/plan.h"
 
@@ -62,6 +63,8 @@ class Router {
 
   explicit Router(const Plan& plan);
   void obey(BusRules& rules) { busRules_ = &rules; }
+  // Lets replies come back to temporary destinations.
+  void signRepliesWith(std::string secret) { replyTopics_.emplace(plan_, std::move(secret)); }
 
   // The result holds until the next call. `skipped`, if given, is told of routes that matched in vain.
   std::span<const Delivery> route(const Arrival& arrival, std::vector<Skipped>* skipped = nullptr);
@@ -103,6 +106,8 @@ class Router {
   [[nodiscard]] bool isOnPath(size_t domain, std::optional<size_t> delivery) const;
   [[nodiscard]] bool mayStay(const Route& route, const Place& place) const;
   [[nodiscard]] const Delivery* twinOf(const Delivery& delivery) const;
+  void address(Delivery& delivery) const;
+  [[nodiscard]] std::optional<std::string> replyToOf(size_t id, const Place& place) const;
   [[nodiscard]] std::string renameReplyTo(size_t id, std::string_view replyTo) const;
   Delivery& draft(size_t id, const Place& place);
 
@@ -113,6 +118,7 @@ class Router {
 
   const Plan& plan_;
   BusRules* busRules_ = nullptr;
+  std::optional<ReplyTopics> replyTopics_;
   std::vector<Readers> readers_;                    // Per link.
   std::vector<std::vector<size_t>> linksOfDomain_;  // Per first link of a domain.
 

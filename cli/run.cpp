@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "adapters/amqp/listener/server.h"
 #include "adapters/http/admin.h"
 #include "bridge/gateway.h"
 #include "bridge/log.h"
@@ -39,22 +40,25 @@ void orExit(const Task& work) {
 [[noreturn]] void serve(const Config& config) {
   Loop loop;
   std::optional<Gateway> gateway;
+  std::optional<amqp::Server> clients;
   loop.onSignal([&](int signal) {
     if (signal == SIGHUP) {
       log::warning("SIGHUP is ignored: this version reads its config only at start");
       return;
     }
     log::info("stopping; remote subscriptions are kept");
-    gateway->stop([&] { loop.stop(); });
+    clients->stop([&] { gateway->stop([&] { loop.stop(); }); });
   });
   const DataFolder folder(config.data);
   std::filesystem::remove(folder.path() / http::addressFile);
   gateway.emplace(loop, folder, config, adapterOf);
   for (const std::string& file : config.mqscFiles) mqsc::applyAtStart(*gateway, file);
+  clients.emplace(loop, config.listener, *gateway);
   const http::Admin admin(loop, config, folder, *gateway, mqsc::apiRoutes());
   log::info("topicbridge {} started with {} messages queued; data in {}; admin on {}://{}",
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
             config.adminTls ? "https" : "http", admin.address().hostAndPort());
+  for (const std::string& url : clients->urls()) log::info("the bus listens on {}", url);
   orExit([&] { loop.run(); });
   log::info("stopped with {} messages queued", gateway->status().queued);
   std::_Exit(succeeded);

@@ -26,7 +26,8 @@ struct TlsConfig {
   std::string keyPassword;
   bool verifyHostname = true;
   std::vector<std::string> alpn;
-  bool pinned = false;  // `ca` is the server's own certificate, which is trusted as it is.
+  bool pinned = false;             // `ca` is the server's own certificate, which is trusted as it is.
+  bool requireClientCert = false;  // For a server, to which `ca` is the authority of its clients.
 };
 
 struct LinkConfig {
@@ -82,12 +83,25 @@ struct LogConfig {
   bool json = false;
 };
 
+// Where AMQP clients reach the bus.
+struct ListenerConfig {
+  std::vector<Endpoint> endpoints;  // Each with a port.
+  std::optional<TlsConfig> tls;     // For those with amqps.
+  bool anonymous = false;
+  bool passwordsWithoutTls = false;  // Also off loopback.
+  std::chrono::seconds idleTimeout{60};
+  std::chrono::seconds loginTimeout{10};
+  std::uint64_t maxConnections = 10'000;
+  std::uint64_t maxMessageBytes = unlimited;
+};
+
 struct Config {
   std::string gateway = "topicbridge";
   std::filesystem::path data;
   Endpoint adminListen{"http", "127.0.0.1", 8480, ""};
   std::optional<TlsConfig> adminTls;
   std::vector<std::string> mqscFiles;  // To apply at start.
+  ListenerConfig listener;
   LogConfig log;
   std::uint64_t maxStore = unlimited;
   unsigned maxHops = 64;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "mappings/bus_link.h"
+#include "mappings/bus_reader.h"
 #include "mappings/link_reader.h"
 #include "mappings/mapping_reader.h"
 #include "mappings/plan_review.h"
@@ -24,18 +25,13 @@ std::filesystem::path folderOf(const std::filesystem::path& file) {
   return std::filesystem::absolute(file).parent_path();
 }
 
-TlsConfig readServerTls(Section section) {
-  TlsConfig tls;
-  tls.cert = section.required("cert", "gateway.pem").readableFile().value_or("");
-  tls.key = section["key"].readableFile().value_or(tls.cert);
-  tls.keyPassword = section["key_password"].secret().value_or("");
-  section.finish();
-  return tls;
-}
-
 void readAdmin(Section admin, Config& config) {
   const Field listen = admin["listen"];
-  if (const Field tls = admin["tls"]) config.adminTls = readServerTls(Section(tls));
+  if (const Field field = admin["tls"]) {
+    Section tls(field);
+    config.adminTls = readServerTls(tls);
+    tls.finish();
+  }
   admin.finish();
   auto address = listen.text();
   if (!address) return;
@@ -53,14 +49,6 @@ void readAdmin(Section admin, Config& config) {
   } catch (const Problem& problem) {
     listen.error(problem.what(), problem.fix());
   }
-}
-
-void readBus(Section bus, Config& config) {
-  for (const Field& file : bus["mqsc"].items()) {
-    if (auto path = file.readableFile()) config.mqscFiles.push_back(std::move(*path));
-  }
-  for (const char* key : {"listen", "anonymous"}) bus.unsupported(key, "AMQP clients of the bus");
-  bus.finish();
 }
 
 void readLog(Section log, Config& config) {

@@ -6,6 +6,7 @@
 #include "adapters/amqp/data.h"
 #include "adapters/amqp/profile.h"
 #include "bridge/carried_fields.h"
+#include "bridge/formats/jms.h"
 #include "mappings/capabilities.h"
 
 // A Message as AMQP sections, by the conventions of Qpid JMS. docs/amqp.md has the table.
@@ -35,9 +36,22 @@ enum Code : std::uint8_t {
 // The values of x-opt-jms-msg-type, and the names that tb_body has for them.
 enum class BodyKind : std::uint8_t { none, object, map, bytes, stream, text };
 inline constexpr std::array<std::string_view, 6> bodyKindNames{"", "object", "map", "", "stream", ""};
-// The values of x-opt-jms-dest and x-opt-jms-reply-to, and how a reply-to of that kind starts.
-inline constexpr std::array<std::string_view, 4> destinationPrefixes{"queue:///", "", "temp-queue:///",
-                                                                     "temp-topic:///"};
+// The values of x-opt-jms-dest and x-opt-jms-reply-to; how a reply-to of that kind starts; and how a link's
+// end says that it is one.
+enum class DestinationKind : std::uint8_t { queue, topic, temporaryQueue, temporaryTopic };
+inline constexpr std::array<std::string_view, 4> destinationPrefixes{
+    jms::queuePrefix, "", jms::temporaryQueuePrefix, jms::temporaryTopicPrefix};
+inline constexpr std::array<std::string_view, 4> destinationCapabilities{"queue", "topic", "temporary-queue",
+                                                                         "temporary-topic"};
+struct WireAddress {
+  // Where a message goes. A fixed address may spell a temporary destination, as a reply-to does.
+  static WireAddress of(const Message& message);
+
+  std::string_view name;
+  DestinationKind kind = DestinationKind::topic;
+};
+
+inline constexpr std::string_view destinationKindAnnotation = "x-opt-jms-dest";
 inline constexpr std::string_view bodyKindAnnotation = "x-opt-jms-msg-type";
 inline constexpr std::string_view replyKindAnnotation = "x-opt-jms-reply-to";
 
@@ -61,11 +75,11 @@ class Encoder {
     std::string_view body;
   };
   // Throws Undecodable if it cannot be sent.
-  Encoded encode(const Message& message);
+  Encoded encode(const Message& message, unsigned earlierDeliveries = 0);
 
  private:
   BodyKind kindOf(const Message& message, bool& encodedAlready);
-  void putHeader(const Message& message);
+  void putHeader(const Message& message, unsigned earlierDeliveries);
   void putAnnotations(const Message& message, BodyKind kind);
   void putProperties(const Message& message);
   void putId(std::string_view id) const;
@@ -86,6 +100,11 @@ class Decoder {
   // The result views `bytes` and holds until the next call. Its address is the topic that the message names,
   // if any. Throws Undecodable.
   Message& decode(std::string_view bytes);
+  // Of that message, as they were on the wire.
+  [[nodiscard]] std::string_view to() const { return to_; }
+  [[nodiscard]] std::optional<DestinationKind> toKind() const { return toKind_; }
+  [[nodiscard]] std::string_view replyTo() const { return replyTo_; }
+  [[nodiscard]] std::optional<DestinationKind> replyKind() const { return replyKind_; }
 
  private:
   void readHeader(pn_data_t* fields);
@@ -105,7 +124,10 @@ class Decoder {
   Message message_;
   std::vector<Property> headers_;  // Those of JMS that become properties.
   std::optional<size_t> bodyKind_;
-  std::optional<size_t> replyKind_;
+  std::string_view to_;
+  std::optional<DestinationKind> toKind_;
+  std::string_view replyTo_;
+  std::optional<DestinationKind> replyKind_;
 };
 
 }  // namespace topicbridge::amqp

@@ -35,14 +35,21 @@ std::string textOf(pn_condition_t* condition) {
                      description == nullptr ? "" : description);
 }
 
-void aimTerminus(pn_terminus_t* terminus, const std::string& address, bool isQueue) {
-  pn_terminus_set_address(terminus, address.c_str());
-  pn_data_t* const capabilities = pn_terminus_capabilities(terminus);
-  pn_data_put_array(capabilities, false, PN_SYMBOL);
-  pn_data_enter(capabilities);
-  pn_data_put_symbol(capabilities, bytesOf(isQueue ? "queue" : "topic"));
+void aimTerminus(pn_terminus_t* terminus, const WireAddress& address) {
+  pn_terminus_set_address(terminus, std::string(address.name).c_str());
+  putSymbols(pn_terminus_capabilities(terminus),
+             {destinationCapabilities.at(static_cast<size_t>(address.kind))});
   // RabbitMQ declares a queue with the durability of its terminus.
-  if (isQueue) pn_terminus_set_durability(terminus, PN_DELIVERIES);
+  if (address.kind == DestinationKind::queue) pn_terminus_set_durability(terminus, PN_DELIVERIES);
+}
+
+pn_data_t* introduce(pn_connection_t* connection) {
+  pn_data_t* const properties = pn_connection_properties(connection);
+  pn_data_put_map(properties);
+  pn_data_enter(properties);
+  pn_data_put_symbol(properties, bytesOf("product"));
+  pn_data_put_string(properties, bytesOf(ownProduct));
+  return properties;
 }
 
 bool isAttached(pn_link_t* link) {
@@ -118,6 +125,7 @@ void Connection::begin() {
   pn_transport_set_idle_timeout(driver.transport, static_cast<pn_millis_t>(2000 * options.keepAlive.count()));
   pn_connection_set_container(driver.connection, clientId_.c_str());
   pn_connection_set_hostname(driver.connection, hostname.c_str());
+  introduce(driver.connection);
   pn_connection_open(driver.connection);
   attempt_->session = pn_session(driver.connection);
   pn_session_set_incoming_capacity(attempt_->session, maxUnreadBytes);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "adapters/amqp/codec.h"
 #include "adapters/amqp/options.h"
 #include "bridge/adapter.h"
 
@@ -14,8 +15,11 @@ namespace topicbridge::amqp {
 
 // "name: description", or nothing.
 std::string textOf(pn_condition_t* condition);
-// Makes it a topic or a queue at that address.
-void aimTerminus(pn_terminus_t* terminus, const std::string& address, bool isQueue);
+void aimTerminus(pn_terminus_t* terminus, const WireAddress& address);
+// By this a gateway's bus knows another gateway.
+inline constexpr std::string_view ownProduct = "topicbridge";
+// Names the product in the connection's properties, and gives that map for more.
+pn_data_t* introduce(pn_connection_t* connection);
 // The broker has attached the link. One that refuses attaches without its own end, and then detaches.
 bool isAttached(pn_link_t* link);
 

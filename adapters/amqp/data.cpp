@@ -99,6 +99,7 @@ Described::Described(std::string_view& bytes) : whole(bytes) {
   const bool named = bytes.starts_with('\xA3') || bytes.starts_with('\xB3');
   const std::string_view descriptor = takeValue(bytes);
   if (named) {
+    name = descriptor;
     code = firstSection + (std::ranges::find(sectionNames, descriptor) - sectionNames.begin());
   } else {
     for (const unsigned char byte : descriptor.substr(0, 8)) code = (code << 8U) | byte;
@@ -161,6 +162,23 @@ std::optional<std::string_view> textAt(pn_data_t* data) {
   const pn_type_t type = pn_data_type(data);
   if (type != PN_STRING && type != PN_SYMBOL && type != PN_BINARY) return std::nullopt;
   return viewOf(pn_data_get_bytes(data));
+}
+
+void putSymbols(pn_data_t* data, const std::vector<std::string_view>& symbols) {
+  pn_data_put_array(data, false, PN_SYMBOL);
+  pn_data_enter(data);
+  for (const std::string_view symbol : symbols) pn_data_put_symbol(data, bytesOf(symbol));
+  pn_data_exit(data);
+}
+
+bool hasSymbol(pn_data_t* data, std::string_view symbol) {
+  pn_data_rewind(data);
+  if (!pn_data_next(data)) return false;
+  if (const auto one = textAt(data)) return one == symbol;
+  for (pn_data_enter(data); pn_data_next(data);) {
+    if (textAt(data) == symbol) return true;
+  }
+  return false;
 }
 
 }  // namespace topicbridge::amqp

@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // AMQP's encoded values, by Proton's codec.
 namespace topicbridge::amqp {
@@ -34,6 +35,7 @@ struct Described {
   [[nodiscard]] std::optional<std::string_view> contents(pn_type_t type) const;
 
   std::uint64_t code = 0;  // Also for a section that is described by its name.
+  std::string_view name;   // If it is described by one.
   std::string_view value;
   std::string_view whole;
 };
@@ -57,5 +59,9 @@ class Data {
 
 // The text of the string, symbol or binary that `data` stands on.
 std::optional<std::string_view> textAt(pn_data_t* data);
+
+// For a field that is one symbol, or an array of them.
+void putSymbols(pn_data_t* data, const std::vector<std::string_view>& symbols);
+bool hasSymbol(pn_data_t* data, std::string_view symbol);
 
 }  // namespace topicbridge::amqp

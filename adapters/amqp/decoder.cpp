@@ -46,7 +46,8 @@ Message& Decoder::decode(std::string_view bytes) {
   message_.transient = true;
   headers_.clear();
   bodyKind_.reset();
-  replyKind_.reset();
+  to_ = replyTo_ = {};
+  toKind_ = replyKind_ = std::nullopt;
   std::vector<Described> body;
   while (!bytes.empty()) {
     const Described part(bytes);
@@ -98,7 +99,10 @@ void Decoder::readAnnotations(pn_data_t* map) {
                             ? std::optional<size_t>(static_cast<unsigned char>(pn_data_get_byte(map)))
                             : std::nullopt;
     if (name == bodyKindAnnotation) bodyKind_ = number;
-    if (name == replyKindAnnotation) replyKind_ = number;
+    if (number && *number < destinationPrefixes.size()) {
+      if (name == destinationKindAnnotation) toKind_ = static_cast<DestinationKind>(*number);
+      if (name == replyKindAnnotation) replyKind_ = static_cast<DestinationKind>(*number);
+    }
     if (name == "x-routing-key") message_.address = keptText(map).value_or("");
   }
 }
@@ -143,14 +147,16 @@ void Decoder::readField(size_t index, pn_data_t* field) {
       break;
     case user: headers_.push_back({"JMSXUserID", text}); break;
     case to:
-      if (message_.address.empty()) message_.address = withoutScheme(text.value_or(""));
+      to_ = text.value_or("");
+      if (message_.address.empty()) message_.address = withoutScheme(to_);
       break;
     case subject: headers_.push_back({jms::typeProperty, text}); break;
     case replyTo: {
-      const size_t kind = replyKind_ < destinationPrefixes.size() ? replyKind_.value_or(1) : 1;
-      const std::string_view address = text.value_or("");
-      message_.replyTo = arena_.keep(kind == 1 ? naming_.read(withoutScheme(address))
-                                               : std::string(destinationPrefixes.at(kind)).append(address));
+      const std::string_view prefix =
+          destinationPrefixes.at(static_cast<size_t>(replyKind_.value_or(DestinationKind::topic)));
+      replyTo_ = text.value_or("");
+      message_.replyTo = arena_.keep(prefix.empty() ? naming_.read(withoutScheme(replyTo_))
+                                                    : std::string(prefix).append(replyTo_));
       break;
     }
     case correlation:

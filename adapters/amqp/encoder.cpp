@@ -58,13 +58,20 @@ std::optional<std::string_view> valueOf(const Message& message, std::string_view
 
 }  // namespace
 
-Encoder::Encoded Encoder::encode(const Message& message) {
+WireAddress WireAddress::of(const Message& message) {
+  if (!message.atQueue) return {message.address, DestinationKind::topic};
+  const auto temporary = jms::temporaryNameIn(message.address);
+  if (!temporary) return {message.address, DestinationKind::queue};
+  return {*temporary, static_cast<DestinationKind>(kindOfReplyTo(message.address))};
+}
+
+Encoder::Encoded Encoder::encode(const Message& message, unsigned earlierDeliveries) {
   arena_.clear();
   head_.clear();
   packFields(message, nativeFields, arena_, properties_);
   bool encodedAlready = false;
   const BodyKind kind = kindOf(message, encodedAlready);
-  putHeader(message);
+  putHeader(message, earlierDeliveries);
   if (profile_.annotations) putAnnotations(message, kind);
   putProperties(message);
   putApplicationProperties(message);
@@ -108,14 +115,18 @@ BodyKind Encoder::kindOf(const Message& message, bool& encodedAlready) {
   return message.contentType == jms::objectContentType ? BodyKind::object : BodyKind::bytes;
 }
 
-void Encoder::putHeader(const Message& message) {
+void Encoder::putHeader(const Message& message, unsigned earlierDeliveries) {
   pn_data_t* const fields = data_.start(section::header, PN_LIST);
   pn_data_put_bool(fields, !message.transient);
   message.priority ? pn_data_put_ubyte(fields, *message.priority) : pn_data_put_null(fields);
   // The largest time to live stands for none.
   const std::int64_t left =
       message.expiresAt ? std::max<std::int64_t>(1, *message.expiresAt - wallClockMs()) : INT64_MAX;
-  if (left < UINT32_MAX) pn_data_put_uint(fields, static_cast<std::uint32_t>(left));
+  left < UINT32_MAX ? pn_data_put_uint(fields, static_cast<std::uint32_t>(left)) : pn_data_put_null(fields);
+  if (earlierDeliveries > 0) {
+    pn_data_put_bool(fields, false);
+    pn_data_put_uint(fields, earlierDeliveries);
+  }
   data_.appendTo(head_);
 }
 
@@ -126,7 +137,7 @@ void Encoder::putAnnotations(const Message& message, BodyKind kind) {
     pn_data_put_byte(map, static_cast<std::int8_t>(value));
   };
   put(bodyKindAnnotation, static_cast<size_t>(kind));
-  put("x-opt-jms-dest", message.atQueue ? 0 : 1);
+  put(destinationKindAnnotation, static_cast<size_t>(WireAddress::of(message).kind));
   if (message.replyTo) put(replyKindAnnotation, kindOfReplyTo(*message.replyTo));
   data_.appendTo(head_);
 }
@@ -163,7 +174,8 @@ void Encoder::putProperties(const Message& message) {
   }
   // A broker may refuse a user id that is not the gateway's own, so that stays a property.
   pn_data_put_null(fields);
-  putText(fields, std::string(message.atQueue ? "" : profile_.topicUrl).append(message.address));
+  putText(fields,
+          std::string(message.atQueue ? "" : profile_.topicUrl).append(WireAddress::of(message).name));
   putText(fields, jms::takeProperty(properties_, jms::typeProperty));
 
   const std::string replyTo = printable(message.replyTo.value_or(""));

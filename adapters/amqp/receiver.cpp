@@ -25,7 +25,7 @@ Receiver::Receiver(pn_session_t* session, const Profile& profile, Node node, boo
       link_(pn_receiver(session, linkNameOf(profile, node_).c_str())) {
   const std::string address = std::string(node_.isQueue ? "" : profile.subscription) + node_.address;
   pn_terminus_t* const source = pn_link_source(link_);
-  aimTerminus(source, address, node_.isQueue);
+  aimTerminus(source, {address, node_.isQueue ? DestinationKind::queue : DestinationKind::topic});
   pn_terminus_set_address(pn_link_target(link_), address.c_str());
   if (!node_.isQueue && profile.subscriptionSeconds != 0) {
     for (pn_terminus_t* terminus : {source, pn_link_target(link_)}) {

@@ -12,13 +12,6 @@
 namespace topicbridge::amqp {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::string_view greeting = "AMQP\3\1\0\0"sv;
-constexpr size_t frameHeaderBytes = 8;
-constexpr size_t maxFrameBytes = 65536;
-enum Code : std::uint8_t { mechanisms = 0x40, init = 0x41, outcome = 0x44 };
-
 // One symbol, or an array of them.
 std::vector<std::string> symbolsAt(pn_data_t* data) {
   if (const auto one = textAt(data)) return {printable(*one)};
@@ -31,62 +24,43 @@ std::vector<std::string> symbolsAt(pn_data_t* data) {
 
 SaslClient::SaslClient(const LinkConfig& link, std::string hostname, std::string& out)
     : link_(link), hostname_(std::move(hostname)) {
-  out += greeting;
+  out += saslHeader;
 }
 
 bool SaslClient::advance(std::string_view& in, std::string& out) {
-  while (!in.empty()) {
-    const size_t wanted =
-        greeted_ && pending_.size() >= frameHeaderBytes ? wordAt(pending_) : frameHeaderBytes;
-    const size_t count = std::min(in.size(), wanted - pending_.size());
-    pending_ += in.substr(0, count);
-    in.remove_prefix(count);
-    if (pending_.size() < frameHeaderBytes) break;
-    if (!greeted_ && pending_ != greeting) {
-      const bool plainAmqp = pending_ == "AMQP\0\1\0\0"sv;
-      throw Problem(plainAmqp ? "the broker does not use SASL"
-                              : "it does not answer in AMQP 1.0, but with " + inQuotes(pending_),
-                    plainAmqp
-                        ? "set `sasl: NONE`"
-                        : "check the port, whether it needs amqps://, and that its AMQP 1.0 is turned on");
-    }
-    if (greeted_ && (wordAt(pending_) < frameHeaderBytes || wordAt(pending_) > maxFrameBytes))
-      throw Problem("the broker sent a malformed SASL frame", "check the port");
-    if (greeted_ && pending_.size() < wordAt(pending_)) continue;
-    const std::string whole = std::exchange(pending_, {});
-    if (std::exchange(greeted_, true) && readFrame(whole, out)) return true;
+  for (bool greeted = frames_.greeted(); const auto piece = frames_.next(in); greeted = true) {
+    if (greeted && readFrame(SaslFrame(*piece), out)) return true;
+    if (greeted || piece == saslHeader) continue;
+    if (piece == amqpHeader) throw Problem("the broker does not use SASL", "set `sasl: NONE`");
+    throw Problem("it does not answer in AMQP 1.0, but with " + inQuotes(*piece),
+                  "check the port, whether it needs amqps://, and that its AMQP 1.0 is turned on");
   }
   return false;
 }
 
-bool SaslClient::readFrame(std::string_view frame, std::string& out) {
-  frame.remove_prefix(std::min<size_t>(frame.size(), 4 * static_cast<unsigned char>(frame[4])));
-  if (frame.empty()) return false;
-  const Described body(frame);
+bool SaslClient::readFrame(const SaslFrame& frame, std::string& out) {
+  if (frame.fields.empty()) return false;
   Data data;
-  pn_data_t* fields = data.open(body.value);
+  pn_data_t* fields = data.open(frame.fields);
   pn_data_next(fields);
-  if (body.code == outcome && pn_data_type(fields) == PN_UBYTE) {
+  if (frame.code == SaslFrame::outcome && pn_data_type(fields) == PN_UBYTE) {
     const std::uint8_t code = pn_data_get_ubyte(fields);
     if (code == 0) return true;
     throw Problem(code == 1 ? "the broker refused the login" : "the broker cannot check the login",
                   link_.username ? "check `username` and `password`"
                                  : "add `username` and `password`, or a client certificate");
   }
-  if (body.code != mechanisms)
+  if (frame.code != SaslFrame::mechanisms)
     throw Problem("the broker sent a SASL frame that was not expected", "check the port");
 
   const std::string mechanism = choose(symbolsAt(fields));
-  fields = data.start(init, PN_LIST);
+  fields = data.start(SaslFrame::init, PN_LIST);
   pn_data_put_symbol(fields, bytesOf(mechanism));
   pn_data_put_binary(fields, bytesOf(mechanism == "PLAIN" ? '\0' + link_.username.value_or("") + '\0' +
                                                                 link_.password.value_or("")
                                                           : ""));
   pn_data_put_string(fields, bytesOf(hostname_));
-  std::string answer;
-  data.appendTo(answer);
-  putWord(out, static_cast<std::uint32_t>(frameHeaderBytes + answer.size()));
-  out.append("\2\1\0\0"sv).append(answer);
+  appendSaslFrame(data, out);
   return false;
 }
 

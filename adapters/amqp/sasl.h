@@ -4,30 +4,29 @@
 #include <string>
 #include <string_view>
 
+#include "adapters/amqp/sasl_frames.h"
 #include "mappings/config.h"
 
 namespace topicbridge::amqp {
 
-// A client's side of the SASL exchange. Proton's own goes through Cyrus, which blocks, needs modules for
-// PLAIN, and offers EXTERNAL only when the TLS is Proton's too.
+// A client's side of the SASL exchange.
 class SaslClient {
  public:
   // Adds its opening to `out`.
   SaslClient(const LinkConfig& link, std::string hostname, std::string& out);
 
   // Takes what it needs from the front of `in`, and adds its answers to `out`. Returns whether the login is
-  // accepted yet. Throws Problem.
+  // accepted yet. Throws Problem or Undecodable.
   bool advance(std::string_view& in, std::string& out);
 
  private:
   // Returns whether the frame ends the exchange.
-  bool readFrame(std::string_view frame, std::string& out);
+  bool readFrame(const SaslFrame& frame, std::string& out);
   [[nodiscard]] std::string choose(const std::vector<std::string>& offered) const;
 
   const LinkConfig& link_;
   std::string hostname_;
-  std::string pending_;
-  bool greeted_ = false;
+  SaslFrames frames_;
 };
 
 }  // namespace topicbridge::amqp

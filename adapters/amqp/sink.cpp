@@ -26,12 +26,15 @@ constexpr auto patienceWithAddress = 5s;
 constexpr unsigned maxReleases = 8;
 constexpr size_t maxTroubledAddresses = 20'000;
 
+bool isGone(const std::string& error) {
+  return error.starts_with("amqp:not-found") || error.starts_with("amqp:resource-deleted");
+}
+
 // These mend with time or by an operator's hand, and are no fault of the message.
 bool blamesAddress(pn_condition_t* condition) {
   const std::string text = textOf(condition);
   return text.starts_with("amqp:resource-limit-exceeded") || text.starts_with("amqp:unauthorized-access") ||
-         text.starts_with("amqp:not-found") || text.starts_with("amqp:resource-deleted") ||
-         text.starts_with("amqp:resource-locked");
+         isGone(text) || text.starts_with("amqp:resource-locked");
 }
 
 class AmqpSink : public Sink, private Connection {
@@ -189,7 +192,7 @@ class AmqpSink : public Sink, private Connection {
     pn_link_set_context(sender.link, &sender);
     pn_link_set_snd_settle_mode(sender.link, PN_SND_UNSETTLED);
     pn_terminus_set_address(pn_link_source(sender.link), address.c_str());
-    aimTerminus(pn_link_target(sender.link), address, message.atQueue);
+    aimTerminus(pn_link_target(sender.link), WireAddress::of(message));
     pn_link_open(sender.link);
   }
 
@@ -286,10 +289,14 @@ class AmqpSink : public Sink, private Connection {
     const std::string reason = fmt::format("the broker refused {}: {}", nameOf(sender.key),
                                            text.empty() ? "it gave no reason" : text);
     // The core tries an address again with one message, which shows whether that one is to blame.
-    const bool blamesMessage =
-        sender.sent.size() == 1 &&
-        (text.starts_with("amqp:link:message-size-exceeded") || text.starts_with("amqp:decode-error") ||
-         text.starts_with("amqp:invalid-field"));
+    bool blamesMessage = sender.sent.size() == 1 &&
+                         (text.starts_with("amqp:link:message-size-exceeded") ||
+                          text.starts_with("amqp:decode-error") || text.starts_with("amqp:invalid-field"));
+    // A requester's temporary destination does not come back.
+    if (jms::temporaryNameIn(std::string_view(sender.key).substr(6)) && isGone(text)) {
+      for (const Parcel& parcel : std::exchange(sender.waiting, {})) parcel.finish({Kind::rejected, reason});
+      blamesMessage = true;
+    }
     const Outcome outcome =
         blamesMessage && sender.waiting.empty() ? Outcome{Kind::rejected, reason} : setAside(sender, reason);
     for (const auto& [delivery, parcel] : sender.sent) parcel.finish(outcome);

@@ -79,9 +79,9 @@ void saveUser(Call& call, bool isNew, const json::value& groups, const std::stri
   call.answerWhenStored("{}");
 }
 
-void setUser(Call& call, Logins& logins, bool isNew) {
+void setUser(Call& call, bool isNew) {
   call.finishQuery();
-  call.withBody(maxJsonBytes, [&call, &logins, isNew](const std::string& body) {
+  call.withBody(maxJsonBytes, [&call, isNew](const std::string& body) {
     json::object given = objectOf(body, {"password", "groups"});
     if (!isNew && given["password"].is_null()) {
       saveUser(call, isNew, given["groups"], "");
@@ -90,10 +90,10 @@ void setUser(Call& call, Logins& logins, bool isNew) {
     const std::string password = textOf(given["password"], "password");
     if (password.empty() || password.size() > maxPasswordBytes)
       throw Problem(fmt::format("a password has 1 to {} bytes", maxPasswordBytes), "choose another");
-    logins.hash(password,
-                [self = call.shared_from_this(), isNew, groups = given["groups"]](const std::string& hash) {
-                  self->attempt([&] { saveUser(*self, isNew, groups, hash); });
-                });
+    call.gateway.logins().hash(
+        password, [self = call.shared_from_this(), isNew, groups = given["groups"]](const std::string& hash) {
+          self->attempt([&] { saveUser(*self, isNew, groups, hash); });
+        });
   });
 }
 
@@ -115,12 +115,12 @@ void removeUser(Call& call) {
 
 }  // namespace
 
-std::vector<ApiRoute> accountRoutes(Logins& logins) {
+std::vector<ApiRoute> accountRoutes() {
   return {{"PUT", "/api/subscriptions/{name}", false, subscribe},
           {"DELETE", "/api/subscriptions/{name}", false, unsubscribe},
           {"GET", "/api/users", true, listUsers},
-          {"POST", "/api/users/{name}", true, [&logins](Call& call) { setUser(call, logins, true); }},
-          {"PATCH", "/api/users/{name}", true, [&logins](Call& call) { setUser(call, logins, false); }},
+          {"POST", "/api/users/{name}", true, [](Call& call) { setUser(call, true); }},
+          {"PATCH", "/api/users/{name}", true, [](Call& call) { setUser(call, false); }},
           {"DELETE", "/api/users/{name}", true, removeUser}};
 }
 

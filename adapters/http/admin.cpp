@@ -57,11 +57,10 @@ Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway
              const std::vector<ApiRoute>& moreRoutes)
     : gateway_(gateway),
       token_(tokenOf(folder)),
-      logins_(loop, gateway.bus().authority),
       routes_{
           {"GET", "/api/status", true, [](Call& call) { call.answer(statusJson(call.gateway.status())); }}},
       server_(loop, config.adminListen, config.adminTls, [this](const auto& exchange) { handle(exchange); }) {
-  for (const auto& routes : {producerRoutes(), consumerRoutes(), accountRoutes(logins_), moreRoutes})
+  for (const auto& routes : {producerRoutes(), consumerRoutes(), accountRoutes(), moreRoutes})
     routes_.insert(routes_.end(), routes.begin(), routes.end());
   std::filesystem::remove(folder.path() / certificateFile);
   if (config.adminTls) folder.writePrivateFile(certificateFile, server_.listener().certificate());
@@ -92,7 +91,7 @@ void Admin::logIn(const std::shared_ptr<Exchange>& exchange, std::string_view cr
   const std::string login = fromBase64(credentials).value_or("");
   std::string_view password = login;
   const std::string user(takeUntil(password, ':'));
-  logins_.check(
+  gateway_.logins().check(
       user, std::string(password), exchange->peer(), [this, exchange, user](Logins::Verdict verdict) {
         if (verdict == Logins::Verdict::accepted) {
           serve(exchange, user);

@@ -5,7 +5,6 @@
 
 #include "adapters/http/call.h"
 #include "adapters/http/files.h"
-#include "bridge/bus/logins.h"
 
 namespace topicbridge::http {
 
@@ -25,7 +24,6 @@ class Admin {
 
   Gateway& gateway_;
   std::string token_;
-  Logins logins_;
   std::vector<ApiRoute> routes_;
   Server server_;
 };

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "adapters/http/call.h"
-#include "bridge/bus/logins.h"
 
 // The routes of the HTTP API. config/openapi.yaml describes them.
 namespace topicbridge::http {
@@ -14,6 +13,6 @@ inline constexpr std::chrono::hours maxWait{1};
 std::vector<ApiRoute> producerRoutes();
 std::vector<ApiRoute> consumerRoutes();
 // Users and their own subscriptions.
-std::vector<ApiRoute> accountRoutes(Logins& logins);
+std::vector<ApiRoute> accountRoutes();
 
 }  // namespace topicbridge::http

@@ -86,6 +86,11 @@ class SocketTransport : public Transport {
         stream_->socket.set_option(tcp::socket::receive_low_watermark(quiet ? quietBytes : 1), ignored));
   }
 
+  [[nodiscard]] std::string certifiedName() const override {
+    auto& secured = stream_->tls;
+    return secured ? tls::certifiedName(secured->native_handle()) : "";
+  }
+
   void readSome(std::span<char> buffer, Moved done) override {
     withStream([&](auto& stream) {
       stream.async_read_some(asio::buffer(buffer.data(), buffer.size()), moved(std::move(done)));
@@ -198,8 +203,9 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint, const std::optional<Tls
 Listener::~Listener() = default;
 
 void Listener::accept() {
-  parts_->acceptor.async_accept([this](const error_code& error, tcp::socket socket) {
-    if (error == asio::error::operation_aborted) return;
+  parts_->acceptor.async_accept([this, alive = std::weak_ptr(parts_)](const error_code& error,
+                                                                      tcp::socket socket) {
+    if (alive.expired()) return;
     if (error) {
       parts_->pause.start(std::chrono::milliseconds(100), [this] { accept(); });
       return;

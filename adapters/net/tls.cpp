@@ -44,6 +44,16 @@ std::string prepareClient(SSL_CTX* context, const TlsConfig& config) {
 
 std::string prepareServer(SSL_CTX* context, const TlsConfig& config) {
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  if (!config.ca.empty()) {
+    if (SSL_CTX_load_verify_file(context, config.ca.c_str()) != 1) return failure("`ca`", config.ca);
+    SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(config.ca.c_str()));
+    SSL_CTX_set_verify(
+        context, SSL_VERIFY_PEER | (config.requireClientCert ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
+    // Without one, OpenSSL fails each client that tries to resume a session.
+    constexpr unsigned char sessions = 1;
+    SSL_CTX_set_session_id_context(context, &sessions, 1);
+  }
   return useCertificate(context, config);
 }
 
@@ -63,12 +73,31 @@ void aim(SSL* session, const std::string& host, const TlsConfig& config) {
 
 std::string handshakeFailure(SSL* session, const std::string& error) {
   const long verdict = SSL_get_verify_result(session);
+  if (SSL_is_server(session) == 1) {
+    return verdict == X509_V_OK ? fmt::format("its TLS handshake failed: {}", error)
+                                : fmt::format("its TLS certificate is not trusted: {}; check `tls.ca`",
+                                              X509_verify_cert_error_string(verdict));
+  }
   if (verdict == X509_V_OK)
     return fmt::format("the TLS handshake failed: {}; check that this port speaks TLS", error);
   const bool wrongName = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
   return fmt::format("the server's TLS certificate is not trusted: {}; {}",
                      X509_verify_cert_error_string(verdict),
                      wrongName ? "use a host name that is in it" : "check `tls.ca`");
+}
+
+std::string certifiedName(SSL* session) {
+  const X509* const certificate = SSL_get0_peer_certificate(session);
+  if (certificate == nullptr || SSL_get_verify_result(session) != X509_V_OK) return "";
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  const int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  // With two names, it would be unclear which one the authority has checked.
+  if (at < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, at) >= 0) return "";
+  unsigned char* bytes = nullptr;
+  const int size = ASN1_STRING_to_UTF8(&bytes, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+  std::string name(bytes, bytes + std::max(size, 0));
+  OPENSSL_free(bytes);
+  return name;
 }
 
 std::string certificateOf(SSL_CTX* context) {

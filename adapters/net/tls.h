@@ -17,6 +17,7 @@ std::string prepareServer(ssl_ctx_st* context, const TlsConfig& config);
 // Names the server that a client wants.
 void aim(ssl_st* session, const std::string& host, const TlsConfig& config);
 std::string handshakeFailure(ssl_st* session, const std::string& error);
+std::string certifiedName(ssl_st* session);
 // A server's own certificate, as PEM.
 std::string certificateOf(ssl_ctx_st* context);
 

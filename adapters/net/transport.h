@@ -25,6 +25,8 @@ class Transport {
   virtual void open(Opened done) = 0;
   // While set, a little incoming data does not wake the loop. Clear it before the next read.
   virtual void setQuiet(bool quiet) = 0;
+  // The common name in the other end's certificate, if it has shown one that is trusted.
+  [[nodiscard]] virtual std::string certifiedName() const { return ""; }
   // At most one of each at a time.
   virtual void readSome(std::span<char> buffer, Moved done) = 0;
   virtual void writeSome(std::string_view bytes, Moved done) = 0;
@@ -57,7 +59,7 @@ class Listener {
   struct Parts;
   void accept();
 
-  std::unique_ptr<Parts> parts_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace topicbridge

@@ -145,7 +145,7 @@ const Rights* Authority::findRecord(const Holder& holder, std::string_view profi
 
 template <typename Test>
 bool Authority::anyHolder(const std::string& user, bool onTopics, const Test& test) const {
-  if (isAdministrator(user)) return true;
+  if (isAdministrator(user) || user == anonymousUser) return true;
   const auto passes = [&](bool isGroup, const std::string& name) {
     const auto found = records_.find({onTopics, isGroup, name});
     return found != records_.end() && test(found->second);
@@ -169,6 +169,9 @@ bool Authority::allowsTopic(const Records& records, std::string_view right, std:
 
 bool Authority::allows(const std::string& user, std::string_view right, std::string_view name) const {
   const bool onTopics = right == mayPublish || right == maySubscribe;
+  // Only who has been told such a name can know it.
+  if ((right == mayPut && isTemporaryQueue(name)) || (right == mayPublish && isTemporaryTopic(name)))
+    return true;
   return anyHolder(user, onTopics, [&](const Records& records) {
     return onTopics ? allowsTopic(records, right, name) : allowsObject(records, right, name);
   });

@@ -15,6 +15,8 @@ namespace topicbridge {
 // Whoever holds the admin token. As a subscription's user, so is a queue manager's own administrator.
 inline const std::string administrator;
 bool isAdministrator(std::string_view user);
+// A client without a login, where those are let in. It may publish and consume everywhere.
+inline const std::string anonymousUser = "(anonymous)";
 
 // MQ's authorities, in upper case. All are recorded; these five are the ones that the bus asks for.
 using Rights = std::set<std::string, std::less<>>;

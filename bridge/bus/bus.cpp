@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bridge/formats/jms.h"
 #include "mappings/bus_link.h"
 #include "mappings/text.h"
 
@@ -9,7 +10,7 @@ namespace topicbridge {
 namespace {
 
 const std::string replayPrefix = "bus/replay/";
-constexpr size_t maxSubscriptionsPerUser = 1000;
+constexpr size_t maxSubscriptionsPerUser = 50'000;
 
 }  // namespace
 
@@ -21,6 +22,8 @@ Bus::Bus(Loop& loop, const Plan& plan, const std::string& gateway, Queues& stora
       authority(storage.store(), topics),
       retained(storage.store()),
       consumers(loop, storage, queues, authority, deadLetters, counters),
+      dispatcher(loop, storage, queues, consumers),
+      temporaries(queues, subscriptions),
       fanOut({storage, topics, queues, subscriptions, authority, retained, deadLetters, counters}),
       storage_(storage),
       counters_(counters) {
@@ -43,6 +46,11 @@ void Bus::define(Definition definition) {
   if (definition.type == ObjectType::topic) {
     topics.define(std::move(definition));
   } else if (definition.type != ObjectType::subscription) {
+    if (!isDurableQueue(definition.name) && queues.find(definition.name) == nullptr) {
+      throw Refusal(Reason::objectName,
+                    fmt::format("{} is a name for a queue that ends with a connection", definition.name),
+                    "choose another name");
+    }
     queues.define(std::move(definition));
   } else if (const Subscription* const added = subscriptions.define(std::move(definition))) {
     replaySome(added->name(), "");
@@ -66,18 +74,12 @@ void Bus::remove(ObjectType type, const std::string& name, bool purge) {
 
 const Subscription& Bus::subscribe(const std::string& user, const std::string& name, std::string_view topic,
                                    std::string_view selector) {
-  Definition definition{ObjectType::subscription, name};
+  Definition definition = ownSubscription(user, name, topic, selector);
   if (const std::string fault = subscriptionNameFault(name); !fault.empty() || isBuiltIn(definition))
     throw Refusal(Reason::objectName, fault.empty() ? "that name is built in" : fault, "choose another name");
   if (!isPlainText(selector))
     throw Refusal(Reason::selectorSyntax, "the selector holds a control character", "write it on one line");
-  if (!authority.allowsSome(user, TopicFilter("", topic, false).pattern)) {
-    throw Refusal(
-        Reason::notAuthorized,
-        fmt::format("user {} has no SUB authority on any of {}", user, inQuotes(topic)),
-        fmt::format("an administrator can grant it: topicbridge setmqaut -t topic -n PROFILE -p {} +sub",
-                    user));
-  }
+  requireMaySubscribe(user, topic);
   if (const Subscription* const old = subscriptions.find(name)) {
     if (old->user == user && old->filter.text == topic && old->definition["SELECTOR"] == selector)
       return *old;
@@ -85,17 +87,27 @@ const Subscription& Bus::subscribe(const std::string& user, const std::string& n
                   fmt::format("subscription {} exists, with another user, topic or selector", inQuotes(name)),
                   "delete it first, or choose another name");
   }
+  addOwnSubscription(std::move(definition));
+  return *subscriptions.find(name);
+}
+
+void Bus::requireMaySubscribe(const std::string& user, std::string_view topic) const {
+  if (!authority.allowsSome(user, TopicFilter("", topic, false).pattern)) {
+    throw Refusal(
+        Reason::notAuthorized,
+        fmt::format("user {} has no SUB authority on any of {}", user, inQuotes(topic)),
+        fmt::format("an administrator can grant it: topicbridge setmqaut -t topic -n PROFILE -p {} +sub",
+                    user));
+  }
+}
+
+void Bus::addOwnSubscription(Definition definition) {
+  const std::string user(definition["SUBUSER"]);
   if (!isAdministrator(user) && subscriptions.countOf(user) >= maxSubscriptionsPerUser) {
     throw Refusal(Reason::resourceProblem,
                   fmt::format("a user may make {} subscriptions", maxSubscriptionsPerUser), "delete some");
   }
-  definition.set("DESTCLAS", "MANAGED");
-  definition.set("SELECTOR", selector);
-  definition.set("SUBUSER", user);
-  definition.set("TOPICSTR", topic);
-  definition.set("api", "1");
-  define(std::move(definition));
-  return *subscriptions.find(name);
+  replaySome(subscriptions.define(std::move(definition))->name(), "");
 }
 
 void Bus::unsubscribe(const std::string& user, const std::string& name) {
@@ -147,7 +159,9 @@ void Bus::catchUp() {
 
 void Bus::afterCommit() {
   catchUp();
+  temporaries.collect();
   consumers.wake();
+  dispatcher.wake();
 }
 
 void Bus::tick() {
@@ -158,6 +172,14 @@ void Bus::tick() {
 
 void Bus::admit(Delivery& delivery) {
   try {
+    if (const auto named = delivery.fixed ? jms::temporaryNameIn(delivery.address) : std::nullopt) {
+      // The requester chose this name, and must reach no other queue or topic by it.
+      const std::string name(*named);
+      if (!isTemporaryQueue(name) && !isTemporaryTopic(name)) throw goneWithItsOwner(name);
+      delivery.fixed = isTemporaryQueue(name);
+      delivery.address = name;
+      if (!delivery.fixed) delivery.topic = name;
+    }
     if (delivery.fixed) {
       const Destination destination = queues.openForPut(delivery.address);
       if (destination.base != nullptr) return;
@@ -171,7 +193,7 @@ void Bus::admit(Delivery& delivery) {
 }
 
 bool Bus::hides(const Pattern& pattern, std::string_view topic) const {
-  return isUnderAny(topic, topics.blockedFor(pattern));
+  return isTemporaryTopic(topic) || isUnderAny(topic, topics.blockedFor(pattern));
 }
 
 }  // namespace topicbridge

@@ -3,8 +3,9 @@
 #include <map>
 #include <string>
 
-#include "bridge/bus/consumers.h"
+#include "bridge/bus/dispatcher.h"
 #include "bridge/bus/fan_out.h"
+#include "bridge/bus/temporaries.h"
 #include "bridge/router.h"
 
 namespace topicbridge {
@@ -27,6 +28,9 @@ class Bus : public Router::BusRules {
   const Subscription& subscribe(const std::string& user, const std::string& name, std::string_view topic,
                                 std::string_view selector);
   void unsubscribe(const std::string& user, const std::string& name);
+  // The two steps of making one. The topic is in `mq` syntax, and the name must be free.
+  void requireMaySubscribe(const std::string& user, std::string_view topic) const;
+  void addOwnSubscription(Definition definition);
 
   // Call after each commit, and about once a second.
   void afterCommit();
@@ -41,6 +45,8 @@ class Bus : public Router::BusRules {
   Authority authority;
   Retained retained;
   Consumers consumers;
+  Dispatcher dispatcher;
+  Temporaries temporaries;
   FanOut fanOut;
 
  private:

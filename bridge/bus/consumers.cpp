@@ -19,10 +19,10 @@ Consumers::Consumers(Loop& loop, Queues& queues, LocalQueues& localQueues, const
       counters_(counters) {}
 
 // Authority comes first, so that a refusal does not tell which queues exist.
-LocalQueue& Consumers::open(const Query& query, std::string_view right) {
-  const LocalQueue* const named = localQueues_.find(query.queue);
-  if (named == nullptr || named->owner != query.user) authority_.require(query.user, right, query.queue);
-  return localQueues_.openForGet(query.queue);
+LocalQueue& Consumers::open(const std::string& user, const std::string& queue, std::string_view right) {
+  const LocalQueue* const named = localQueues_.find(queue);
+  if (named == nullptr || named->owner != user) authority_.require(user, right, queue);
+  return localQueues_.openForGet(queue);
 }
 
 std::vector<Consumers::Found> Consumers::find(LocalQueue& queue, const Query& query, IndexQuery index) {
@@ -44,7 +44,7 @@ std::vector<Consumers::Found> Consumers::find(LocalQueue& queue, const Query& qu
 }
 
 std::vector<Consumers::Found> Consumers::browse(const Query& query, IndexQuery resume) {
-  LocalQueue& queue = open(query, mayBrowse);
+  LocalQueue& queue = open(query.user, query.queue, mayBrowse);
   resume.byPriority = queue.byPriority();
   return find(queue, query, resume);
 }
@@ -55,7 +55,7 @@ Consumers::Got Consumers::attempt(Waiter& waiter) {
   LocalQueue* queue = nullptr;
   size_t& uncommitted = uncommittedOfUser_[query.user];
   try {
-    queue = &open(query, mayGet);
+    queue = &open(query.user, query.queue, mayGet);
     if (uncommitted == maxUncommitted) {
       throw Refusal(Reason::syncpointLimit,
                     fmt::format("this user holds {} uncommitted messages", uncommitted),
@@ -136,6 +136,7 @@ void Consumers::wake() {
 
 void Consumers::recheck() {
   for (Waiter& waiter : waiters_) waiter.queue = nullptr;
+  ++ruleChanges_;
 }
 
 std::pair<LocalQueue*, std::vector<Ticket>> Consumers::end(const std::string& user, const std::string& unit) {
@@ -149,12 +150,12 @@ std::pair<LocalQueue*, std::vector<Ticket>> Consumers::end(const std::string& us
   std::pair ended{found->second.queue, std::move(found->second.tickets)};
   units_.erase(found);
   uncommittedOfUser_[user] -= ended.second.size();
-  for (const Ticket& ticket : ended.second) ended.first->uncommitted.erase(ticket.slot.sequence);
   queues_.store().changed(true);
   return ended;
 }
 
 void Consumers::consume(LocalQueue& queue, const Ticket& ticket) {
+  queue.uncommitted.erase(ticket.slot.sequence);
   queues_.settle(ticket);
   queue.lastGetAt = wallClockMs();
   if (!queue.holdsDeadLetters()) ++counters_.delivered;
@@ -164,32 +165,51 @@ size_t Consumers::commit(const std::string& user, const std::string& unit, size_
   const auto [queue, tickets] = end(user, unit);
   count = std::min(count, tickets.size());
   for (const Ticket& ticket : std::span(tickets).first(count)) consume(*queue, ticket);
-  if (count < tickets.size()) recheck();
+  for (const Ticket& ticket : std::span(tickets).subspan(count)) release(*queue, ticket);
   return count;
 }
 
 size_t Consumers::backOut(const std::string& user, const std::string& unit) {
   const auto [queue, tickets] = end(user, unit);
-  const std::uint64_t threshold = queue->holdsDeadLetters() ? 0 : queue->definition.number("BOTHRESH");
-  for (const Ticket& ticket : tickets) {
-    const unsigned backouts = ticket.slot.backouts + 1;
-    if (threshold > 0 && backouts >= threshold) {
-      moveAside(*queue, ticket, backouts);
-    } else {
-      queues_.index().setBackouts(ticket, backouts);
-    }
-  }
-  recheck();
+  for (const Ticket& ticket : tickets) backOut(*queue, ticket, true);
   return tickets.size();
 }
 
-void Consumers::moveAside(const LocalQueue& queue, const Ticket& ticket, unsigned backouts) {
+void Consumers::release(LocalQueue& queue, const Ticket& ticket) {
+  queue.uncommitted.erase(ticket.slot.sequence);
+  for (Waiter& waiter : waiters_) {
+    if (waiter.queue == &queue) waiter.queue = nullptr;
+  }
+  // Waiting gets ask again after a commit.
+  if (!waiters_.empty()) queues_.store().changed(true);
+  onReturned(queue, ticket.slot);
+}
+
+void Consumers::backOut(LocalQueue& queue, const Ticket& ticket, bool blamed) {
+  const std::uint64_t threshold =
+      blamed && !queue.holdsDeadLetters() ? queue.definition.number("BOTHRESH") : 0;
+  const unsigned backouts = ticket.slot.backouts + 1;
+  if (threshold > 0 && backouts >= threshold) {
+    moveAside(
+        queue, ticket,
+        fmt::format("it was backed out of queue {} {} times, which is its BOTHRESH", queue.name(), backouts));
+    return;
+  }
+  queues_.index().setBackouts(ticket, backouts);
+  queues_.store().changed(true);
+  release(queue, ticket);
+}
+
+void Consumers::moveAside(LocalQueue& queue, const Ticket& ticket, std::string reason) {
+  if (queue.holdsDeadLetters()) {
+    release(queue, ticket);
+    return;
+  }
   const Item item = queues_.read(ticket.slot);
   const Copy copy = decodeCopy(item.copy());
+  queue.uncommitted.erase(ticket.slot.sequence);
   queues_.settle(ticket);
   queues_.addMessage(item.message());
-  std::string reason =
-      fmt::format("it was backed out of queue {} {} times, which is its BOTHRESH", queue.name(), backouts);
   try {
     const std::string_view name = queue.definition["BOQNAME"];
     LocalQueue* const aside = name.empty() ? nullptr : localQueues_.openForPut(name).base;
@@ -208,7 +228,7 @@ void Consumers::moveAside(const LocalQueue& queue, const Ticket& ticket, unsigne
 }
 
 size_t Consumers::removeThrough(const Query& query, Sequence last) {
-  LocalQueue& queue = open(query, mayGet);
+  LocalQueue& queue = open(query.user, query.queue, mayGet);
   size_t removed = 0;
   for (const auto& [item, slot] : find(queue, query, {})) {
     if (slot.sequence > last) break;

@@ -54,8 +54,19 @@ class Consumers {
   size_t commit(const std::string& user, const std::string& unit, size_t count = SIZE_MAX);
   size_t backOut(const std::string& user, const std::string& unit);
   [[nodiscard]] bool isOpen(const std::string& unit) const { return units_.contains(unit); }
-  // Removes a message that was browsed in this task.
+
+  // The queue, if the user has that right on it.
+  LocalQueue& open(const std::string& user, const std::string& queue, std::string_view right);
+  // Each ends the hold on one message. The first also takes one that was browsed in this task.
   void consume(LocalQueue& queue, const Ticket& ticket);
+  void release(LocalQueue& queue, const Ticket& ticket);
+  // Counts a backout. Only if it is `blamed` does BOTHRESH apply.
+  void backOut(LocalQueue& queue, const Ticket& ticket, bool blamed);
+  // To BOQNAME, or else to the dead letters. One of those stays where it is.
+  void moveAside(LocalQueue& queue, const Ticket& ticket, std::string reason);
+  // Told of each message that can be got again.
+  std::function<void(const LocalQueue&, const Slot&)> onReturned;
+
   // Removes some of the oldest messages up to a sequence, and returns how many.
   size_t removeThrough(const Query& query, Sequence last);
 
@@ -63,6 +74,7 @@ class Consumers {
   void wake();
   // An object or an authority has changed, so those who wait must ask again.
   void recheck();
+  [[nodiscard]] std::uint64_t ruleChanges() const { return ruleChanges_; }
   // How many wait for the queue or hold its messages, by the queue's name.
   [[nodiscard]] std::map<std::string, size_t> countByQueue() const;
 
@@ -85,11 +97,9 @@ class Consumers {
     Timer lease;
   };
 
-  LocalQueue& open(const Query& query, std::string_view right);
   std::vector<Found> find(LocalQueue& queue, const Query& query, IndexQuery index);
   Got attempt(Waiter& waiter);
   std::pair<LocalQueue*, std::vector<Ticket>> end(const std::string& user, const std::string& unit);
-  void moveAside(const LocalQueue& queue, const Ticket& ticket, unsigned backouts);
 
   Loop& loop_;
   Queues& queues_;
@@ -99,6 +109,7 @@ class Consumers {
   Counters& counters_;
   std::list<Waiter> waiters_;
   WaitId lastWait_ = 0;
+  std::uint64_t ruleChanges_ = 0;
   std::map<std::string, Unit> units_;
   std::map<std::string, size_t> uncommittedOfUser_;
 };

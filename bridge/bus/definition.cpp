@@ -105,12 +105,25 @@ void Definition::set(std::string_view attribute, std::string_view value) {
   }
 }
 
+Definition roomyQueue(std::string name) {
+  return {ObjectType::localQueue,
+          std::move(name),
+          {{"MAXDEPTH", std::to_string(mostInMq)}, {"MAXMSGL", std::to_string(maxBodyBytes)}}};
+}
+
+Definition ownSubscription(std::string_view user, std::string name, std::string_view topic,
+                           std::string_view selector) {
+  Definition definition{ObjectType::subscription, std::move(name)};
+  definition.set("DESTCLAS", "MANAGED");
+  definition.set("SELECTOR", selector);
+  definition.set("SUBUSER", user);
+  definition.set("TOPICSTR", topic);
+  definition.set("api", "1");
+  return definition;
+}
+
 std::vector<Definition> builtInObjects() {
-  std::vector<Definition> objects{{ObjectType::localQueue,
-                                   std::string(deadLetterQueue),
-                                   {{"MAXDEPTH", std::to_string(mostInMq)},
-                                    {"MAXMSGL", std::to_string(maxBodyBytes)},
-                                    {"MSGDLVSQ", "FIFO"}}},
+  std::vector<Definition> objects{roomyQueue(std::string(deadLetterQueue)),
                                   {ObjectType::topic,
                                    std::string(baseTopic),
                                    {{"DEFPRTY", "0"},
@@ -120,6 +133,7 @@ std::vector<Definition> builtInObjects() {
                                     {"PMSGDLV", "ALLDUR"},
                                     {"PUB", "ENABLED"},
                                     {"SUB", "ENABLED"}}}};
+  objects.front().set("MSGDLVSQ", "FIFO");
   for (size_t type = 0; type < templates.size(); ++type)
     objects.push_back({static_cast<ObjectType>(type), std::string(templates.at(type))});
   return objects;

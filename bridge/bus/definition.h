@@ -19,6 +19,16 @@ inline constexpr std::string_view baseTopic = "SYSTEM.BASE.TOPIC";
 inline constexpr std::string_view managedPrefix = "SYSTEM.MANAGED.";
 inline constexpr std::string_view asParent = "ASPARENT";
 
+// What lasts only while an application is connected is known by its name.
+inline constexpr std::string_view nonDurablePrefix = "SYSTEM.MANAGED.NDURABLE.";
+inline constexpr std::string_view temporaryQueuePrefix = "SYSTEM.TEMP.";
+inline constexpr std::string_view temporaryTopicPrefix = "SYSTEM.TEMP/";
+inline bool isTemporaryQueue(std::string_view name) { return name.starts_with(temporaryQueuePrefix); }
+inline bool isTemporaryTopic(std::string_view topic) { return topic.starts_with(temporaryTopicPrefix); }
+inline bool isDurableQueue(std::string_view name) {
+  return !isTemporaryQueue(name) && !name.starts_with(nonDurablePrefix);
+}
+
 // The object that a new one of that type takes its attributes from.
 std::string_view templateOf(ObjectType type);
 
@@ -48,6 +58,12 @@ struct Definition {
 
   bool operator==(const Definition&) const = default;
 };
+
+// A local queue with the highest MAXDEPTH and MAXMSGL.
+Definition roomyQueue(std::string name);
+// A subscription that its user makes, on a managed queue.
+Definition ownSubscription(std::string_view user, std::string name, std::string_view topic,
+                           std::string_view selector);
 
 // The objects that every bus has, as they are until someone alters them.
 std::vector<Definition> builtInObjects();

@@ -10,12 +10,18 @@
 
 namespace topicbridge {
 
-void FanOut::start(const Message& message, std::string_view id) {
+void FanOut::accumulate(bool on) {
+  accumulating_ = on;
+  ++plan_;
+}
+
+void FanOut::start(const Message& message, std::string_view id, const Application* publisher) {
+  publisher_ = publisher;
   message_ = &message;
   id_ = id;
   targets_.clear();
   retaining_.clear();
-  ++plan_;
+  if (!accumulating_) ++plan_;
 }
 
 void FanOut::see(const Copy& copy) {
@@ -31,7 +37,7 @@ void FanOut::plan(const Way& way) {
     aim(targets_.emplace_back(Target{way}), seen_.address);
     return;
   }
-  if (seen_.retain) retaining_.push_back(way.copy);
+  if (seen_.retain && !isTemporaryTopic(seen_.address)) retaining_.push_back(way.copy);
   for (Subscription* subscription : parts_.subscriptions.match(seen_.address)) consider(way, *subscription);
 }
 
@@ -40,14 +46,20 @@ void FanOut::plan(const Way& way, Subscription& subscription) {
   consider(way, subscription);
 }
 
-void FanOut::consider(const Way& way, Subscription& subscription) {
+bool FanOut::reaches(const Subscription& subscription) const {
   const std::string_view topic = seen_.address;
-  if ((subscription.expiresAt != INT64_MAX && subscription.expiresAt <= wallClockMs()) ||
-      isUnderAny(topic, subscription.blocked) ||
-      !parts_.authority.allows(subscription.user, maySubscribe, topic) ||
-      evaluate(subscription.selector, seen_, id_) != true) {
-    return;
-  }
+  if (subscription.expiresAt != INT64_MAX && subscription.expiresAt <= wallClockMs()) return false;
+  if (publisher_ != nullptr && !subscription.noLocal.empty() &&
+      subscription.noLocal == (subscription.durable ? publisher_->clientId : publisher_->connection))
+    return false;
+  // Only the connection that has a temporary topic can make such a subscription.
+  if (isTemporaryTopic(topic)) return !subscription.durable && subscription.filter.pattern.isLiteral();
+  return !isUnderAny(topic, subscription.blocked) &&
+         parts_.authority.allows(subscription.user, maySubscribe, topic);
+}
+
+void FanOut::consider(const Way& way, Subscription& subscription) {
+  if (!reaches(subscription) || evaluate(subscription.selector, seen_, id_) != true) return;
   Target& target = targets_.emplace_back(Target{way, &subscription});
   if (subscription.forwarding == nullptr) {
     aim(target, subscription.destination);
@@ -55,7 +67,7 @@ void FanOut::consider(const Way& way, Subscription& subscription) {
   }
   Copy& copy = target.way.copy;
   copy.address = subscription.destination;
-  copy.topic = topic;
+  copy.topic = seen_.address;
   copy.keyedByTopic = true;
   copy.published = false;
 }
@@ -85,7 +97,8 @@ void FanOut::aim(Target& target, std::string_view queue) {
 }
 
 bool FanOut::isDropped(const Target& target) const {
-  return message_->transient && target.refusal && target.refusal->reason() == Reason::queueFull;
+  return target.refusal && target.refusal->reason() == Reason::queueFull &&
+         (message_->transient || !target.isDurable());
 }
 
 bool FanOut::addsCopies() const {
@@ -97,6 +110,7 @@ void FanOut::place(const Stamp& stamp) {
   for (const Target& target : targets_) {
     if (isDropped(target)) {
       parts_.counters.drop(Drop::queueFull);
+      if (!target.isDurable()) parts_.localQueues.find(target.subscription->destination)->overflowed = true;
       continue;
     }
     if (target.refusal) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "bridge/bus/application.h"
 #include "bridge/bus/authority.h"
 #include "bridge/bus/retained.h"
 #include "bridge/bus/subscriptions.h"
@@ -36,11 +37,15 @@ class FanOut {
     LocalQueue* queue = nullptr;  // Null if refused, or if it goes to a link.
     unsigned priority = 0;
     std::optional<Refusal> refusal;
+
+    [[nodiscard]] bool isDurable() const { return subscription == nullptr || subscription->durable; }
   };
 
   explicit FanOut(const Parts& parts) : parts_(parts) {}
 
-  void start(const Message& message, std::string_view id);
+  // While set, each plan counts the copies of those before it as if they had been placed.
+  void accumulate(bool on);
+  void start(const Message& message, std::string_view id, const Application* publisher = nullptr);
   // The copy's address is a topic if it is `published`, and otherwise a queue that is no alias of a topic.
   void plan(const Way& way);
   // Only for that subscription, whose topics match.
@@ -55,6 +60,7 @@ class FanOut {
 
  private:
   void see(const Copy& copy);
+  [[nodiscard]] bool reaches(const Subscription& subscription) const;
   void consider(const Way& way, Subscription& subscription);
   void aim(Target& target, std::string_view queue);
   [[nodiscard]] bool isDropped(const Target& target) const;
@@ -63,10 +69,12 @@ class FanOut {
   Parts parts_;
   const Message* message_ = nullptr;
   std::string_view id_;
+  const Application* publisher_ = nullptr;
   Message seen_;  // As the copy in hand has it.
   std::vector<Target> targets_;
   std::vector<Copy> retaining_;
   std::uint64_t plan_ = 0;
+  bool accumulating_ = false;
 };
 
 }  // namespace topicbridge

@@ -9,6 +9,8 @@
 namespace topicbridge {
 namespace {
 
+constexpr std::uint64_t maxNonDurableBytes = 1024 * mebibyte;
+
 const char* keywordOf(const LocalQueue& queue) { return queue.storage == nullptr ? "QALIAS" : "QLOCAL"; }
 
 void requireEnabled(const Destination& destination, const char* attribute, Reason reason) {
@@ -19,6 +21,14 @@ void requireEnabled(const Destination& destination, const char* attribute, Reaso
     throw Refusal(reason, fmt::format("queue {} has {}(DISABLED)", queue->name(), attribute),
                   fmt::format("ALTER {}('{}') {}(ENABLED)", keywordOf(*queue), queue->name(), attribute));
   }
+}
+
+void requireIdle(const LocalQueue& queue) {
+  if (queue.uncommitted.empty()) return;
+  throw Refusal(Reason::objectInUse,
+                fmt::format("consumers have got {} messages of queue {} and not yet committed them",
+                            queue.uncommitted.size(), queue.name()),
+                "stop them, or wait for their leases to end");
 }
 
 }  // namespace
@@ -34,6 +44,8 @@ LocalQueue& LocalQueues::place(Definition definition) {
   queue.maxDepth = definition.number("MAXDEPTH");
   queue.maxBodyBytes = definition.number("MAXMSGL");
   queue.priority = static_cast<unsigned>(definition.number("DEFPRTY"));
+  if (!isDurableQueue(definition.name))
+    queue.maxBytes = std::min(maxNonDurableBytes, queues_.store().maxBytes() / 4);
   queue.takesPuts = definition["PUT"] == "ENABLED";
   queue.definition = std::move(definition);
   if (queue.definition.type != ObjectType::localQueue) return queue;
@@ -54,15 +66,12 @@ LocalQueue& LocalQueues::define(Definition definition) {
   return place(std::move(definition));
 }
 
-void LocalQueues::requireIdle(const LocalQueue& queue) {
-  if (queue.uncommitted.empty()) return;
-  throw Refusal(Reason::objectInUse,
-                fmt::format("consumers have got {} messages of queue {} and not yet committed them",
-                            queue.uncommitted.size(), queue.name()),
-                "stop them, or wait for their leases to end");
-}
-
 void LocalQueues::remove(LocalQueue& queue, bool purge) {
+  if (queue.takers > 0) {
+    throw Refusal(Reason::objectInUse,
+                  fmt::format("{} consumers have queue {} open", queue.takers, queue.name()),
+                  fmt::format("stop those shown by DISPLAY QSTATUS('{}') TYPE(HANDLE)", queue.name()));
+  }
   requireIdle(queue);
   const auto leadsHere = [&](const auto& entry) {
     return entry.second.subscriptions > 0 && entry.second.definition["TARGET"] == queue.name();
@@ -92,7 +101,8 @@ void LocalQueues::clear(LocalQueue& queue) {
 
 void LocalQueues::discard(LocalQueue& queue) {
   const std::uint64_t depth = queue.storage->depth;
-  if (depth > 0) log::warning("{} messages of queue {} are purged", depth, queue.name());
+  if (depth > 0 && isDurableQueue(queue.name()))
+    log::warning("{} messages of queue {} are purged", depth, queue.name());
   if (!queue.holdsDeadLetters()) counters_.drop(Drop::purged, depth);
   queues_.discard(*queue.storage);
 }
@@ -104,6 +114,7 @@ LocalQueue* LocalQueues::find(std::string_view name) {
 
 Destination LocalQueues::resolve(std::string_view name) {
   LocalQueue* const named = find(name);
+  if (named == nullptr && isTemporaryQueue(name)) throw goneWithItsOwner(name);
   if (named == nullptr) {
     const std::string upper = upperCase(name);
     throw Refusal(Reason::unknownObject, fmt::format("there is no such queue as {}", inQuotes(name)),
@@ -149,6 +160,12 @@ std::optional<Refusal> LocalQueues::refusalOf(const LocalQueue& queue, size_t bo
                    fmt::format("the body has {} bytes, and queue {} has MAXMSGL({})", bodyBytes, queue.name(),
                                queue.maxBodyBytes),
                    fmt::format("ALTER QLOCAL('{}') MAXMSGL({})", queue.name(), bodyBytes));
+  }
+  if (queue.storage->bytes >= queue.maxBytes) {
+    return Refusal(
+        Reason::queueFull,
+        fmt::format("queue {} is not durable, and is full at {} bytes", queue.name(), queue.maxBytes),
+        "get messages from it");
   }
   if (queue.storage->depth + planned < queue.maxDepth) return std::nullopt;
   return Refusal(Reason::queueFull,

@@ -18,14 +18,22 @@ struct LocalQueue {
   // From the definition, for each put.
   std::uint64_t maxDepth = 0;
   std::uint64_t maxBodyBytes = 0;
+  std::uint64_t maxBytes = unlimited;  // Of all its messages, if it is not durable.
   unsigned priority = 0;
   bool takesPuts = true;
 
-  std::string owner;          // The user of the subscription that manages it.
+  std::string owner;          // The user whose subscription or temporary queue it is.
   size_t subscriptions = 0;   // Those that name it.
   std::uint64_t plan = 0;     // The last of FanOut's plans that had copies for it,
   std::uint64_t planned = 0;  // and how many.
   std::unordered_set<Sequence> uncommitted;
+  size_t takers = 0;        // Connected consumers and browsers.
+  bool overflowed = false;  // Its non-durable subscription has missed a copy.
+  // For Doubts: whether the store knows that it is being consumed, and the last message that was there at a
+  // crash.
+  enum class Noted : std::uint8_t { no, unsynced, synced };
+  Noted noted = Noted::no;
+  Sequence doubtfulThrough = 0;
   std::int64_t lastPutAt = 0;
   std::int64_t lastGetAt = 0;
 
@@ -33,6 +41,7 @@ struct LocalQueue {
   [[nodiscard]] bool byPriority() const {
     return definition["MSGDLVSQ"] == "PRIORITY" && !holdsDeadLetters();
   }
+  [[nodiscard]] bool inUse() const { return takers > 0 || !uncommitted.empty(); }
   [[nodiscard]] bool holdsDeadLetters() const { return name() == deadLetterQueue; }
 };
 
@@ -64,7 +73,6 @@ class LocalQueues {
   // Why the queue cannot take one more message after those planned, if so.
   [[nodiscard]] static std::optional<Refusal> refusalOf(const LocalQueue& queue, size_t bodyBytes,
                                                         std::uint64_t planned = 0);
-  static void requireIdle(const LocalQueue& queue);
 
   // Adds a copy of the message that was added to the store's queues last.
   void add(LocalQueue& queue, Copy copy, unsigned priority);

@@ -2,21 +2,28 @@
 
 #include <fmt/format.h>
 
+#include "mappings/text.h"
+
 namespace topicbridge {
 
 std::string_view nameOf(Reason reason) {
   switch (reason) {
     case Reason::aliasBaseType: return "MQRC_ALIAS_BASE_Q_TYPE_ERROR";
+    case Reason::alreadyConnected: return "MQRC_ALREADY_CONNECTED";
     case Reason::backedOut: return "MQRC_BACKED_OUT";
     case Reason::getInhibited: return "MQRC_GET_INHIBITED";
+    case Reason::noHandle: return "MQRC_HANDLE_NOT_AVAILABLE";
     case Reason::syncpointLimit: return "MQRC_SYNCPOINT_LIMIT_REACHED";
     case Reason::tooManyConnections: return "MQRC_MAX_CONNS_LIMIT_REACHED";
     case Reason::tooBigForQueue: return "MQRC_MSG_TOO_BIG_FOR_Q";
     case Reason::tooBigForGateway: return "MQRC_MSG_TOO_BIG_FOR_Q_MGR";
     case Reason::notAuthorized: return "MQRC_NOT_AUTHORIZED";
+    case Reason::objectChanged: return "MQRC_OBJECT_CHANGED";
     case Reason::objectInUse: return "MQRC_OBJECT_IN_USE";
     case Reason::objectType: return "MQRC_OBJECT_TYPE_ERROR";
+    case Reason::options: return "MQRC_OPTIONS_ERROR";
     case Reason::putInhibited: return "MQRC_PUT_INHIBITED";
+    case Reason::queueDeleted: return "MQRC_Q_DELETED";
     case Reason::queueFull: return "MQRC_Q_FULL";
     case Reason::queueNotEmpty: return "MQRC_Q_NOT_EMPTY";
     case Reason::noSpace: return "MQRC_Q_SPACE_NOT_AVAILABLE";
@@ -25,9 +32,12 @@ std::string_view nameOf(Reason reason) {
     case Reason::unknownRemote: return "MQRC_UNKNOWN_REMOTE_Q_MGR";
     case Reason::objectExists: return "MQRC_OBJECT_ALREADY_EXISTS";
     case Reason::resourceProblem: return "MQRC_RESOURCE_PROBLEM";
+    case Reason::format: return "MQRC_FORMAT_ERROR";
     case Reason::objectName: return "MQRC_OBJECT_NAME_ERROR";
+    case Reason::quiescing: return "MQRC_Q_MGR_QUIESCING";
     case Reason::topicString: return "MQRC_TOPIC_STRING_ERROR";
     case Reason::noSubscription: return "MQRC_NO_SUBSCRIPTION";
+    case Reason::subscriptionInUse: return "MQRC_SUBSCRIPTION_IN_USE";
     case Reason::subscriptionExists: return "MQRC_SUB_ALREADY_EXISTS";
     case Reason::durabilityNotAllowed: return "MQRC_DURABILITY_NOT_ALLOWED";
     case Reason::selectorSyntax: return "MQRC_SELECTOR_SYNTAX_ERROR";
@@ -43,5 +53,10 @@ std::string_view nameOf(Reason reason) {
 Refusal::Refusal(Reason reason, const std::string& cause, std::string fix)
     : Problem(fmt::format("{} {}: {}", static_cast<unsigned>(reason), nameOf(reason), cause), std::move(fix)),
       reason_(reason) {}
+
+Refusal goneWithItsOwner(std::string_view name) {
+  return {Reason::unknownObject, fmt::format("the temporary destination {} does not exist", inQuotes(name)),
+          "it ends with the connection that made it, so reply sooner, or to a queue that is defined"};
+}
 
 }  // namespace topicbridge

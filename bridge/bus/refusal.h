@@ -11,16 +11,21 @@ namespace topicbridge {
 // IBM MQ's reason codes.
 enum class Reason : std::uint16_t {
   aliasBaseType = 2001,
+  alreadyConnected = 2002,
   backedOut = 2003,
   getInhibited = 2016,
+  noHandle = 2017,
   syncpointLimit = 2024,
   tooManyConnections = 2025,
   tooBigForQueue = 2030,
   tooBigForGateway = 2031,
   notAuthorized = 2035,
+  objectChanged = 2041,
   objectInUse = 2042,
   objectType = 2043,
+  options = 2046,
   putInhibited = 2051,
+  queueDeleted = 2052,
   queueFull = 2053,
   queueNotEmpty = 2055,
   noSpace = 2056,
@@ -29,9 +34,12 @@ enum class Reason : std::uint16_t {
   unknownRemote = 2087,
   objectExists = 2100,
   resourceProblem = 2102,
+  format = 2110,
   objectName = 2152,
+  quiescing = 2161,
   topicString = 2425,
   noSubscription = 2428,
+  subscriptionInUse = 2429,
   subscriptionExists = 2432,
   durabilityNotAllowed = 2436,
   selectorSyntax = 2459,
@@ -54,5 +62,8 @@ class Refusal : public Problem {
  private:
   Reason reason_;
 };
+
+// For a temporary queue or topic that does not exist.
+Refusal goneWithItsOwner(std::string_view name);
 
 }  // namespace topicbridge

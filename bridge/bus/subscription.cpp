@@ -70,7 +70,9 @@ Subscription::Subscription(Definition from)
       filter(definition["root"], definition["TOPICSTR"], definition["WSCHEMA"] == "CHAR"),
       selector(compileSelector(definition["SELECTOR"])),
       destination(definition["DEST"]),
-      user(definition["SUBUSER"]) {
+      user(definition["SUBUSER"]),
+      durable(!managed() || isDurableQueue(destination)),
+      noLocal(definition["nolocal"]) {
   for (std::string_view rest = definition["blocked"]; !rest.empty();)
     blocked.emplace_back(takeUntil(rest, '\n'));
   if (!definition["expires"].empty()) expiresAt = static_cast<std::int64_t>(definition.number("expires"));

@@ -36,16 +36,19 @@ struct Subscription {
 
   [[nodiscard]] const std::string& name() const { return definition.name; }
   [[nodiscard]] bool managed() const { return definition["DESTCLAS"] == "MANAGED"; }
+  [[nodiscard]] bool shared() const { return !definition["shared"].empty(); }
   [[nodiscard]] bool madeByItsUser() const { return !definition["api"].empty(); }
 
-  // Its notes are `id`, the `root` and `blocked` topics as of its making, when it `expires`, and `api` if no
-  // administrator made it.
+  // Its notes are `id`, the `root` and `blocked` topics as of its making, when it `expires`, `api` if no
+  // administrator made it, and JMS's `shared` and `nolocal`.
   Definition definition;
   TopicFilter filter;
   Selector selector;
   std::vector<std::string> blocked;
   std::string destination;
   std::string user;
+  bool durable;
+  std::string noLocal;  // Whose publications it skips: a client id if it is durable, else a connection.
   std::int64_t expiresAt = INT64_MAX;
 
   TopicTree::Id treeId = 0;

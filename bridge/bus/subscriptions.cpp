@@ -22,13 +22,6 @@ bool sameTopics(const Definition& left, const Definition& right) {
                              [&](const char* attribute) { return left[attribute] == right[attribute]; });
 }
 
-Definition managedQueue(std::string name) {
-  Definition definition{ObjectType::localQueue, std::move(name)};
-  for (const char* limit : {"MAXDEPTH", "MAXMSGL"})
-    definition.set(limit, std::to_string(ruleOf(definition.type, limit)->most));
-  return definition;
-}
-
 }  // namespace
 
 Subscriptions::Subscriptions(const Plan& plan, std::string gateway, Queues& queues, const Topics& topics,
@@ -55,6 +48,8 @@ Subscription* Subscriptions::define(Definition definition) {
   }
   Subscription* const old = find(definition.name);
   if (old == nullptr) catalog::requireRoom(byName_.size(), "subscriptions");
+  if (old != nullptr && (!old->durable || definition["api"].empty()) && old->madeByItsUser())
+    requireUnused(*old);
   const bool isNew = old == nullptr || !sameTopics(old->definition, definition);
   keepOrSetTopics(definition, isNew ? nullptr : old);
   definition.set("id", old == nullptr ? upperCase(hex(randomNumber())) : old->definition["id"]);
@@ -71,7 +66,7 @@ Subscription* Subscriptions::define(Definition definition) {
 
   // Nothing is refused from here on, unless there are too many queues.
   if (subscription.managed() && localQueues_.find(subscription.destination) == nullptr)
-    localQueues_.define(managedQueue(subscription.destination));
+    localQueues_.define(roomyQueue(subscription.destination));
   if (old != nullptr) {
     subscription.messages = old->messages;
     subscription.lastMessageAt = old->lastMessageAt;
@@ -130,6 +125,7 @@ void Subscriptions::resolveQueue(Definition& definition, const Subscription* old
     // A dump names the queue, so that its consumers and authority records find it again.
     const LocalQueue* const queue = localQueues_.find(given);
     const bool free = given.starts_with(managedPrefix) && objectNameFault(given).empty() &&
+                      (isDurableQueue(given) || !definition["api"].empty()) &&
                       (queue == nullptr || (queue->storage != nullptr && queue->subscriptions == 0));
     if (old != nullptr && old->managed()) {
       definition.set("DEST", old->destination);
@@ -139,6 +135,9 @@ void Subscriptions::resolveQueue(Definition& definition, const Subscription* old
   } else if (given.empty()) {
     throw Refusal(Reason::unknownObject, "the subscription has no queue",
                   "give DEST(queue) or DESTCLAS(MANAGED)");
+  } else if (!isDurableQueue(given)) {
+    throw Refusal(Reason::invalidDestination, fmt::format("{} ends with its application's connection", given),
+                  "give a queue that is defined");
   } else if (localQueues_.resolve(given).base == nullptr) {
     throw Refusal(Reason::invalidDestination,
                   fmt::format("{} is an alias of a topic, which could loop", given),
@@ -152,7 +151,8 @@ void Subscriptions::requireAllowed(const Subscription& subscription) const {
        {std::tuple{"SUB", "ENABLED", Reason::subscribeInhibited},
         std::tuple{"DURSUB", "YES", Reason::durabilityNotAllowed}}) {
     const Definition& source = topics_.sourceOf(root, attribute);
-    if (source[attribute] == allowed) continue;
+    if (source[attribute] == allowed || (reason == Reason::durabilityNotAllowed && !subscription.durable))
+      continue;
     throw Refusal(reason,
                   fmt::format("topic object {} has {}({})", source.name, attribute, source[attribute]),
                   fmt::format("ALTER TOPIC('{}') {}({})", source.name, attribute, allowed));
@@ -197,9 +197,17 @@ void Subscriptions::unplace(Subscription& subscription) {
   byName_.erase(std::string(subscription.name()));
 }
 
+void Subscriptions::requireUnused(const Subscription& subscription) const {
+  if (!subscription.managed() || !localQueues_.find(subscription.destination)->inUse()) return;
+  throw Refusal(Reason::subscriptionInUse,
+                fmt::format("subscription {} has a consumer, or messages that are not committed",
+                            inQuotes(subscription.name())),
+                "close its consumers, and end their transactions");
+}
+
 void Subscriptions::remove(Subscription& subscription) {
+  requireUnused(subscription);
   LocalQueue* const queue = subscription.managed() ? localQueues_.find(subscription.destination) : nullptr;
-  if (queue != nullptr) LocalQueues::requireIdle(*queue);
   catalog::erase(queues_.store(), subscription.definition);
   unplace(subscription);
   if (queue != nullptr && queue->subscriptions == 0) localQueues_.remove(*queue, true);
@@ -232,7 +240,7 @@ bool Subscriptions::expire() {
   const std::vector due(expiring_.begin(), expiring_.lower_bound({wallClockMs(), ""}));
   for (const auto& [time, name] : due) {
     Subscription& subscription = *find(name);
-    if (subscription.managed() && !localQueues_.find(subscription.destination)->uncommitted.empty()) continue;
+    if (subscription.managed() && localQueues_.find(subscription.destination)->inUse()) continue;
     log::info("subscription {} has reached its EXPIRY", inQuotes(name));
     remove(subscription);
   }

@@ -13,7 +13,7 @@
 
 namespace topicbridge {
 
-// The durable subscriptions of the bus. Changes throw Refusal.
+// The subscriptions of the bus. Changes throw Refusal.
 class Subscriptions {
  public:
   using ByName = std::map<std::string, Subscription, std::less<>>;
@@ -25,6 +25,8 @@ class Subscriptions {
   Subscription* define(Definition definition);
   // Its managed queue goes too.
   void remove(Subscription& subscription);
+  // By its topic objects.
+  void requireAllowed(const Subscription& subscription) const;
   [[nodiscard]] Subscription* find(std::string_view name);
   // SYSTEM.DEFAULT.SUB is not among them.
   [[nodiscard]] const ByName& all() const { return byName_; }
@@ -44,7 +46,7 @@ class Subscriptions {
   void keepOrSetTopics(Definition& definition, const Subscription* old) const;
   void resolveLink(Definition& definition) const;
   void resolveQueue(Definition& definition, const Subscription* old) const;
-  void requireAllowed(const Subscription& subscription) const;
+  void requireUnused(const Subscription& subscription) const;
   Subscription& place(Subscription subscription);
   void unplace(Subscription& subscription);
 

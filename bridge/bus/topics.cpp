@@ -113,8 +113,17 @@ std::vector<std::string> Topics::blockedFor(const Pattern& pattern) const {
   return {blocking_.lower_bound(*root + '/'), blocking_.lower_bound(*root + static_cast<char>('/' + 1))};
 }
 
+void Topics::setTemporary(const std::string& topic, bool exists) {
+  if (exists) {
+    temporary_.insert(topic);
+  } else {
+    temporary_.erase(topic);
+  }
+}
+
 void Topics::requirePublishable(std::string_view topic) const {
   requireTopicString(topic);
+  if (isTemporaryTopic(topic) && !temporary_.contains(topic)) throw goneWithItsOwner(topic);
   const Definition& source = sourceOf(topic, "PUB");
   if (source["PUB"] == "ENABLED") return;
   throw Refusal(Reason::putInhibited,

@@ -49,6 +49,7 @@ class Topics {
   [[nodiscard]] std::vector<std::string> blockedFor(const Pattern& pattern) const;
   // Throws Refusal unless a message may be published there.
   void requirePublishable(std::string_view topic) const;
+  void setTemporary(const std::string& topic, bool exists);
 
  private:
   void place(Definition definition);
@@ -57,6 +58,7 @@ class Topics {
   ByName byName_;
   std::map<std::string, const Definition*, std::less<>> byTopic_;
   std::set<std::string> blocking_;
+  std::set<std::string, std::less<>> temporary_;
 };
 
 }  // namespace topicbridge

@@ -24,12 +24,29 @@ bool isAllowed(std::string_view name) {
 std::optional<std::string> unescaped(std::string_view name) {
   name.remove_prefix(escapedPrefix.size());
   if (name.find('_') == std::string_view::npos || !parseDigits(takeUntil(name, '_'))) return std::nullopt;
+  return withoutUnderscores(name);
+}
+
+}  // namespace
+
+std::optional<std::string_view> temporaryNameIn(std::string_view destination) {
+  for (const std::string_view prefix : {temporaryQueuePrefix, temporaryTopicPrefix}) {
+    if (destination.starts_with(prefix)) return destination.substr(prefix.size());
+  }
+  return std::nullopt;
+}
+
+std::string withUnderscores(std::string_view name) {
+  std::string encoded;
+  for (const char c : name) encoded += isLetterOrDigit(c) ? std::string(1, c) : "_" + toHex({&c, 1});
+  return encoded;
+}
+
+std::string withoutUnderscores(std::string_view name) {
   std::string encoded(name);
   std::ranges::replace(encoded, '_', '%');
   return percentDecoded(encoded);
 }
-
-}  // namespace
 
 void escapeNames(std::vector<Property>& properties, bool strict, Arena& arena) {
   constexpr size_t few = 16;
@@ -44,11 +61,9 @@ void escapeNames(std::vector<Property>& properties, bool strict, Arena& arena) {
         !(strict ? isAllowed(at->name) : isUtf8(at->name)))
       renamed.emplace_back(&*at, later);
   }
-  for (const auto& [property, later] : renamed) {
-    std::string name = fmt::format("{}{}_", escapedPrefix, later);
-    for (const char c : property->name) name += isLetterOrDigit(c) ? std::string(1, c) : "_" + toHex({&c, 1});
-    property->name = arena.keep(name);
-  }
+  for (const auto& [property, later] : renamed)
+    property->name =
+        arena.keep(fmt::format("{}{}_{}", escapedPrefix, later, withUnderscores(property->name)));
 }
 
 void unescapeNames(std::vector<Property>& properties, Arena& arena) {

@@ -19,6 +19,15 @@ inline constexpr std::string_view bodyProperty = "tb_body";  // What kind of bod
 inline constexpr std::string_view objectContentType = "application/x-java-serialized-object";
 // A reply-to that is no topic starts with one of these.
 inline constexpr std::string_view queuePrefix = "queue:///";
+inline constexpr std::string_view temporaryQueuePrefix = "temp-queue:///";
+inline constexpr std::string_view temporaryTopicPrefix = "temp-topic:///";
+
+// What follows either of the last two.
+std::optional<std::string_view> temporaryNameIn(std::string_view destination);
+
+// Writes as _XX each byte that is no letter or digit, and back.
+std::string withUnderscores(std::string_view name);
+std::string withoutUnderscores(std::string_view name);
 
 // Renames, reversibly, each repeat of a name; and if `strict`, each name that JMS forbids.
 void escapeNames(std::vector<Property>& properties, bool strict, Arena& arena);

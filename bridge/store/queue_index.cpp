@@ -140,7 +140,9 @@ IndexCursor::IndexCursor(Store& store, QueueId queue, const IndexQuery& query)
     from = prefix_ + fixed(rank + 1, 1);
     Lane lane{{.row = rowOf(span->key), .priority = maxPriority - rank}, std::move(span->value)};
     const bool untouched = resumes && lane.front.priority < *query.afterPriority;
-    if (advance(lane, untouched ? 0 : query.after)) lanes_.push_back(std::move(lane));
+    Sequence after = untouched ? 0 : query.after;
+    if (query.afterInLane != nullptr) after = query.afterInLane->at(lane.front.priority);
+    if (advance(lane, after)) lanes_.push_back(std::move(lane));
   }
 }
 

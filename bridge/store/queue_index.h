@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "bridge/message.h"
 #include "bridge/store/store.h"
 
 // Lets a queue be read by priority or correlation id, and emptied in any order, without a scan. The index is
@@ -53,6 +55,9 @@ class QueueIndex {
   Store& store_;
 };
 
+// A sequence for each priority.
+using LanePositions = std::array<Sequence, maxPriority + 1>;
+
 struct IndexQuery {
   bool byPriority = false;  // Otherwise oldest first.
   // Other ids with the same hash come too.
@@ -60,6 +65,7 @@ struct IndexQuery {
   // Goes on after this entry, which had that priority. Without a priority, after it in every priority.
   Sequence after = 0;
   std::optional<unsigned> afterPriority;
+  const LanePositions* afterInLane = nullptr;  // In the place of those two.
 };
 
 // Walks one queue's synced entries. Use it within one task of the loop.

@@ -195,15 +195,24 @@ bool Queues::settle(const Item& item) {
   return true;
 }
 
-Item Queues::read(const Slot& slot) {
-  const auto kept = std::ranges::find(lastRead_, slot.row, &Row::id);
-  const RowPtr row =
-      kept != lastRead_.end() ? *kept : store_.rowAfter(slot.row - 1, [](const Row&) { return true; });
+RowPtr Queues::rowForGet(Sequence id) {
+  if (const auto kept = std::ranges::find(lastRead_, id, &Row::id); kept != lastRead_.end()) return *kept;
+  const auto large = largeInUse_.find(id);
+  if (RowPtr shared = large == largeInUse_.end() ? nullptr : large->second.lock()) return shared;
+  RowPtr row = store_.rowAfter(id - 1, [](const Row&) { return true; });
   if (!row) throw MalformedBytes();
-  if (kept == lastRead_.end() && row->data().size() <= rowBytes) {
+  if (row->data().size() > rowBytes) {
+    std::erase_if(largeInUse_, [](const auto& entry) { return entry.second.expired(); });
+    largeInUse_[id] = row;
+  } else {
     lastRead_.push_front(row);
     lastRead_.resize(std::min(lastRead_.size(), rowsKeptForGets));
   }
+  return row;
+}
+
+Item Queues::read(const Slot& slot) {
+  const RowPtr row = rowForGet(slot.row);
   const auto entry = std::ranges::lower_bound(row->entries(), slot.sequence, {}, &Row::Entry::sequence);
   if (entry == row->entries().end() || entry->sequence != slot.sequence) throw MalformedBytes();
   return {row, &*entry};

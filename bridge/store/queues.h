@@ -113,6 +113,7 @@ class Queues {
   Queue& place(QueueId id, QueueDefinition definition);
   void saveDefinition(const Queue& queue);
   QueueIndex::Filter liveIn(const Row& row);
+  RowPtr rowForGet(Sequence id);
   void makeRoom(size_t messageBytes);
   void seal();
   void account(Queue& queue, std::int64_t depth, std::int64_t bytes);
@@ -134,6 +135,7 @@ class Queues {
   bool fillingIsIndexed_ = false;
   std::set<Sequence> touchedIds_;  // The rows that have lost indexed entries since the last commit.
   std::deque<RowPtr> lastRead_;
+  std::map<Sequence, std::weak_ptr<const Row>> largeInUse_;  // So that many consumers share one copy.
   std::vector<Queue*> discarded_;
 };
 

@@ -37,12 +37,14 @@ class Dump {
   std::string run() {
     for (const ObjectType type : {ObjectType::localQueue, ObjectType::aliasQueue}) {
       for (const auto& [name, queue] : bus_.queues.all()) {
-        if (queue.definition.type == type) define(queue.definition);
+        if (queue.definition.type == type && isDurableQueue(name)) define(queue.definition);
       }
     }
     for (const auto& [name, topic] : bus_.topics.all()) define(topics_[name] = permissive(topic));
     define(bus_.subscriptions.defaults());
-    for (const auto& [name, subscription] : bus_.subscriptions.all()) subscribe(subscription);
+    for (const auto& [name, subscription] : bus_.subscriptions.all()) {
+      if (subscription.durable) subscribe(subscription);
+    }
     for (const auto& [name, topic] : bus_.topics.all()) {
       if (topics_[name] != topic) text_ += commandFor("ALTER", topic);
     }

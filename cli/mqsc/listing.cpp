@@ -74,12 +74,15 @@ class Lister {
     std::map<std::string, size_t> consumers = bus_.consumers.countByQueue();
     forEachNamed(bus_.queues.all(), [&](const LocalQueue& queue) {
       const std::string type = queue.storage == nullptr ? "QALIAS" : "QLOCAL";
-      if ((!wanted.empty() && wanted != "ALL" && wanted != type) || command_.option("TYPE") == "HANDLE")
+      if (!wanted.empty() && wanted != "ALL" && wanted != type) return;
+      if (command_.option("TYPE") == "HANDLE") {
+        handles(queue);
         return;
+      }
       Listing listing{{{"QUEUE", queue.name()}, {"TYPE", status ? "QUEUE" : type}}};
       if (queue.storage != nullptr) {
         listing.attributes = {{"CURDEPTH", std::to_string(queue.storage->depth)},
-                              {"IPPROCS", std::to_string(consumers[queue.name()])},
+                              {"IPPROCS", std::to_string(consumers[queue.name()] + queue.takers)},
                               {"OPPROCS", std::to_string(queue.subscriptions)}};
       }
       if (status) {
@@ -95,6 +98,18 @@ class Lister {
     });
   }
 
+  void handles(const LocalQueue& queue) {
+    for (const Dispatcher::Interest* interest : bus_.dispatcher.interestsIn(queue)) {
+      const Application& application = *interest->application;
+      visit_({{{"QUEUE", queue.name()}, {"TYPE", "HANDLE"}},
+              {{"APPLTAG", application.clientId},
+               {"BROWSE", interest->browses ? "YES" : "NO"},
+               {"CONNAME", application.address},
+               {"INPUT", interest->browses ? "NO" : "SHARED"},
+               {"USERID", application.user}}});
+    }
+  }
+
   void topics() {
     forEachNamed(bus_.topics.all(), [&](const Definition& topic) {
       Listing listing{{{"TOPIC", topic.name}, {"TYPE", "LOCAL"}}};
@@ -106,15 +121,17 @@ class Lister {
   [[nodiscard]] bool showsStatus() const { return command_.subject != Subject::subscription; }
 
   void offer(Listing listing, const std::string& id, const std::string& name, const std::string& type) {
+    listing.attributes.insert({{"DURABLE", "YES"}, {"SUBTYPE", type}});
+    const std::string durable = command_.option("DURABLE");
     const std::string wanted = command_.option("SUBTYPE");
     const bool typeFits =
         wanted.empty() || wanted == "ALL" || wanted == type || (wanted == "USER" && type != "PROXY");
-    if (!typeFits || command_.option("DURABLE") == "NO") return;
+    if (!typeFits || (!durable.empty() && durable != "ALL" && durable != listing.attributes["DURABLE"]))
+      return;
     if (command_.has("SUBID") && upperCase(command_.option("SUBID")) != id) return;
     listing.identity = {{"SUBID", id}, {"SUB", name}};
     if (command_.subject == Subject::topicStatus)
       listing.identity.emplace(listing.identity.begin(), "TOPICSTR", listing.attributes["TOPICSTR"]);
-    listing.attributes.insert({{"DURABLE", "YES"}, {"SUBTYPE", type}});
     visit_(listing);
   }
 
@@ -124,12 +141,16 @@ class Lister {
       listing.attributes = {{"NUMMSGS", std::to_string(subscription.messages)},
                             {"SUBUSER", subscription.user}};
       putTime(listing, "LMSG", subscription.lastMessageAt);
-      if (const LocalQueue* const queue = queueOf(subscription)) putDepth(listing, *queue);
+      if (const LocalQueue* const queue = queueOf(subscription)) {
+        putDepth(listing, *queue);
+        listing.attributes["IPPROCS"] = std::to_string(queue->takers);
+      }
     } else {
       putAttributes(listing, subscription.definition);
       if (subscription.forwarding == nullptr) listing.attributes["DESTQMGR"] = gateway_.name();
     }
     listing.attributes["TOPICSTR"] = subscription.filter.text;
+    listing.attributes["DURABLE"] = subscription.durable ? "YES" : "NO";
     offer(std::move(listing), std::string(subscription.definition["id"]), subscription.name(),
           subscription.madeByItsUser() ? "API" : "ADMIN");
   }

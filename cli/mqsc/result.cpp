@@ -27,6 +27,7 @@ std::string headlineOf(Reason reason) {
     case Reason::noSubscription: return "AMQ8147E: topicbridge object not found.";
     case Reason::objectExists:
     case Reason::subscriptionExists: return "AMQ8150E: topicbridge object already exists.";
+    case Reason::subscriptionInUse:
     case Reason::objectInUse: return "AMQ8148E: topicbridge object in use.";
     case Reason::queueNotEmpty: return "AMQ8143E: topicbridge queue not empty.";
     default: return "AMQ8101E: topicbridge cannot carry out the command.";

@@ -1,0 +1,267 @@
+#include "adapters/amqp/listener/consumer_link.h"
+
+#include <fmt/format.h>
+#include <proton/disposition.h>
+#include <proton/session.h>
+
+#include <cstring>
+
+#include "adapters/amqp/connection.h"
+#include "mappings/text.h"
+
+namespace topicbridge::amqp {
+namespace {
+
+// Proton keeps a delivery's buffer until that is settled, and then for reuse, so it must stay small.
+constexpr size_t pieceBytes = 8 * kibibyte;
+// So that one idle consumer's messages cannot starve the others on its connection.
+constexpr size_t alwaysAllowed = 10;
+
+std::uint64_t numberOf(pn_delivery_t* delivery) {
+  std::uint64_t number = 0;
+  std::memcpy(&number, pn_delivery_tag(delivery).start, sizeof number);
+  return number;
+}
+
+}  // namespace
+
+ConsumerLink::ConsumerLink(LinkTools& tools, pn_link_t* link)
+    : tools_(tools),
+      link_(link),
+      source_(tools, link, *this),
+      presettles_(pn_link_remote_snd_settle_mode(link) == PN_SND_SETTLED) {
+  pn_link_set_snd_settle_mode(link, presettles_ ? PN_SND_SETTLED : PN_SND_UNSETTLED);
+  pn_link_set_rcv_settle_mode(link, pn_link_remote_rcv_settle_mode(link));
+}
+
+void ConsumerLink::opened() {
+  open_ = true;
+  resume();
+}
+
+void ConsumerLink::resume() {
+  if (!open_) return;
+  const bool hasCredit = pn_link_credit(link_) > 0;
+  try {
+    if (trouble_) throw Refusal(*trouble_);
+    if (source_.queue() == nullptr && hasCredit) source_.joinLate();
+  } catch (const Refusal& refusal) {
+    evict(refusal);
+    return;
+  }
+  sendMore();
+  if (!hasCredit || !pn_link_get_drain(link_)) {
+    drain_ = Drain::none;
+  } else if (drain_ == Drain::none) {
+    // What was sent before it asked is not to be missed.
+    drain_ = Drain::asked;
+    tools_.host.whenStored(link_, [this] {
+      if (drain_ == Drain::asked) drain_ = Drain::due;
+      resume();
+    });
+  }
+  if (holdsTooMany()) caughtUp();
+  if (hasCredit) tools_.gateway.bus().dispatcher.ready(*this);
+}
+
+bool ConsumerLink::holdsTooMany() const {
+  return held_.size() >= maxUnsettled ||
+         (held_.size() >= alwaysAllowed && tools_.unsettled >= maxUnsettledOfConnection);
+}
+
+bool ConsumerLink::wireHasRoom() {
+  pn_session_t* const session = pn_link_session(link_);
+  if (pn_session_outgoing_bytes(session) >= pieceBytes) tools_.wire.collect();
+  // What is left there waits for the session's window.
+  if (tools_.wire.hasRoom() && pn_session_outgoing_bytes(session) < pieceBytes) return true;
+  tools_.host.awaitRoom(link_);
+  return false;
+}
+
+bool ConsumerLink::hasRoom() {
+  if (!open_ || sending_ || trouble_ || pn_link_credit(link_) <= 0) return false;
+  if (!holdsTooMany()) return wireHasRoom();
+  if (drain_ == Drain::due) caughtUp();
+  tools_.host.awaitRoom(link_);
+  return false;
+}
+
+void ConsumerLink::take(const Item& item, const Ticket& ticket) {
+  LocalQueue& queue = *source_.queue();
+  const unsigned earlier = ticket.slot.backouts + (ticket.slot.sequence <= queue.doubtfulThrough ? 1 : 0);
+  Encoder::Encoded encoded;
+  try {
+    encoded = tools_.conversion.write(item, ticket.slot, earlier, source_.reader());
+  } catch (const Refusal& refusal) {
+    if (source_.browses()) return;
+    // Dead letters have nowhere to go, and stay held for as long as the link lasts.
+    if (queue.holdsDeadLetters()) {
+      hold(ticket);
+    } else {
+      consumers().moveAside(queue, ticket, refusal.what());
+    }
+    return;
+  }
+  const std::uint64_t tag = hold(ticket);
+  tools_.wire.flush();
+  const size_t size = encoded.head.size() + encoded.body.size();
+  if (const std::uint64_t limit = pn_link_remote_max_message_size(link_); limit != 0 && size > limit) {
+    trouble_ = Refusal(Reason::tooBigForGateway,
+                       fmt::format("the next message has {} bytes, and this link takes {}", size, limit),
+                       "raise the link's max-message-size");
+    tools_.host.awaitRoom(link_);
+    return;
+  }
+  pn_delivery_t* const delivery =
+      pn_delivery(link_, pn_dtag(reinterpret_cast<const char*>(&tag), sizeof tag));
+  if (size > pieceBytes) {
+    sending_ = {delivery, item.row, std::string(encoded.head), encoded.body};
+    sendMore();
+    return;
+  }
+  for (const std::string_view piece : {encoded.head, encoded.body})
+    pn_link_send(link_, piece.data(), piece.size());
+  finishSending(delivery);
+}
+
+std::uint64_t ConsumerLink::hold(const Ticket& ticket) {
+  held_.emplace_hint(held_.end(), ++lastTag_, ticket);
+  ++tools_.unsettled;
+  return lastTag_;
+}
+
+void ConsumerLink::sendMore() {
+  while (sending_ && wireHasRoom()) {
+    Sending& sending = *sending_;
+    const bool inHead = sending.sent < sending.head.size();
+    const std::string_view piece = inHead
+                                       ? std::string_view(sending.head).substr(sending.sent, pieceBytes)
+                                       : sending.body.substr(sending.sent - sending.head.size(), pieceBytes);
+    pn_link_send(link_, piece.data(), piece.size());
+    sending.sent += piece.size();
+    if (sending.sent < sending.head.size() + sending.body.size()) continue;
+    pn_delivery_t* const whole = sending.delivery;
+    sending_.reset();
+    finishSending(whole);
+    // The client may have answered early, which is heard in a task of its own.
+    if (!presettles_ && pn_delivery_updated(whole))
+      tools_.host.whenStored(link_, [this, whole] { delivery(whole); });
+  }
+}
+
+void ConsumerLink::finishSending(pn_delivery_t* delivery) {
+  pn_link_advance(link_);
+  if (!presettles_) return;
+  const auto held = held_.extract(numberOf(delivery));
+  --tools_.unsettled;
+  if (!source_.browses()) consumers().consume(*source_.queue(), held.mapped());
+  pn_delivery_settle(delivery);
+}
+
+void ConsumerLink::caughtUp() {
+  if (drain_ != Drain::due || sending_) return;
+  tools_.wire.collect();
+  if (pn_link_queued(link_) > 0) {
+    tools_.host.awaitRoom(link_);
+    return;
+  }
+  drain_ = Drain::none;
+  pn_link_drained(link_);
+  tools_.wire.flush();
+}
+
+void ConsumerLink::delivery(pn_delivery_t* delivery) {
+  const std::uint64_t state = pn_delivery_remote_state(delivery);
+  const auto transactional = TransactionalState::of(delivery);
+  const bool decided = transactional ? transactional->outcome != 0 : state != 0 && state != PN_RECEIVED;
+  if ((!decided && !pn_delivery_settled(delivery)) || (sending_ && sending_->delivery == delivery)) return;
+  const auto held = held_.extract(numberOf(delivery));
+  if (held.empty()) return;
+  --tools_.unsettled;
+  if (!source_.browses())
+    transactional ? concludeIn(*transactional, held.mapped()) : conclude(delivery, held.mapped());
+  if (pn_delivery_settled(delivery) || transactional) {
+    pn_delivery_settle(delivery);
+    return;
+  }
+  // It waits to hear that its answer is safe.
+  tools_.gateway.hurry();
+  tools_.host.afterStored([delivery, state] {
+    pn_delivery_update(delivery, state);
+    pn_delivery_settle(delivery);
+  });
+}
+
+void ConsumerLink::conclude(pn_delivery_t* delivery, const Ticket& ticket) {
+  LocalQueue& queue = *source_.queue();
+  switch (pn_delivery_remote_state(delivery)) {
+    case PN_ACCEPTED: consumers().consume(queue, ticket); break;
+    case PN_RELEASED: consumers().release(queue, ticket); break;
+    case PN_MODIFIED: concludeModified(delivery, ticket); break;
+    case PN_REJECTED: {
+      const std::string reason = printable(textOf(pn_disposition_condition(pn_delivery_remote(delivery))));
+      if (queue.holdsDeadLetters()) tools_.gateway.bus().dispatcher.shun(*this, ticket.slot.sequence);
+      consumers().moveAside(queue, ticket,
+                            fmt::format("a consumer of queue {} rejected it{}{}", queue.name(),
+                                        reason.empty() ? "" : ": ", reason));
+      break;
+    }
+    default: consumers().backOut(queue, ticket, true);
+  }
+}
+
+void ConsumerLink::concludeModified(pn_delivery_t* delivery, const Ticket& ticket) {
+  LocalQueue& queue = *source_.queue();
+  pn_disposition_t* const said = pn_delivery_remote(delivery);
+  // That is how a JMS client returns what has expired on its way, and the queue will find the same.
+  const bool expired = ticket.expiresAt.value_or(INT64_MAX) <= wallClockMs();
+  if (!expired && pn_disposition_is_undeliverable(said) &&
+      !tools_.gateway.bus().dispatcher.shun(*this, ticket.slot.sequence)) {
+    consumers().moveAside(queue, ticket,
+                          fmt::format("a consumer of queue {} found it undeliverable, as it had {} others",
+                                      queue.name(), Dispatcher::maxShunned));
+  } else if (!expired && pn_disposition_is_failed(said)) {
+    consumers().backOut(queue, ticket, true);
+  } else {
+    consumers().release(queue, ticket);
+  }
+}
+
+void ConsumerLink::concludeIn(const TransactionalState& state, const Ticket& ticket) {
+  LocalQueue& queue = *source_.queue();
+  try {
+    if (state.outcome == PN_ACCEPTED) {
+      tools_.transactions.find(state.id).work.receive(queue, ticket);
+      return;
+    }
+  } catch (const Refusal& refusal) {
+    tools_.host.report(refusal);
+  }
+  state.outcome == PN_RELEASED ? consumers().release(queue, ticket)
+                               : consumers().backOut(queue, ticket, true);
+}
+
+void ConsumerLink::evict(const Refusal& refusal) { tools_.host.dismiss(link_, refusal); }
+
+void ConsumerLink::end(Parting parting) {
+  const bool left = parting == Parting::closed || parting == Parting::detached;
+  tools_.unsettled -= held_.size();
+  // An application can have failed only on the oldest. The rest may never have left its client's buffer.
+  bool blamed = parting != Parting::dismissed;
+  for (const auto& [tag, ticket] : std::exchange(held_, {})) {
+    if (source_.browses()) break;
+    const bool unsent = tag == lastTag_ && (sending_ || trouble_);
+    if (unsent || (left && tools_.accountsForSeen)) {
+      consumers().release(*source_.queue(), ticket);
+    } else {
+      consumers().backOut(*source_.queue(), ticket, std::exchange(blamed, false) && !tools_.isGateway);
+    }
+  }
+  // Proton would not detach in the midst of a message.
+  if (sending_) pn_delivery_abort(sending_->delivery);
+  sending_.reset();
+  open_ = false;
+  source_.leave(parting);
+}
+
+}  // namespace topicbridge::amqp

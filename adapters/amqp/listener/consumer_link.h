@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "adapters/amqp/listener/consumer_source.h"
+
+namespace topicbridge::amqp {
+
+// A client receives. Each message is held for it until it says what became of that.
+class ConsumerLink : public ClientLink, private Taker {
+ public:
+  static constexpr size_t maxUnsettled = 20'000;
+  static constexpr size_t maxUnsettledOfConnection = 100'000;
+
+  ConsumerLink(LinkTools& tools, pn_link_t* link);
+
+  void opened() override;
+  void delivery(pn_delivery_t* delivery) override;
+  void resume() override;
+  void end(Parting parting) override;
+
+ private:
+  // A message that goes out in pieces, as the client reads it.
+  struct Sending {
+    pn_delivery_t* delivery;
+    RowPtr row;
+    std::string head;
+    std::string_view body;
+    size_t sent = 0;
+  };
+  enum class Drain : std::uint8_t { none, asked, due };
+
+  bool hasRoom() override;
+  void take(const Item& item, const Ticket& ticket) override;
+  void caughtUp() override;
+  void evict(const Refusal& refusal) override;
+
+  [[nodiscard]] bool holdsTooMany() const;
+  bool wireHasRoom();
+  // Returns its tag.
+  std::uint64_t hold(const Ticket& ticket);
+  void sendMore();
+  void finishSending(pn_delivery_t* delivery);
+  void conclude(pn_delivery_t* delivery, const Ticket& ticket);
+  void concludeIn(const TransactionalState& state, const Ticket& ticket);
+  void concludeModified(pn_delivery_t* delivery, const Ticket& ticket);
+  Consumers& consumers() { return tools_.gateway.bus().consumers; }
+
+  LinkTools& tools_;
+  pn_link_t* link_;
+  ConsumerSource source_;
+  bool presettles_;
+  bool open_ = false;
+  std::map<std::uint64_t, Ticket> held_;  // By the number in the delivery's tag.
+  std::uint64_t lastTag_ = 0;
+  std::optional<Sending> sending_;
+  std::optional<Refusal> trouble_;  // Why it is about to be dismissed.
+  Drain drain_ = Drain::none;
+};
+
+}  // namespace topicbridge::amqp

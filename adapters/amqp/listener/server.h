@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bridge/gateway.h"
+
+namespace topicbridge::amqp {
+
+// Serves the bus to AMQP 1.0 clients. Threading: use only on the loop, and destroy it only when the loop will
+// not run again.
+class Server {
+ public:
+  // Throws Problem if it cannot listen.
+  Server(Loop& loop, const ListenerConfig& config, Gateway& gateway);
+  ~Server();
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  [[nodiscard]] std::vector<std::string> urls() const;
+  // Closes every connection. Runs `stopped` once each client has been answered and told.
+  void stop(Task stopped);
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace topicbridge::amqp

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <proton/terminus.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "adapters/amqp/codec.h"
+#include "bridge/bus/bus.h"
+
+// What the ends of a client's link say, by the conventions of Qpid JMS.
+namespace topicbridge::amqp {
+
+struct BusAddress {
+  std::string name;
+  bool isQueue = false;
+};
+
+// Without a kind or a prefix, it is the queue of that name if there is one, and otherwise a topic. Throws
+// Refusal.
+BusAddress locate(Bus& bus, std::string_view address, std::optional<DestinationKind> kind);
+// As a reply-to spells it.
+std::string spell(const BusAddress& address);
+
+std::string_view addressOf(pn_terminus_t* terminus);
+std::optional<DestinationKind> kindOf(pn_terminus_t* terminus);
+
+struct Filters {
+  // Throws Refusal for one that it does not know.
+  explicit Filters(pn_terminus_t* source);
+
+  std::string selector;
+  bool noLocal = false;
+};
+
+// Makes it the source that the subscription was made with.
+void describe(const Subscription& subscription, pn_terminus_t* source);
+
+}  // namespace topicbridge::amqp

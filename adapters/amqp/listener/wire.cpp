@@ -1,0 +1,145 @@
+#include "adapters/amqp/listener/wire.h"
+
+#include <proton/transport.h>
+
+#include <algorithm>
+
+#include "adapters/amqp/data.h"
+#include "mappings/units.h"
+
+namespace topicbridge::amqp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t leastReadBytes = 2 * kibibyte;
+constexpr size_t mostReadBytes = 256 * kibibyte;
+constexpr size_t keptWriteBytes = 16 * kibibyte;
+constexpr size_t roomBytes = 128 * kibibyte;
+// Past this, what is unwritten is answers to a client that sends without reading.
+constexpr size_t mostUnwrittenBytes = mebibyte;
+constexpr std::int64_t shortestHeartbeatMs = 20;
+
+}  // namespace
+
+Wire::Wire(Loop& loop, Events& events, std::unique_ptr<Transport> transport, std::chrono::seconds idleTimeout)
+    : loop_(loop), events_(events), transport_(std::move(transport)), heartbeat_(loop), linger_(loop) {
+  pn_connection_driver_init(&driver_, nullptr, nullptr);
+  pn_transport_set_max_frame(driver_.transport, maxFrameBytes);
+  pn_transport_set_channel_max(driver_.transport, maxSessions - 1);
+  pn_transport_set_idle_timeout(driver_.transport, static_cast<pn_millis_t>(1000 * idleTimeout.count()));
+}
+
+Wire::~Wire() { pn_connection_driver_destroy(&driver_); }
+
+void Wire::start(std::string_view unread, std::string unsent) {
+  in_ = std::make_shared<std::vector<char>>(unread.begin(), unread.end());
+  unread_ = {in_->data(), in_->size()};
+  next_ = std::move(unsent);
+  pump();
+}
+
+void Wire::flush() {
+  if (std::exchange(*flushDue_, true)) return;
+  loop_.post([this, weak = std::weak_ptr(flushDue_)] {
+    if (const auto due = weak.lock(); due && *due) pump();
+  });
+}
+
+void Wire::pump() {
+  if (!transport_) return;
+  feed();
+  keepAlive();
+  dispatch();
+  events_.handled();
+  *flushDue_ = false;
+  collect();
+  write();
+  if (hangingUp_ && !waitsForClient_ && unwritten() == 0) {
+    end();
+  } else if (unread_.empty() && !paused_ && unwritten() < mostUnwrittenBytes) {
+    read();
+  }
+}
+
+void Wire::dispatch() {
+  while (pn_event_t* const event = paused_ ? nullptr : pn_connection_driver_next_event(&driver_))
+    events_.handle(event);
+}
+
+// A little at a time, so that Proton never holds more than a few frames.
+void Wire::feed() {
+  for (dispatch(); !unread_.empty() && !paused_; dispatch()) {
+    const pn_rwbytes_t room = ignoring_ ? pn_rwbytes_t{} : pn_connection_driver_read_buffer(&driver_);
+    const size_t count = room.size == 0 ? unread_.size() : unread_.copy(room.start, room.size);
+    unread_.remove_prefix(count);
+    if (room.size > 0) pn_connection_driver_read_done(&driver_, count);
+  }
+}
+
+void Wire::keepAlive() {
+  if (paused_ || ignoring_) return;
+  const auto now =
+      std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now().time_since_epoch()).count();
+  const std::int64_t due = pn_transport_tick(driver_.transport, now);
+  if (due == 0 || (heartbeat_.running() && heartbeatAt_ <= due)) return;
+  heartbeatAt_ = due;
+  heartbeat_.start(std::chrono::milliseconds(std::max(due - now, shortestHeartbeatMs)), [this] { pump(); });
+}
+
+void Wire::read() {
+  if (std::exchange(reading_, true)) return;
+  size_t size = std::max(in_->size(), leastReadBytes);
+  if (lastRead_ == size) size = std::min(4 * size, mostReadBytes);
+  if (lastRead_ < size / 16) size = std::max(size / 2, leastReadBytes);
+  if (size != in_->size()) in_ = std::make_shared<std::vector<char>>(size);
+  transport_->readSome(*in_, [this, buffer = in_](const std::string& failure, size_t bytes) {
+    reading_ = false;
+    lastRead_ = bytes;
+    unread_ = {buffer->data(), bytes};
+    failure.empty() ? pump() : end();
+  });
+}
+
+void Wire::collect() {
+  for (pn_bytes_t bytes = pn_connection_driver_write_buffer(&driver_); bytes.size > 0;
+       bytes = pn_connection_driver_write_buffer(&driver_)) {
+    next_ += viewOf(bytes);
+    pn_connection_driver_write_done(&driver_, bytes.size);
+  }
+}
+
+bool Wire::hasRoom() const { return unwritten() < roomBytes; }
+
+void Wire::write() {
+  if (inWrite_) return;
+  if (written_ == writing_->size()) {
+    writing_->clear();
+    written_ = 0;
+    if (next_.empty() && writing_->capacity() > keptWriteBytes) writing_->shrink_to_fit();
+    if (next_.empty() && next_.capacity() > keptWriteBytes) next_.shrink_to_fit();
+    writing_->swap(next_);
+  }
+  if (writing_->empty()) return;
+  inWrite_ = true;
+  transport_->writeSome(std::string_view(*writing_).substr(written_),
+                        [this, buffer = writing_](const std::string& failure, size_t bytes) {
+                          inWrite_ = false;
+                          // What the client sent before it went is still to be read.
+                          written_ = failure.empty() ? written_ + bytes : buffer->size();
+                          pump();
+                        });
+}
+
+void Wire::hangUp(bool waitsForClient) {
+  waitsForClient_ = waitsForClient;
+  if (!std::exchange(hangingUp_, true) && transport_) linger_.start(2s, [this] { end(); });
+}
+
+void Wire::end() {
+  transport_.reset();
+  for (Timer* timer : {&heartbeat_, &linger_}) timer->cancel();
+  events_.ended();
+}
+
+}  // namespace topicbridge::amqp

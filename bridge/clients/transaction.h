@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bridge/gateway.h"
+
+namespace topicbridge {
+
+// Sends and receipts of one application that take effect in one commit of the store, or not at all. The sends
+// wait in memory. Destroying it rolls it back.
+class Transaction {
+ public:
+  static constexpr size_t maxMessages = 10'000;
+  static constexpr std::uint64_t maxBytes = 128 * mebibyte;
+
+  Transaction(Gateway& gateway, const Application& application)
+      : gateway_(gateway), application_(application) {}
+  ~Transaction() { rollBack(); }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
+  // Throws Refusal; the caller should then fail() it.
+  void send(BusProducer::To to, const std::string& name, const Message& message);
+  // Takes over a message that is held. Past the limit, the transaction fails.
+  void receive(LocalQueue& queue, const Ticket& ticket);
+  // From now on it can only be rolled back, and holds no sends.
+  void fail(const Refusal& refusal);
+
+  // It is durable once the store says so. Throws Refusal, and has then been rolled back.
+  void commit();
+  // With `blamesAll`, each message that reaches BOTHRESH is moved aside. Otherwise none is.
+  void rollBack(bool blamesAll = true);
+
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  struct Send {
+    BusProducer::To to;
+    std::string name;
+    Message message;
+  };
+
+  [[nodiscard]] std::optional<Refusal> refusalOfMore(size_t bytes) const;
+  void dropSends();
+
+  Gateway& gateway_;
+  const Application& application_;
+  std::vector<Send> sends_;
+  Arena arena_;
+  std::uint64_t bytes_ = 0;
+  std::vector<std::pair<LocalQueue*, Ticket>> receipts_;
+  std::optional<Refusal> failure_;
+};
+
+}  // namespace topicbridge
