@@ -5,7 +5,9 @@
 gateway: plant-1
 data: ./data # Relative paths start from this file's folder.
 
-bus: {mqsc: example.mqsc} # Its queues and subscriptions, applied at each start.
+bus:
+  mqsc: example.mqsc # Its queues and subscriptions, applied at each start.
+  listen: "amqp://127.0.0.1:5672" # For JMS applications. `topicbridge user add` makes their logins.
 
 links:
   plant: {url: "mqtt://127.0.0.1:1883"}

@@ -36,6 +36,28 @@ std::string reportOnMapping(const std::string& keys) {
 }
 std::string reportOnLink(const std::string& keys) { return reportOn("links:\n  a: {" + keys + "}\n"); }
 
+TEST(Config, TheBusListensSafelyUnlessToldOtherwise) {
+  for (const char* listen :
+       {"5672", "':5672'", "127.0.0.1", "'amqp://127.0.0.1'", "['amqp://127.0.0.1:5672/']"}) {
+    const Config config = configOf(fmt::format("bus: {{listen: {}}}", listen));
+    EXPECT_EQ(config.listener.endpoints.at(0).hostAndPort(), "127.0.0.1:5672") << listen;
+    EXPECT_FALSE(config.listener.anonymous);
+  }
+  EXPECT_EQ(reportOn("bus: {listen: 'amqp://localhost', anonymous: true}"), "");
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"listen: 'amqp://0.0.0.0'", "1:15: passwords would reach"},
+      {"listen: 'amqp://0.0.0.0', passwords_without_tls: true", "warning: passwords reach"},
+      {"listen: 'amqp://0.0.0.0', anonymous: true", "warning: with `anonymous: true`, anyone"},
+      {"listen: 'amqps://127.0.0.1'", "needs a certificate"},
+      {"listen: 'mqtt://127.0.0.1'", "write amqp:// or amqps://"},
+      {"listen: 'amqp://ann:hidden@127.0.0.1'", "no login"},
+      {"listen: 8480", "listened on twice"},
+      {"anonymous: true", "listens nowhere"}};
+  for (const auto& [keys, report] : cases)
+    EXPECT_THAT(reportOn(fmt::format("bus: {{{}}}", keys)),
+                AllOf(HasSubstr(report), Not(HasSubstr("hidden"))));
+}
+
 TEST(Config, ReportsEveryProblemAtOnceWithItsPlace) {
   EXPECT_EQ(reportOn(R"(gateway: one
 gateway: two

@@ -44,6 +44,7 @@ class GatewayTest : public testing::Test {
   // As a broker would hand back what it got.
   void echo(const std::string& link, const FakeBroker::Got& got);
 
+  Loop& loop() { return *loop_; }
   Gateway& gateway() { return *gateway_; }
   std::vector<Item> deadLetters();
   std::uint64_t dropped(Drop reason) {

@@ -48,9 +48,7 @@ struct LinkTools {
   Allowance& allowance;
   std::uint64_t maxMessageBytes = 0;
   bool isGateway = false;
-  // It says which messages its application has seen before it leaves, so that the rest were only fetched
-  // ahead.
-  bool accountsForSeen = false;
+  bool isQpidJms = false;
   size_t unsettled = 0;  // Messages that it has been sent.
 };
 

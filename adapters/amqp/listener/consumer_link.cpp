@@ -244,14 +244,16 @@ void ConsumerLink::concludeIn(const TransactionalState& state, const Ticket& tic
 void ConsumerLink::evict(const Refusal& refusal) { tools_.host.dismiss(link_, refusal); }
 
 void ConsumerLink::end(Parting parting) {
-  const bool left = parting == Parting::closed || parting == Parting::detached;
+  // These clients account for what their application has seen before they leave.
+  const bool onlyFetched =
+      (parting == Parting::closed || parting == Parting::detached) && (tools_.isGateway || tools_.isQpidJms);
   tools_.unsettled -= held_.size();
   // An application can have failed only on the oldest. The rest may never have left its client's buffer.
   bool blamed = parting != Parting::dismissed;
   for (const auto& [tag, ticket] : std::exchange(held_, {})) {
     if (source_.browses()) break;
     const bool unsent = tag == lastTag_ && (sending_ || trouble_);
-    if (unsent || (left && tools_.accountsForSeen)) {
+    if (unsent || onlyFetched) {
       consumers().release(*source_.queue(), ticket);
     } else {
       consumers().backOut(*source_.queue(), ticket, std::exchange(blamed, false) && !tools_.isGateway);

@@ -65,7 +65,8 @@ void CoordinatorLink::discharge(pn_delivery_t* delivery, pn_data_t* fields) {
     answer(delivery);
   } catch (const Refusal& refusal) {
     tools().host.report(refusal);
-    answer(delivery, refusal, "amqp:transaction:rollback");
+    // Qpid JMS takes AMQP's own word for this, and no other, to mean that the outcome is in doubt.
+    answer(delivery, refusal, tools().isQpidJms ? nullptr : "amqp:transaction:rollback");
   }
 }
 

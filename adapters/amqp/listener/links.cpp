@@ -27,7 +27,7 @@ Links::Links(const Parts& parts, Application application, std::string_view produ
              allowance_,
              parts.maxMessageBytes,
              product == ownProduct,
-             product == ownProduct || product == "QpidJMS"} {}
+             product == "QpidJMS"} {}
 
 ClientLink* Links::find(pn_link_t* link) const {
   const auto found = links_.find(link);

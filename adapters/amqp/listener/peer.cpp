@@ -206,10 +206,15 @@ void Peer::afterStored(Task task) {
   });
 }
 
-void Peer::handled() {
-  if (links_ && user_ != anonymousUser &&
-      lobby_.gateway.bus().authority.findUser(user_.value_or("")) == nullptr)
+void Peer::review() {
+  if (user_ == anonymousUser && !lobby_.config.anonymous) {
+    close({Reason::notAuthorized, "this bus no longer takes anonymous clients", "log in as a user"});
+  } else if (user_ && user_ != anonymousUser && lobby_.gateway.bus().authority.findUser(*user_) == nullptr) {
     close({Reason::notAuthorized, "its user has been removed", "connect as another"});
+  }
+}
+
+void Peer::handled() {
   if (links_) links_->handled();
 }
 

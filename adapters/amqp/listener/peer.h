@@ -40,6 +40,8 @@ class Peer : public std::enable_shared_from_this<Peer>, private Wire::Events {
   void start(const Login::Admitted& admitted);
   // Tells the client why, after answering what it has sent.
   void close(const Refusal& refusal);
+  // Closes it if it could no longer log in.
+  void review();
 
  private:
   void handle(pn_event_t* event) override;

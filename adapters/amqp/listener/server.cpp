@@ -29,6 +29,7 @@ class Server::Parts {
       const Endpoint bound{"", endpoint.host, listener.address().port};
       urls.push_back(fmt::format("{}://{}", endpoint.scheme, bound.hostAndPort()));
     }
+    reviewEverySecond();
   }
 
   void stop(Task stopped) {
@@ -71,6 +72,11 @@ class Server::Parts {
         });
   }
 
+  void reviewEverySecond() {
+    ticker_.start(std::chrono::seconds(1), [this] { reviewEverySecond(); });
+    for (const auto& peer : peers_) peer->review();
+  }
+
   void admit(Login::Admitted& admitted, const std::string& address) {
     const auto place = peers_.emplace(peers_.end());
     *place = std::make_shared<Peer>(lobby_, address, std::move(admitted.transport), [this, place] {
@@ -80,6 +86,7 @@ class Server::Parts {
   }
 
   Lobby lobby_;
+  Timer ticker_{lobby_.loop};
   std::list<Listener> listeners_;
   std::list<Arrival> arriving_;
   std::list<std::shared_ptr<Peer>> peers_;
