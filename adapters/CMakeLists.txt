@@ -35,3 +35,5 @@ add_library(adapter_http STATIC
   http/account_routes.cpp http/admin.cpp http/admin_json.cpp http/base64.cpp http/call.cpp http/client.cpp
   http/consumer_routes.cpp http/producer_routes.cpp http/server.cpp)
 target_link_libraries(adapter_http PUBLIC net PRIVATE Boost::json OpenSSL::Crypto)
+
+add_subdirectory(console)

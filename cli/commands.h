@@ -19,6 +19,7 @@ inline constexpr int scriptNotRun = 20;
 struct Arguments {
   std::string config = "topicbridge.yaml";
   bool json = false;
+  bool force = false;
 
   // How to reach the gateway, and as whom.
   std::string data;
@@ -66,6 +67,11 @@ int setPassword(const Arguments& arguments);
 int setGroups(const Arguments& arguments);
 int removeUser(const Arguments& arguments);
 int listUsers(const Arguments& arguments);
+int importMosquitto(const Arguments& arguments);
+int importWas(const Arguments& arguments);
+int init(const Arguments& arguments);
+int backUp(const Arguments& arguments);
+int showConsole(const Arguments& arguments);
 
 // Prints the config's problems on stderr if it has errors, and then gives nothing.
 std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,

@@ -47,6 +47,11 @@ class CommandLine {
     describeSending();
     describeGet();
     describeUser();
+    describeMovingIn();
+    addRemote(app_, "console", "Print the address at which a browser opens the console", showConsole);
+    CLI::App& backup = add(app_, "backup", "Copy the store consistently, whether or not the gateway runs", backUp);
+    backup.add_option("DIR", arguments_.file, "A new or empty folder")->required();
+    addData(backup);
     add(app_, "setmqaut", "Grant or withdraw authority, with the flags of IBM MQ's command", setmqaut)
         .footer(
             "setmqaut [-m QMGR] -t topic|queue -n PROFILE (-p USER | -g GROUP)... (+AUTHORITY | -AUTHORITY | "
@@ -90,10 +95,14 @@ class CommandLine {
     return sub;
   }
 
-  CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
-    CLI::App& sub = add(parent, name, description, command);
+  void addData(CLI::App& sub) {
     sub.add_option("--data", arguments_.data, "The gateway's data folder, in place of the config's")
         ->type_name("DIR");
+  }
+
+  CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
+    CLI::App& sub = add(parent, name, description, command);
+    addData(sub);
     sub.add_option("--url", arguments_.url, "A gateway elsewhere; the admin token is then $TOPICBRIDGE_TOKEN")
         ->type_name("URL");
     sub.add_option("--ca", arguments_.ca, "The authorities to trust for an https URL")->type_name("FILE");
@@ -212,6 +221,16 @@ class CommandLine {
     sub.add_flag("--backout", arguments_.backOut,
                  "Get one, or --count, and back out as a failed consumer would")
         ->excludes(browse);
+  }
+
+  void describeMovingIn() {
+    add(app_, "init", "Write a commented starter config", init)
+        .add_flag("--force", arguments_.force, "Replace the file if it exists");
+    CLI::App& importing =
+        *add(app_, "import", "Print a config that does what another bridge's does", nullptr).require_subcommand(1);
+    for (CLI::App* sub : {&add(importing, "mosquitto", "From Mosquitto's bridge settings", importMosquitto),
+                          &add(importing, "was", "From a table of WebSphere topic mappings", importWas)})
+      sub->add_option("FILE", arguments_.file, "Or - for standard input")->required();
   }
 
   void describeUser() {

@@ -4,10 +4,12 @@
 #include <cstdlib>
 
 #include "adapters/amqp/listener/server.h"
+#include "adapters/console/console.h"
 #include "adapters/http/admin.h"
 #include "bridge/gateway.h"
 #include "bridge/log.h"
 #include "cli/adapters.h"
+#include "cli/backup.h"
 #include "cli/commands.h"
 #include "cli/mqsc/service.h"
 #include "mappings/problem.h"
@@ -54,7 +56,9 @@ void orExit(const Task& work) {
   gateway.emplace(loop, folder, config, adapterOf);
   for (const std::string& file : config.mqscFiles) mqsc::applyAtStart(*gateway, file);
   clients.emplace(loop, config.listener, *gateway);
-  const http::Admin admin(loop, config, folder, *gateway, mqsc::apiRoutes());
+  std::vector<http::ApiRoute> routes = mqsc::apiRoutes();
+  for (const auto& more : {backupRoutes(loop, folder), console::apiRoutes()}) routes.insert(routes.end(), more.begin(), more.end());
+  const http::Admin admin(loop, config, folder, *gateway, routes, console::pages());
   log::info("topicbridge {} started with {} messages queued; data in {}; admin on {}://{}",
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
             config.adminTls ? "https" : "http", admin.address().hostAndPort());

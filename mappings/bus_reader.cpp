@@ -73,20 +73,7 @@ TlsConfig readListenerTls(Section section) {
   return tls;
 }
 
-}  // namespace
-
-TlsConfig readServerTls(Section& section) {
-  TlsConfig tls;
-  tls.cert = section.required("cert", "gateway.pem").readableFile().value_or("");
-  tls.key = section["key"].readableFile().value_or(tls.cert);
-  tls.keyPassword = section["key_password"].secret().value_or("");
-  return tls;
-}
-
-void readBus(Section bus, Config& config) {
-  for (const Field& file : bus["mqsc"].items()) {
-    if (auto path = file.readableFile()) config.mqscFiles.push_back(std::move(*path));
-  }
+void readListener(Section& bus, Config& config) {
   ListenerConfig& listener = config.listener;
   const Field listen = bus["listen"];
   const Field anonymous = bus["anonymous"];
@@ -121,6 +108,24 @@ void readBus(Section bus, Config& config) {
   if (tls && !listener.endpoints.empty() &&
       std::ranges::count(listener.endpoints, "amqps", &Endpoint::scheme) == 0)
     listen.error("`tls` is set, but amqp:// is plain text", "write amqps://, or remove `tls`");
+}
+
+}  // namespace
+
+TlsConfig readServerTls(Section& section) {
+  TlsConfig tls;
+  tls.cert = section.required("cert", "gateway.pem").readableFile().value_or("");
+  tls.key = section["key"].readableFile().value_or(tls.cert);
+  tls.keyPassword = section["key_password"].secret().value_or("");
+  return tls;
+}
+
+void readBus(const Field& field, Config& config) {
+  Section bus(field);
+  for (const Field& file : bus["mqsc"].items()) {
+    if (auto path = file.readableFile()) config.mqscFiles.push_back(std::move(*path));
+  }
+  config.listener.digest = field.digestOf([&] { readListener(bus, config); });
 }
 
 }  // namespace topicbridge

@@ -8,6 +8,6 @@ namespace topicbridge {
 // The certificate and key of a port that the gateway listens on. The caller finishes the section.
 TlsConfig readServerTls(Section& section);
 
-void readBus(Section bus, Config& config);
+void readBus(const Field& field, Config& config);
 
 }  // namespace topicbridge

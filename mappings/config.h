@@ -42,6 +42,7 @@ struct LinkConfig {
   std::chrono::seconds echoTimeout{60};
   Capabilities capabilities;
   std::any options;  // The adapter's own settings.
+  std::uint64_t digest = 0;  // Of its settings, secrets and certificates.
 };
 
 struct QueueLimits {
@@ -76,6 +77,7 @@ struct MappingConfig {
   Form toForm;
   Start start = Start::latest;
   QueueLimits limits;
+  std::uint64_t digest = 0;
 };
 
 struct LogConfig {
@@ -93,6 +95,7 @@ struct ListenerConfig {
   std::chrono::seconds loginTimeout{10};
   std::uint64_t maxConnections = 10'000;
   std::uint64_t maxMessageBytes = unlimited;
+  std::uint64_t digest = 0;
 };
 
 struct Config {
@@ -100,6 +103,8 @@ struct Config {
   std::filesystem::path data;
   Endpoint adminListen{"http", "127.0.0.1", 8480, ""};
   std::optional<TlsConfig> adminTls;
+  std::uint64_t adminDigest = 0;
+  std::vector<std::string> adminHosts;  // Further names under which browsers may reach the admin port.
   std::vector<std::string> mqscFiles;  // To apply at start.
   ListenerConfig listener;
   LogConfig log;

@@ -6,6 +6,7 @@
 
 #include "mappings/bus_link.h"
 #include "mappings/bus_reader.h"
+#include "mappings/includes.h"
 #include "mappings/link_reader.h"
 #include "mappings/mapping_reader.h"
 #include "mappings/plan_review.h"
@@ -31,6 +32,9 @@ void readAdmin(Section admin, Config& config) {
     Section tls(field);
     config.adminTls = readServerTls(tls);
     tls.finish();
+  }
+  for (const Field& host : admin["hosts"].items()) {
+    if (const auto name = host.name()) config.adminHosts.push_back(lowerCase(*name));
   }
   admin.finish();
   auto address = listen.text();
@@ -63,16 +67,17 @@ void readLinks(const Field& links, const ReadOptions& options, Config& config) {
       field.error(fmt::format("there are more than {} links", maxLinks), "share them among several gateways");
       return;
     }
-    config.links.push_back(readLink(field, options.kinds));
+    LinkConfig& link = config.links.emplace_back();
+    link.digest = field.digestOf([&] { link = readLink(field, options.kinds); });
   }
 }
 
-void readMappings(const Field& mappings, Config& config) {
+void readMappings(const Field& mappings, MappingReader& reader, Config& config) {
   if (mappings.isNull()) return;
-  const std::vector<LinkConfig> links = withBus(config.links);
-  MappingReader reader(links);
   for (const Field& field : mappings.items()) {
-    if (auto mapping = reader.read(field)) config.mappings.push_back(std::move(*mapping));
+    std::optional<MappingConfig> mapping;
+    const std::uint64_t digest = field.digestOf([&] { mapping = reader.read(field); });
+    if (mapping) config.mappings.emplace_back(std::move(*mapping)).digest = digest;
   }
 }
 
@@ -113,11 +118,15 @@ std::optional<Config> readConfig(const std::string& bytes, const std::filesystem
   config.data = top["data"].path().value_or(folder / defaultData);
   config.maxStore = top["max_store"].size(mebibyte).value_or(config.maxStore);
   config.maxHops = static_cast<unsigned>(top["max_hops"].count(1, 1000).value_or(config.maxHops));
-  readAdmin(Section(top["admin"]), config);
-  readBus(Section(top["bus"]), config);
+  const Field admin = top["admin"];
+  config.adminDigest = admin.digestOf([&] { readAdmin(Section(admin), config); });
+  readBus(top["bus"], config);
   readLog(Section(top["log"]), config);
   readLinks(top["links"], options, config);
-  readMappings(top["mappings"], config);
+  const std::vector<LinkConfig> links = withBus(config.links);
+  MappingReader reader(links);
+  readMappings(top["mappings"], reader, config);
+  forEachIncluded(top["include"], context, [&](const Field& mappings) { readMappings(mappings, reader, config); });
   top.unsupported("group", "gateway groups");
   top.finish();
 

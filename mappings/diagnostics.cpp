@@ -18,12 +18,12 @@ void Diagnostics::warning(Position at, std::string cause, std::string fix) {
 
 std::vector<Diagnostic> Diagnostics::sorted() const {
   std::vector<Diagnostic> sorted = listed_;
-  std::ranges::stable_sort(sorted, {}, &Diagnostic::at);
+  std::ranges::stable_sort(sorted, {}, [](const Diagnostic& one) { return std::pair(one.at.file, one.at); });
   return sorted;
 }
 
 std::string Diagnostics::headline(const Diagnostic& diagnostic) const {
-  return printable(fmt::format("{}:{}:{}: {}{}.", file_, diagnostic.at.line, diagnostic.at.column,
+  return printable(fmt::format("{}:{}:{}: {}{}.", fileOf(diagnostic.at), diagnostic.at.line, diagnostic.at.column,
                                diagnostic.isError ? "" : "warning: ", diagnostic.cause));
 }
 
@@ -33,7 +33,7 @@ std::string Diagnostics::report() const {
     report += fmt::format("{}\n  Fix: {}.\n", headline(diagnostic), printable(diagnostic.fix));
   }
   const size_t unlisted = errors_ + warnings_ - listed_.size();
-  if (unlisted > 0) report += fmt::format("{}: and {} more.\n", printable(file_), unlisted);
+  if (unlisted > 0) report += fmt::format("{}: and {} more.\n", printable(files_.front()), unlisted);
   return report;
 }
 

@@ -155,9 +155,11 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   const Field name = section.required("name", "stock");
   mapping.name = name.name().value_or("");
   section.setSubject(mapping.name.empty() ? "mapping" : "mapping " + inQuotes(mapping.name));
-  if (const auto [first, isNew] = lineOfName_.emplace(mapping.name, name.at().line);
+  if (const auto [first, isNew] = placeOfName_.emplace(mapping.name, name.at());
       !isNew && !mapping.name.empty()) {
-    name.error(fmt::format("the mapping on line {} is called {} too", first->second, inQuotes(mapping.name)),
+    const Position other = first->second;
+    const std::string file = other.file == name.at().file ? "" : " of " + name.diagnostics().fileOf(other);
+    name.error(fmt::format("the mapping on line {}{} is called {} too", other.line, file, inQuotes(mapping.name)),
                "give each mapping its own name");
   }
 

@@ -21,7 +21,7 @@ class MappingReader {
   [[nodiscard]] std::string readAddress(const Field& field, std::optional<size_t> link) const;
 
   const std::vector<LinkConfig>& links_;
-  std::map<std::string, int> lineOfName_;
+  std::map<std::string, Position> placeOfName_;
 };
 
 }  // namespace topicbridge

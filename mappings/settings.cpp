@@ -129,6 +129,17 @@ std::string Field::expand(std::string_view raw) const {
   return text;
 }
 
+std::string Field::noted(std::string value) const {
+  context_->digest = std::hash<std::string>()(fmt::format("{} {} {}", context_->digest, key_, value));
+  return value;
+}
+
+std::uint64_t Field::digestOf(const std::function<void()>& read) const {
+  context_->digest = 0;
+  read();
+  return context_->digest;
+}
+
 std::optional<std::string> Field::text() const {
   if (node_ == nullptr) return std::nullopt;
   if (isNull()) {
@@ -144,7 +155,7 @@ std::optional<std::string> Field::text() const {
     error(fmt::format("`{}` is not UTF-8", key_), "save the file as UTF-8");
   } else if (node_->scalar.find(slipFiller) == none) {
     try {
-      return expand(node_->scalar);
+      return noted(expand(node_->scalar));
     } catch (const Problem& problem) {
       error(problem.what(), problem.fix());
     }
@@ -225,7 +236,7 @@ std::optional<std::string> Field::readableFile() const {
   const auto file = context_->needsSecrets ? path() : std::nullopt;
   if (!file) return std::nullopt;
   try {
-    readFile(*file, 16 * mebibyte);
+    noted(readFile(*file, 16 * mebibyte));
     return file->string();
   } catch (const Problem& problem) {
     error(problem.what(), problem.fix());
@@ -237,7 +248,7 @@ std::optional<std::string> Field::secretFromFile() const {
   const auto file = context_->needsSecrets ? path() : std::nullopt;
   if (!file) return std::nullopt;
   try {
-    return readSecret(*file);
+    return noted(readSecret(*file));
   } catch (const Problem& problem) {
     error(problem.what(), problem.fix());
     return std::nullopt;

@@ -25,6 +25,7 @@ struct ReadContext {
   std::filesystem::path folder;  // Where relative paths start.
   Environment environment;
   bool needsSecrets = true;  // If not, secrets and key files may be missing.
+  std::uint64_t digest = 0;  // Of every key that has been read, with its value and the files that it names.
 };
 
 // One value of the config, which may be absent. Each reader gives nothing for an absent value, and reports
@@ -54,6 +55,9 @@ class Field {
   [[nodiscard]] std::optional<std::string> secretFromFile() const;
   // A list's entries; a lone value counts as a list of one.
   [[nodiscard]] std::vector<Field> items() const;
+  // Runs `read`, and gives a digest of what that has read. It tells a reload whether anything has changed.
+  [[nodiscard]] std::uint64_t digestOf(const std::function<void()>& read) const;
+  [[nodiscard]] const Diagnostics& diagnostics() const { return context_->diagnostics; }
   [[nodiscard]] bool isScalar() const { return node_ != nullptr && node_->kind == YamlNode::Kind::scalar; }
   [[nodiscard]] bool isNull() const { return node_ != nullptr && node_->kind == YamlNode::Kind::null; }
 
@@ -68,6 +72,7 @@ class Field {
   [[nodiscard]] Field pointingAt(size_t column) const;
   [[nodiscard]] std::string expand(std::string_view raw) const;
   [[nodiscard]] std::string lookUp(std::string_view reference) const;
+  std::string noted(std::string value) const;  // NOLINT(modernize-use-nodiscard)
   void refuse(std::string_view value, std::string_view expected) const;
 
   ReadContext* context_;

@@ -137,7 +137,7 @@ class Scanner {
     const size_t content = text_.find_first_not_of(" \t", lineStart_);
     if (depth_ > 0 || content == none || text_[content] == '\n' || text_[content] == '#') return;
     if (std::string_view(text_).substr(lineStart_, content - lineStart_).find('\t') != none) {
-      diagnostics_.error({line_, 1}, "the line is indented with a tab, which YAML forbids",
+      diagnostics_.error(diagnostics_.here({line_, 1}), "the line is indented with a tab, which YAML forbids",
                          "indent with spaces");
       std::replace(text_.begin() + static_cast<long>(lineStart_), text_.begin() + static_cast<long>(content),
                    '\t', ' ');
@@ -153,7 +153,7 @@ class Scanner {
   [[nodiscard]] std::string_view word() const {
     return std::string_view(text_).substr(at_, text_.find_first_of(" \t\n,]}", at_) - at_);
   }
-  [[nodiscard]] Position position() const { return {line_, static_cast<int>(at_ - lineStart_) + 1}; }
+  [[nodiscard]] Position position() const { return diagnostics_.here({line_, static_cast<int>(at_ - lineStart_) + 1}); }
 
   std::string& text_;
   Diagnostics& diagnostics_;
@@ -171,7 +171,7 @@ bool isText(std::string_view text, Diagnostics& diagnostics) {
   const size_t zero = text.find('\0');
   if (zero == none) return true;
   const auto line = static_cast<int>(std::ranges::count(text.substr(0, zero), '\n')) + 1;
-  diagnostics.error({line, 1}, "the file is not text: it holds a zero byte", "save it as UTF-8");
+  diagnostics.error(diagnostics.here({line, 1}), "the file is not text: it holds a zero byte", "save it as UTF-8");
   return false;
 }
 

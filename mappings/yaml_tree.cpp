@@ -55,7 +55,7 @@ class TreeBuilder : public YAML::EventHandler {
     finish(std::move(node), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    at_ = positionOf(mark);
+    at_ = diagnostics_.here(positionOf(mark));
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end())
       throw Problem("an alias refers to a value that contains it", "remove the alias");
@@ -93,7 +93,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   YamlNode start(NodeKind kind, const YAML::Mark& mark) {
-    at_ = positionOf(mark);
+    at_ = diagnostics_.here(positionOf(mark));
     count(1, 0);
     YamlNode node;
     node.kind = kind;
@@ -190,7 +190,7 @@ YamlNode::Ptr parseYaml(std::string text, Diagnostics& diagnostics) {
   } catch (const YAML::Exception& error) {
     // What follows a colon in the parser's message is the file's own text, which may be a secret.
     diagnostics.error(
-        positionOf(error.mark), "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
+        diagnostics.here(positionOf(error.mark)), "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
         "check the indentation, brackets and quotes here and on the line before; a value with #, "
         "*, a colon or a comma needs quotes, and a \\ needs single ones");
   }

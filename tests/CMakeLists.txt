@@ -3,7 +3,9 @@ find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(MOSQUITTO mosquitto PATHS /usr/sbin REQUIRED)
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 
-add_subdirectory(bench)
+foreach(folder bench console import install)
+  add_subdirectory(${folder})
+endforeach()
 
 # Only Clang can link them; scripts/fuzz does.
 foreach(fuzzer amqp_message mqsc mqtt_packet rfh2 selector)

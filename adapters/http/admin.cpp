@@ -54,22 +54,35 @@ std::string_view pathOf(const Exchange& exchange) {
 }  // namespace
 
 Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
-             const std::vector<ApiRoute>& moreRoutes)
-    : gateway_(gateway),
+             const std::vector<ApiRoute>& moreRoutes, std::vector<Page> pages)
+    : folder_(folder), gateway_(gateway),
       token_(tokenOf(folder)),
       routes_{
           {"GET", "/api/status", true, [](Call& call) { call.answer(statusJson(call.gateway.status())); }}},
+      pages_(std::move(pages)),
       server_(loop, config.adminListen, config.adminTls, [this](const auto& exchange) { handle(exchange); }) {
   for (const auto& routes : {producerRoutes(), consumerRoutes(), accountRoutes(), moreRoutes})
     routes_.insert(routes_.end(), routes.begin(), routes.end());
-  std::filesystem::remove(folder.path() / certificateFile);
-  if (config.adminTls) folder.writePrivateFile(certificateFile, server_.listener().certificate());
+  renew(config);
   folder.writePrivateFile(addressFile, address().hostAndPort() + "\n");
+}
+
+void Admin::renew(const Config& config) {
+  server_.listener().renew(config.adminTls);
+  if (config.adminTls) {
+    folder_.writePrivateFile(certificateFile, server_.listener().certificate());
+  } else {
+    std::filesystem::remove(folder_.path() / certificateFile);
+  }
 }
 
 void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
   const Request& request = exchange->request();
   const std::string_view path = request.method == "GET" ? pathOf(*exchange) : "";
+  if (const auto page = std::ranges::find(pages_, path, &Page::path); page != pages_.end()) {
+    exchange->respond(page->make());
+    return;
+  }
   std::string_view credentials = request.authorization;
   const std::string scheme = lowerCase(takeUntil(credentials, ' '));
   if (path == "/healthz") {

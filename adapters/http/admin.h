@@ -8,12 +8,15 @@
 
 namespace topicbridge::http {
 
-// The admin port. Every route but the health checks needs the token, or a user's password.
+// The admin port. Every route but the health checks and the pages needs the token, or a user's password.
 class Admin {
  public:
   // `moreRoutes` are served beside its own. Throws Problem.
   Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
-        const std::vector<ApiRoute>& moreRoutes);
+        const std::vector<ApiRoute>& moreRoutes, std::vector<Page> pages);
+
+  // Takes new certificates and host names; the address stays. Throws Problem, and has then changed nothing.
+  void renew(const Config& config);
 
   [[nodiscard]] Endpoint address() const { return server_.listener().address(); }
 
@@ -22,9 +25,11 @@ class Admin {
   void logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials);
   void serve(const std::shared_ptr<Exchange>& exchange, const std::string& user);
 
+  const DataFolder& folder_;
   Gateway& gateway_;
   std::string token_;
   std::vector<ApiRoute> routes_;
+  std::vector<Page> pages_;
   Server server_;
 };
 

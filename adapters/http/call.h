@@ -46,6 +46,12 @@ class Call : public std::enable_shared_from_this<Call> {
 // {"error", "fix"}, and for a refusal {"reason", "reason_name"}. `accepted` counts what went before it.
 Response responseTo(const Problem& problem, std::optional<size_t> accepted = std::nullopt);
 
+// What GET gives at a path without a login.
+struct Page {
+  std::string path;
+  std::function<Response()> make;
+};
+
 struct ApiRoute {
   std::string method;
   std::string path;  // With at most one {name}, which may hold slashes.

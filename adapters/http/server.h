@@ -40,6 +40,7 @@ class Server {
   Server& operator=(const Server&) = delete;
 
   [[nodiscard]] const Listener& listener() const { return listener_; }
+  Listener& listener() { return listener_; }
 
  private:
   class Session;

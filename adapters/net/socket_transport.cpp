@@ -21,6 +21,14 @@ std::string failureOf(const error_code& error) {
                                                                                   : error.message();
 }
 
+std::unique_ptr<asio::ssl::context> serverContextOf(const std::optional<TlsConfig>& config) {
+  if (!config) return nullptr;
+  auto context = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
+  if (const std::string failure = tls::prepareServer(context->native_handle(), *config); !failure.empty())
+    throw Problem(failure, "correct `tls`");
+  return context;
+}
+
 // Pending operations keep it alive.
 struct Stream : std::enable_shared_from_this<Stream> {
   explicit Stream(asio::io_context& context) : resolver(context), socket(context) {}
@@ -183,12 +191,7 @@ struct Listener::Parts {
 Listener::Listener(Loop& loop, const Endpoint& endpoint, const std::optional<TlsConfig>& tls,
                    Accepted accepted)
     : parts_(new Parts{loop, std::move(accepted)}) {
-  if (tls) {
-    parts_->tlsContext = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
-    if (const std::string failure = tls::prepareServer(parts_->tlsContext->native_handle(), *tls);
-        !failure.empty())
-      throw Problem(failure, "correct `tls`");
-  }
+  renew(tls);
   try {
     const auto addresses =
         tcp::resolver(loop.context()).resolve(endpoint.host, std::to_string(endpoint.port.value_or(0)));
@@ -201,6 +204,11 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint, const std::optional<Tls
 }
 
 Listener::~Listener() = default;
+
+// A connection keeps its own reference to the context that it began with.
+void Listener::renew(const std::optional<TlsConfig>& tls) { parts_->tlsContext = serverContextOf(tls); }
+
+void Listener::verify(const std::optional<TlsConfig>& tls) { serverContextOf(tls); }
 
 void Listener::accept() {
   parts_->acceptor.async_accept([this, alive = std::weak_ptr(parts_)](const error_code& error,

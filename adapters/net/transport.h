@@ -50,6 +50,11 @@ class Listener {
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
+  // For connections that come from now on. Throws Problem, and has then changed nothing.
+  void renew(const std::optional<TlsConfig>& tls);
+  // Throws Problem if renew() would.
+  static void verify(const std::optional<TlsConfig>& tls);
+
   // Where a client on this machine reaches it.
   [[nodiscard]] Endpoint address() const;
   // As PEM; empty without TLS.

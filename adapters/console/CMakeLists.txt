@@ -1,0 +1,2 @@
+add_library(console STATIC console.cpp)
+target_link_libraries(console PUBLIC adapter_http)
