@@ -22,6 +22,10 @@ int run(int argc, char** argv) {
                                                                          {"fan-out", fanOut},
                                                                          {"subscriptions", manySubscriptions},
                                                                          {"deep-queue", deepQueue},
+                                                                         {"jms-one", jmsToOne},
+                                                                         {"jms-ten", jmsToTen},
+                                                                         {"jms-connections", jmsConnections},
+                                                                         {"jms-stalled", jmsStalled},
                                                                          {"idle", idle}};
   std::vector<std::string> names;
   names.reserve(scenarios.size());

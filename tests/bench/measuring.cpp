@@ -1,8 +1,33 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <thread>
+
 #include "tests/bench/scenarios.h"
 
 namespace topicbridge::bench {
 
 double mebibytes(std::uint64_t bytes) { return static_cast<double>(bytes) / (1024 * 1024); }
+
+std::vector<double> syncSeconds(size_t samples) {
+  const test::TempDir folder;
+  const std::string page(4096, 'x');
+  const int file =
+      open(folder.write("pages", std::string(page.size() * 1000, '\0')).c_str(), O_WRONLY | O_CLOEXEC);
+  if (file < 0 || fsync(file) != 0) throw std::runtime_error("cannot write a file");
+  std::vector<double> seconds;
+  const Clock::time_point start = Clock::now();
+  for (size_t count = 0; count < samples; ++count) {
+    std::this_thread::sleep_until(start + std::chrono::milliseconds(count));
+    const Clock::time_point before = Clock::now();
+    if (pwrite(file, page.data(), page.size(), static_cast<off_t>(count % 1000 * page.size())) < 0 ||
+        fdatasync(file) != 0)
+      break;
+    seconds.push_back(Seconds(Clock::now() - before).count());
+  }
+  close(file);
+  return seconds;
+}
 
 Figures Meter::figures() const {
   const auto count = static_cast<double>(ledger_.arrived() - arrived_);

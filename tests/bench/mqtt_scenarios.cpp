@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <thread>
 
@@ -81,27 +79,6 @@ Figures latencyOf(const Contender& contender) {
   Figures figures = percentilesOf(rig.ledger.latencies());
   figures.faults = rig.ledger.faults(rig.load.sent());
   return figures;
-}
-
-// Overwrites a page of a file that has its full length, at the same pace.
-Figures syncLatency() {
-  const test::TempDir folder;
-  const std::string page(4096, 'x');
-  const int file =
-      open(folder.write("pages", std::string(page.size() * 1000, '\0')).c_str(), O_WRONLY | O_CLOEXEC);
-  if (file < 0 || fsync(file) != 0) throw std::runtime_error("cannot write a file");
-  std::vector<double> seconds;
-  const Clock::time_point start = Clock::now();
-  for (size_t count = 0; count < latencySamples; ++count) {
-    std::this_thread::sleep_until(start + std::chrono::milliseconds(count));
-    const Clock::time_point before = Clock::now();
-    if (pwrite(file, page.data(), page.size(), static_cast<off_t>(count % 1000 * page.size())) < 0 ||
-        fdatasync(file) != 0)
-      break;
-    seconds.push_back(Seconds(Clock::now() - before).count());
-  }
-  close(file);
-  return percentilesOf(seconds);
 }
 
 Figures withMappings(size_t count) {
@@ -206,7 +183,7 @@ void bodySizes(Report& report) {
 void latency(Report& report) {
   std::vector<Entry> entries =
       entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho")}, latencyOf);
-  entries.push_back({"one disk sync", syncLatency});
+  entries.push_back({"one disk sync", [] { return percentilesOf(syncSeconds(latencySamples)); }});
   const Results results = report.compare("Added latency at 1,000 messages a second", entries);
   for (const std::string& driver : {pipelined, paho}) {
     report.atMost(fmt::format("Latency: p99 ms beyond a sync's, {}", driver.substr(driver.find(' ') + 1)),

@@ -20,6 +20,10 @@ void mqttToKafka(Report& report);
 void mqttToAmqp(Report& report);
 void manySubscriptions(Report& report);
 void deepQueue(Report& report);
+void jmsToOne(Report& report);
+void jmsToTen(Report& report);
+void jmsConnections(Report& report);
+void jmsStalled(Report& report);
 void idle(Report& report);
 
 // The rate, CPU and memory of a process between two moments.
@@ -44,6 +48,9 @@ class Meter {
 };
 
 double mebibytes(std::uint64_t bytes);
+
+// How long it takes to overwrite and sync a page of a file that has its full length, once a millisecond.
+std::vector<double> syncSeconds(size_t samples);
 
 // Sends one message to see the bridge work, keeps `window` messages under way while it warms up and is
 // measured, and then waits for the rest.

@@ -1,0 +1,184 @@
+#include <fmt/format.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "tests/bench/jms_load.h"
+#include "tests/bench/scenarios.h"
+#include "tests/support/paths.h"
+
+namespace topicbridge::bench {
+namespace {
+
+constexpr const char* clientShare = "Client's % of all cores";
+
+class JmsServer {
+ public:
+  static std::unique_ptr<JmsServer> gateway() {
+    auto server = std::make_unique<JmsServer>();
+    const std::string config = fmt::format(
+        "admin: {{listen: 0}}\nbus: {{listen: '{}', anonymous: true, idle_timeout: 1h}}\n", server->url());
+    server->start({test::programPath(), "run", "-c", server->running_.folder.write("config.yaml", config)},
+                  " started with ");
+    return server;
+  }
+
+  // Artemis gathers writes for a time before it syncs. Its default of 3.3 ms would hold blocking senders
+  // back, so it gets the time that a sync takes here.
+  static std::unique_ptr<JmsServer> artemis() {
+    auto server = std::make_unique<JmsServer>();
+    const std::string gathering = fmt::format("-Dbrokerconfig.journalBufferTimeout_NIO={:.0f}",
+                                              1e9 * percentile(syncSeconds(500), 0.5));
+    std::vector<std::string> command = compiledJava("brokers/ArtemisServer.java", server->running_.folder,
+                                                    {"-Xmx1g", "-XX:+UseG1GC", gathering});
+    command.push_back(server->running_.folder.path());
+    command.push_back(fmt::format("tcp://127.0.0.1:{}?protocols=AMQP", server->port_));
+    server->start(command, "Artemis is up");
+    return server;
+  }
+
+  [[nodiscard]] std::string url() const { return fmt::format("amqp://127.0.0.1:{}", port_); }
+  [[nodiscard]] const test::Process& process() const { return *running_.process; }
+
+ private:
+  void start(const std::vector<std::string>& command, const std::string& sign) {
+    running_.start(command);
+    if (!test::eventually([&] { return test::countOf(running_.log(), sign) > 0; }))
+      throw std::runtime_error("a server did not start:\n" + running_.log());
+  }
+
+  std::uint16_t port_ = test::freePort();
+  Running running_;
+};
+
+struct Sending {
+  const char* name;
+  int producers;
+  const char* mode;
+
+  [[nodiscard]] std::string command(size_t window, size_t body = usualBody) const {
+    return fmt::format("publish {} {} {} {}", producers, mode, window, body);
+  }
+};
+
+constexpr size_t usualWindow = 2000;
+constexpr Sending pipelined{"pipelined", 1, "pipelined"};
+constexpr std::array sendings{Sending{"1 blocking", 1, "blocking"}, Sending{"16 blocking", 16, "blocking"},
+                              pipelined};
+
+// The figures of the flow while `wait` runs.
+Figures measureWhile(JmsLoad& load, const JmsServer& server, const std::function<void()>& wait) {
+  const std::uint64_t before = load.number("count");
+  const Clock::time_point start = Clock::now();
+  const Seconds serverCpu = server.process().cpuTime();
+  const Seconds clientCpu = load.process().cpuTime();
+  wait();
+  const auto count = static_cast<double>(load.number("count") - before);
+  const Seconds elapsed = Clock::now() - start;
+  return {{{rate, count / elapsed.count()},
+           {cpu, 1e6 * (server.process().cpuTime() - serverCpu).count() / count},
+           {clientShare,
+            100 * (load.process().cpuTime() - clientCpu) / elapsed / std::thread::hardware_concurrency()}}};
+}
+
+Figures measureFor(JmsLoad& load, const JmsServer& server, Seconds warmUp) {
+  std::this_thread::sleep_for(warmUp);
+  Figures figures = measureWhile(load, server, [] { std::this_thread::sleep_for(Seconds(3)); });
+  figures.faults = load.ask("finish " + load.ask("stop"));
+  figures.values.emplace_back(memory, mebibytes(server.process().peakBytes()));
+  return figures;
+}
+
+void toDurableSubscribers(Report& report, int subscribers, const std::string& whom) {
+  JmsLoad load;
+  const auto gateway = JmsServer::gateway();
+  const auto artemis = JmsServer::artemis();
+  int topics = 0;
+  const auto measure = [&](const JmsServer& server, const Sending& sending, Seconds warmUp) {
+    load.ask(fmt::format("subscribe {} bench{} {}", server.url(), ++topics, subscribers));
+    load.ask(sending.command(usualWindow));
+    return measureFor(load, server, warmUp);
+  };
+  // Lets the code of the client and of Artemis be compiled.
+  measure(*gateway, pipelined, Seconds(5));
+  measure(*artemis, pipelined, Seconds(20));
+  measure(*artemis, sendings[1], Seconds(5));
+
+  std::vector<Entry> entries;
+  for (const Sending& sending : sendings) {
+    entries.push_back({fmt::format("topicbridge, {}", sending.name),
+                       [&] { return measure(*gateway, sending, Seconds(1)); }});
+    entries.push_back(
+        {fmt::format("Artemis, {}", sending.name), [&] { return measure(*artemis, sending, Seconds(1)); }});
+  }
+  const Results results = report.compare("JMS, persistent, to " + whom, entries);
+  for (const Sending& sending : sendings) {
+    const std::string ours = fmt::format("topicbridge, {}", sending.name);
+    const double ratio = results.ratio(ours, fmt::format("Artemis, {}", sending.name), rate);
+    const std::string target = fmt::format("JMS to {}, {}: ", whom, sending.name);
+    report.atLeast(target + "rate / Artemis's", ratio, 2);
+    if (ratio < 2)
+      report.atLeast(target + "or else, the client's % of all cores", results.median(ours, clientShare), 75);
+  }
+  report.atMost(fmt::format("JMS to {}: memory / Artemis's", whom),
+                mebibytes(gateway->process().peakBytes()) / mebibytes(artemis->process().peakBytes()), 0.2);
+}
+
+// A stopped process reads nothing, while its credit would let the whole backlog come.
+Figures besideSubscriber(JmsLoad& load, JmsLoad* stalled) {
+  constexpr size_t body = 4096;
+  constexpr std::uint64_t backlog = (1U << 30U) / body;
+  const auto server = JmsServer::gateway();
+  if (stalled != nullptr) {
+    stalled->ask(fmt::format("subscribe {}?jms.prefetchPolicy.all={}&amqp.idleTimeout=3600000 bench 1",
+                             server->url(), 2 * backlog));
+    stalled->process().signal(SIGSTOP);
+  }
+  load.ask(fmt::format("subscribe {} bench 1", server->url()));
+  load.ask(pipelined.command(usualWindow, body));
+  Figures figures = measureWhile(load, *server, [&] {
+    while (load.number("count") < backlog) std::this_thread::sleep_for(Seconds(0.1));
+  });
+  const std::string finish = "finish " + load.ask("stop");
+  figures.faults = load.ask(finish);
+  if (stalled != nullptr) {
+    stalled->process().signal(SIGCONT);
+    figures.faults += stalled->ask(finish);
+  }
+  figures.values.emplace_back(memory, mebibytes(server->process().peakBytes()));
+  return figures;
+}
+
+}  // namespace
+
+void jmsToOne(Report& report) { toDurableSubscribers(report, 1, "one durable subscriber"); }
+
+void jmsToTen(Report& report) { toDurableSubscribers(report, 10, "ten durable subscribers"); }
+
+void jmsConnections(Report& report) {
+  constexpr size_t window = 50;
+  JmsLoad load;
+  const auto measure = [&] {
+    const auto server = JmsServer::gateway();
+    load.ask(fmt::format("subscribe {}?transport.sharedEventLoopThreads=2 bench 1000", server->url()));
+    load.ask(pipelined.command(window));
+    return measureFor(load, *server, Seconds(5));
+  };
+  const Results results =
+      report.compare("JMS, to 1,000 durable subscribers, each with a connection", {{"topicbridge", measure}});
+  report.atMost("1,000 connected subscribers: peak MiB", results.median("topicbridge", memory), 150);
+}
+
+void jmsStalled(Report& report) {
+  JmsLoad load;
+  JmsLoad stalled;
+  const std::string name = "topicbridge, beside a stalled one";
+  const Results results =
+      report.compare("JMS, 1 GiB in bodies of 4 KiB to one subscriber",
+                     {{"topicbridge, alone", [&] { return besideSubscriber(load, nullptr); }},
+                      {name, [&] { return besideSubscriber(load, &stalled); }}});
+  report.atMost("A stalled subscriber, 1 GiB behind: peak MiB", results.median(name, memory), 64);
+}
+
+}  // namespace topicbridge::bench
