@@ -142,6 +142,7 @@ Figures besideSubscriber(JmsLoad& load, JmsLoad* stalled) {
   });
   const std::string finish = "finish " + load.ask("stop");
   figures.faults = load.ask(finish);
+  figures.values.emplace_back("Peak MiB, publishing", mebibytes(server->process().peakBytes()));
   if (stalled != nullptr) {
     stalled->process().signal(SIGCONT);
     figures.faults += stalled->ask(finish);
@@ -162,8 +163,11 @@ void jmsConnections(Report& report) {
   const auto measure = [&] {
     const auto server = JmsServer::gateway();
     load.ask(fmt::format("subscribe {}?transport.sharedEventLoopThreads=2 bench 1000", server->url()));
+    const double connected = mebibytes(server->process().residentBytes());
     load.ask(pipelined.command(window));
-    return measureFor(load, *server, Seconds(5));
+    Figures figures = measureFor(load, *server, Seconds(10));
+    figures.values.emplace_back("MiB before any message", connected);
+    return figures;
   };
   const Results results =
       report.compare("JMS, to 1,000 durable subscribers, each with a connection", {{"topicbridge", measure}});
