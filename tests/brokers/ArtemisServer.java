@@ -1,6 +1,9 @@
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import org.apache.activemq.artemis.api.core.QueueConfiguration;
+import org.apache.activemq.artemis.api.core.RoutingType;
+import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
@@ -18,7 +21,10 @@ import org.apache.activemq.artemis.spi.core.security.jaas.InVMLoginModule;
  *
  * <p>Anyone may do anything, except below "secret", which is for the user "bridge". An address below "full"
  * refuses messages past a small size, and one below "blocking" withholds credit instead. A queue below "missing"
- * is not made on demand.
+ * is not made on demand. A message below "poison" moves to the queue "backout" after three deliveries.
+ *
+ * <p>With the system property "dottedNamesOnly", a name without a dot is not made on demand either. That keeps a
+ * send from bringing a deleted temporary destination back.
  */
 public final class ArtemisServer {
   private ArtemisServer() {}
@@ -32,7 +38,13 @@ public final class ArtemisServer {
     }
     config.addAddressSetting("full.#", small(AddressFullMessagePolicy.FAIL));
     config.addAddressSetting("blocking.#", small(AddressFullMessagePolicy.BLOCK));
-    config.addAddressSetting("missing.#", new AddressSettings().setAutoCreateAddresses(false).setAutoCreateQueues(false));
+    config.addAddressSetting("missing.#", neverMade());
+    if (Boolean.getBoolean("dottedNamesOnly")) {
+      config.addAddressSetting("*", neverMade());
+    }
+    config.addAddressSetting(
+        "poison.#", new AddressSettings().setMaxDeliveryAttempts(3).setDeadLetterAddress(SimpleString.of("backout")));
+    config.addQueueConfiguration(QueueConfiguration.of("backout").setRoutingType(RoutingType.ANYCAST));
     Map<String, Set<Role>> roles = new HashMap<>();
     roles.put("#", Set.of(allowingAll("guests"), allowingAll("bridges")));
     roles.put("secret.#", Set.of(allowingAll("bridges")));
@@ -55,6 +67,10 @@ public final class ArtemisServer {
 
   private static AddressSettings small(AddressFullMessagePolicy policy) {
     return new AddressSettings().setMaxSizeBytes(50_000).setAddressFullMessagePolicy(policy);
+  }
+
+  private static AddressSettings neverMade() {
+    return new AddressSettings().setAutoCreateAddresses(false).setAutoCreateQueues(false);
   }
 
   private static Role allowingAll(String name) {
