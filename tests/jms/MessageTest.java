@@ -133,11 +133,8 @@ class MessageTest extends JmsCase {
   @Test
   void absentHeadersStayAbsent() throws Exception {
     Queue queue = queue();
-    MessageProducer producer = session.createProducer(queue);
-    producer.setDisableMessageID(true);
-    producer.setDisableMessageTimestamp(true);
     Message sent = session.createMessage();
-    producer.send(sent);
+    send(queue, sent);
     assertEquals(headersOf(sent), headersOf(next(session.createConsumer(queue))));
   }
 
