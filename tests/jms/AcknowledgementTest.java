@@ -22,7 +22,7 @@ class AcknowledgementTest extends JmsCase {
   // Qpid's own session modes, and the outcomes that its property JMS_AMQP_ACK_TYPE chooses.
   private static final int NO_ACKNOWLEDGE = 100;
   private static final int INDIVIDUAL_ACKNOWLEDGE = 101;
-  private static final int REJECTED = 2;
+  static final int REJECTED = 2;
   private static final int RELEASED = 3;
   private static final int FAILED = 4;
   private static final int UNDELIVERABLE_HERE = 5;

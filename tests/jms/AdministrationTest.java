@@ -10,6 +10,7 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
+import jakarta.jms.Topic;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -40,11 +41,25 @@ class AdministrationTest extends JmsCase {
   }
 
   @Test
-  void anAdministratorDeletesAnIdleSubscription() throws Exception {
-    session.createSharedDurableConsumer(topic(), name).close();
-    send(topic(), "backlog");
-    bus().mqsc("DELETE SUB('JMS::" + name + "')");
+  void anAdministratorDeletesASubscriptionOnlyWhenItIsIdle() throws Exception {
+    MessageConsumer consumer = session.createSharedDurableConsumer(topic(), name);
+    String delete = "DELETE SUB('JMS::" + name + "')";
+    assertThrows(IllegalStateException.class, () -> bus().mqsc(delete));
+    send(topic(), "still", "backlog");
+    expect(consumer, "still");
+    consumer.close();
+    bus().mqsc(delete);
     expectOnly(session.createSharedDurableConsumer(topic(), name), topic());
+  }
+
+  @Test
+  void aSubscriptionDefinedAheadCollectsForItsApplication() throws Exception {
+    bus().mqsc("DEFINE SUB('JMS:%1$s:sub') TOPICSTR('open/%1$s/#') DESTCLAS(MANAGED) SUBUSER('guest')".formatted(name));
+    Topic published = provider.topic("open/" + name + "/a");
+    send(published, "early");
+    String password = "jms.password=" + Provider.GUEST_PASSWORD;
+    Session own = connect("jms.clientID=" + name, "jms.username=guest", password).createSession();
+    expectOnly(own.createDurableConsumer(provider.topic("open/" + name + "/#"), "sub"), published, "early");
   }
 
   @Test

@@ -2,6 +2,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
+import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import java.util.Map;
@@ -49,6 +50,14 @@ class BackoutTest extends JmsCase {
       consumer.close();
     }
     expectOnly(backout.queue(), "poison");
+  }
+
+  @Test
+  void aRejectedMessageMovesAtOnce() throws Exception {
+    Message message = next(connection.createSession(Session.CLIENT_ACKNOWLEDGE).createConsumer(backout.queue()));
+    message.setIntProperty("JMS_AMQP_ACK_TYPE", AcknowledgementTest.REJECTED);
+    message.acknowledge();
+    expectMoved();
   }
 
   private void expectMoved() throws JMSException {

@@ -130,6 +130,32 @@ class SecurityTest extends JmsCase {
   }
 
   @Test
+  @BusOnly("It withdraws with setmqaut")
+  void aWithdrawnAuthorityStopsAnOpenConsumer() throws Exception {
+    Queue queue = queue();
+    bus().run("", "setmqaut", "-t", "queue", "-n", queue.getQueueName(), "-p", "guest", "+get");
+    Connection client = logIn("guest", Provider.GUEST_PASSWORD);
+    MessageConsumer consumer = client.createSession().createConsumer(queue);
+    send(queue, "before");
+    expect(consumer, "before");
+    roundTrip(client);
+    bus().run("", "setmqaut", "-t", "queue", "-n", queue.getQueueName(), "-p", "guest", "-get");
+    send(queue, "after");
+    Waiting.until("the consumer is closed", () -> isClosed(consumer));
+    expectDelivery(session.createConsumer(queue), "after", 1);
+  }
+
+  @Test
+  @BusOnly("It uses the gateway's commands")
+  void removingAUserClosesItsConnection() throws Exception {
+    bus().run("brief", "user", "add", name);
+    Connection removed = logIn(name, "brief");
+    bus().run("", "user", "remove", name);
+    assertThrows(JMSException.class, () -> roundTrip(removed));
+    assertThrows(JMSSecurityException.class, () -> logIn(name, "brief"));
+  }
+
+  @Test
   @BusOnly("Artemis's subscriptions have no owner")
   void aUserCannotTakeOrRemoveAnothersDurableSubscription() throws Exception {
     Topic secret = provider.topic("secret/" + name);
@@ -140,5 +166,14 @@ class SecurityTest extends JmsCase {
     assertThrows(JMSException.class, () -> other.unsubscribe(name));
     assertThrows(JMSException.class, () -> other.createSharedDurableConsumer(provider.topic("open/" + name), name));
     expectOnly(owner.createSharedDurableConsumer(secret, name), secret, "kept");
+  }
+
+  private static boolean isClosed(MessageConsumer consumer) {
+    try {
+      consumer.getMessageSelector();
+      return false;
+    } catch (JMSException closed) {
+      return true;
+    }
   }
 }
