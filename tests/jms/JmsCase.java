@@ -285,6 +285,19 @@ abstract class JmsCase {
     Waiting.until(count + " are prefetched", () -> held.invoke(consumer).equals(count));
   }
 
+  interface Attempt {
+    void make() throws JMSException;
+  }
+
+  static boolean fails(Attempt attempt) {
+    try {
+      attempt.make();
+      return false;
+    } catch (JMSException failure) {
+      return true;
+    }
+  }
+
   /** Returns once the server has read all that the connection has sent, such as credit and acknowledgements. */
   static void roundTrip(Connection through) throws JMSException {
     through.createSession().close();

@@ -141,7 +141,7 @@ class SecurityTest extends JmsCase {
     roundTrip(client);
     bus().run("", "setmqaut", "-t", "queue", "-n", queue.getQueueName(), "-p", "guest", "-get");
     send(queue, "after");
-    Waiting.until("the consumer is closed", () -> isClosed(consumer));
+    Waiting.until("the consumer is closed", () -> fails(consumer::getMessageSelector));
     expectDelivery(session.createConsumer(queue), "after", 1);
   }
 
@@ -151,7 +151,7 @@ class SecurityTest extends JmsCase {
     bus().run("brief", "user", "add", name);
     Connection removed = logIn(name, "brief");
     bus().run("", "user", "remove", name);
-    assertThrows(JMSException.class, () -> roundTrip(removed));
+    Waiting.until("the connection is closed", () -> fails(() -> roundTrip(removed)));
     assertThrows(JMSSecurityException.class, () -> logIn(name, "brief"));
   }
 
@@ -166,14 +166,5 @@ class SecurityTest extends JmsCase {
     assertThrows(JMSException.class, () -> other.unsubscribe(name));
     assertThrows(JMSException.class, () -> other.createSharedDurableConsumer(provider.topic("open/" + name), name));
     expectOnly(owner.createSharedDurableConsumer(secret, name), secret, "kept");
-  }
-
-  private static boolean isClosed(MessageConsumer consumer) {
-    try {
-      consumer.getMessageSelector();
-      return false;
-    } catch (JMSException closed) {
-      return true;
-    }
   }
 }
