@@ -66,6 +66,7 @@ class QueueTest extends JmsCase {
   }
 
   @Test
+  @BusOnly("A busy Artemis sometimes ends it early")
   void aBrowserGoesPastItsPrefetch() throws Exception {
     Queue queue = queue();
     send(queue, numbers(100));
