@@ -1,0 +1,1 @@
+target_sources(bridge PRIVATE ${PROJECT_SOURCE_DIR}/bridge/store/backup.cpp)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <tuple>
 
 #include "mappings/problem.h"
 
@@ -34,6 +35,13 @@ void syncFolder(const std::filesystem::path& path) {
   close(folder);
 }
 
+// A file that root leaves in the folder must not shut out the gateway's own user.
+void giveToOwnerOf(const std::filesystem::path& folder, int file) {
+  struct stat status{};
+  if (geteuid() == 0 && stat(folder.c_str(), &status) == 0)
+    std::ignore = fchown(file, status.st_uid, status.st_gid);
+}
+
 }  // namespace
 
 DataFolder::DataFolder(std::filesystem::path path) : path_(std::move(path)) {
@@ -45,8 +53,9 @@ DataFolder::DataFolder(std::filesystem::path path) : path_(std::move(path)) {
   } else if (errno != EEXIST) {
     throw cannot("create the data folder", path_);
   }
-  lock_ = open((path_ / lockName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  lock_ = open((path_ / lockName).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (lock_ < 0) throw cannot("write to the data folder", path_);
+  giveToOwnerOf(path_, lock_);
   struct flock lock = wholeFile();
   if (fcntl(lock_, F_OFD_SETLK, &lock) == 0) return;
   const int error = errno;

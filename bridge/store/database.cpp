@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bridge/hash.h"
+#include "bridge/store/backup.h"
 #include "mappings/problem.h"
 #include "mappings/units.h"
 
@@ -54,6 +55,10 @@ void checkOrCreate(sqlite::Connection& connection, const std::filesystem::path& 
 
 sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logBytes) {
   const std::filesystem::path file = folder.path() / storeFileName;
+  if (std::filesystem::exists(folder.path() / unfinishedBackupName)) {
+    throw Problem(fmt::format("{} is a backup that was not finished", folder.path().string()),
+                  "restore another backup");
+  }
   if (!std::filesystem::exists(file)) folder.writePrivateFile(storeFileName, "");
   sqlite::Connection connection(file);
   checkOrCreate(connection, file);
@@ -62,6 +67,8 @@ sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logByt
       fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA "
                   "journal_size_limit = {}",
                   logBytes + (logBytes / 4)));
+  // From here on, only emptying the log waits for readers. It must not wait for a backup's long read.
+  connection.execute("PRAGMA busy_timeout = 100");
   return connection;
 }
 
