@@ -55,7 +55,8 @@ std::string_view pathOf(const Exchange& exchange) {
 
 Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
              const std::vector<ApiRoute>& moreRoutes, std::vector<Page> pages)
-    : folder_(folder), gateway_(gateway),
+    : folder_(folder),
+      gateway_(gateway),
       token_(tokenOf(folder)),
       routes_{
           {"GET", "/api/status", true, [](Call& call) { call.answer(statusJson(call.gateway.status())); }}},
@@ -69,6 +70,7 @@ Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway
 
 void Admin::renew(const Config& config) {
   server_.listener().renew(config.adminTls);
+  guard_ = console::BrowserGuard(config, server_.listener().certificate());
   if (config.adminTls) {
     folder_.writePrivateFile(certificateFile, server_.listener().certificate());
   } else {
@@ -76,20 +78,30 @@ void Admin::renew(const Config& config) {
   }
 }
 
+const Page* Admin::pageOf(const Exchange& exchange) const {
+  const auto page = std::ranges::find(pages_, pathOf(exchange), &Page::path);
+  return page == pages_.end() || exchange.request().method != "GET" ? nullptr : &*page;
+}
+
 void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
   const Request& request = exchange->request();
   const std::string_view path = request.method == "GET" ? pathOf(*exchange) : "";
-  if (const auto page = std::ranges::find(pages_, path, &Page::path); page != pages_.end()) {
-    exchange->respond(page->make());
-    return;
-  }
+  const Page* const page = pageOf(*exchange);
   std::string_view credentials = request.authorization;
   const std::string scheme = lowerCase(takeUntil(credentials, ' '));
-  if (path == "/healthz") {
+  const auto foreignHost = guard_.foreignHost(request.provenance);
+  if (const auto crossSite = guard_.crossSite(request.provenance, page != nullptr)) {
+    exchange->respond(refusal(403, *crossSite));
+  } else if (path == "/healthz") {
     exchange->respond({200, "ok\n", "text/plain"});
   } else if (path == "/readyz") {
     exchange->respond(gateway_.ready() ? Response{200, "ready\n", "text/plain"}
                                        : Response{503, "not ready\n", "text/plain"});
+  } else if (foreignHost && (scheme.empty() || console::isFromBrowser(request.provenance))) {
+    // Other programs may use any name, since they must then log in, even for a page.
+    exchange->respond(refusal(403, *foreignHost));
+  } else if (page != nullptr && !foreignHost) {
+    exchange->respond(page->make());
   } else if (scheme == "basic") {
     logIn(exchange, credentials);
   } else if (scheme == "bearer" && credentials.size() == token_.size() &&
@@ -122,6 +134,10 @@ void Admin::logIn(const std::shared_ptr<Exchange>& exchange, std::string_view cr
 }
 
 void Admin::serve(const std::shared_ptr<Exchange>& exchange, const std::string& user) {
+  if (const Page* const page = pageOf(*exchange)) {
+    exchange->respond(page->make());
+    return;
+  }
   std::vector<std::string> methods;
   for (const ApiRoute& route : routes_) {
     const auto name = nameIn(pathOf(*exchange), route.path);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "adapters/console/browser_guard.h"
 #include "adapters/http/call.h"
 #include "adapters/http/files.h"
 
@@ -24,12 +25,14 @@ class Admin {
   void handle(const std::shared_ptr<Exchange>& exchange);
   void logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials);
   void serve(const std::shared_ptr<Exchange>& exchange, const std::string& user);
+  [[nodiscard]] const Page* pageOf(const Exchange& exchange) const;
 
   const DataFolder& folder_;
   Gateway& gateway_;
   std::string token_;
   std::vector<ApiRoute> routes_;
   std::vector<Page> pages_;
+  console::BrowserGuard guard_;
   Server server_;
 };
 

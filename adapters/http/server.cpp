@@ -98,9 +98,12 @@ class Server::Session : public Exchange, public std::enable_shared_from_this<Ses
     const bool keepAlive = parser_.is_done() && parser_.keep_alive();
     auto bytes = std::make_shared<std::string>(fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
-        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n{}\r\n",
+        "X-Content-Type-Options: nosniff\r\nCross-Origin-Resource-Policy: same-origin\r\n"
+        "Content-Security-Policy: default-src 'none'; frame-ancestors 'none'{}{}\r\n"
+        "Connection: {}\r\n{}\r\n",
         response.status, std::string_view(wire::obsolete_reason(wire::int_to_status(response.status))),
-        response.contentType, response.body.size(), keepAlive ? "keep-alive" : "close",
+        response.contentType, response.body.size(), response.contentPolicy.empty() ? "" : "; ",
+        response.contentPolicy, keepAlive ? "keep-alive" : "close",
         response.status == 401 ? "WWW-Authenticate: Bearer\r\n" : ""));
     if (parser_.get().method() != wire::verb::head) *bytes += response.body;
     hold(bytes->size());
@@ -215,6 +218,8 @@ class Server::Session : public Exchange, public std::enable_shared_from_this<Ses
     }
     request_ = {head.method() == wire::verb::head ? "GET" : std::string(head.method_string()),
                 std::string(head.target()), std::string(head[wire::field::authorization])};
+    request_.provenance = {std::string(head[wire::field::host]), std::string(head[wire::field::origin]),
+                           std::string(head["Sec-Fetch-Site"]), std::string(head["Sec-Fetch-Dest"])};
     state_ = State::working;
     timer_.cancel();
     if (shared_.bytesInHand > maxBytesInHand && request_.target.starts_with("/api/")) {

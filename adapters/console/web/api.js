@@ -1,0 +1,80 @@
+// Requests to the gateway. The token is kept for this tab only, and travels only in a header.
+
+const tokenKey = 'topicbridge.token';
+const readPatienceMs = 8000;
+
+export class Failure extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status 0 if no answer came.
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
+export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+
+/** @param {string} token */
+export function keepToken(token) {
+  // A header can hold nothing else, and fetch() would fail as if the gateway were away.
+  sessionStorage.setItem(tokenKey, token.trim().replace(/[^ -~]/g, '?'));
+}
+
+/**
+ * With its question mark. Leaves out what is null or undefined.
+ * @param {Query} query
+ */
+export function queryText(query) {
+  const pairs = Object.entries(query).flatMap(([key, value]) => [value ?? []].flat().map((one) => [key, String(one)]));
+  return pairs.length === 0 ? '' : `?${new URLSearchParams(pairs)}`;
+}
+
+/**
+ * @param {'GET' | 'POST'} method
+ * @param {string} path
+ * @param {Query} query
+ * @returns {Promise<any>}
+ */
+async function call(method, path, query) {
+  let response;
+  let text;
+  const patience = new AbortController();
+  // A change to a large backlog may take long.
+  if (method === 'GET') setTimeout(() => patience.abort(), readPatienceMs);
+  try {
+    response = await fetch(`api/${path}${queryText(query)}`, {
+      method,
+      headers: {Authorization: `Bearer ${sessionStorage.getItem(tokenKey)}`},
+      signal: patience.signal,
+    });
+    text = await response.text();
+  } catch {
+    const doubt = method === 'GET' ? '' : ' The change may or may not have been made.';
+    throw new Failure(`The gateway is unreachable.${doubt}`, 0);
+  }
+  const answer = response.headers.get('Content-Type') === 'application/json' ? JSON.parse(text) : null;
+  if (response.ok && answer) return answer;
+  throw new Failure(
+    answer?.error
+      ? `The gateway refused: ${answer.error}. Fix: ${answer.fix}.`
+      : `The answer was HTTP ${response.status}: ${text.slice(0, 200).trim()}`,
+    response.status);
+}
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+export const get = (path, query = {}) => call('GET', path, query);
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ */
+export const post = (path, query = {}) => call('POST', path, query);
+
+/** @param {unknown} error */
+export const wordsOf = (error) => (error instanceof Error ? error.message : String(error));

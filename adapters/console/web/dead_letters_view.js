@@ -1,0 +1,147 @@
+import {confirmed, perform} from './actions.js';
+import {get, post, wordsOf} from './api.js';
+import {h, patch} from './dom.js';
+import {count, counted} from './format.js';
+import {MessageList, pageSize} from './message_list.js';
+import {deadLettersIn} from './monitor.js';
+import {remember} from './place.js';
+import {shortened} from './text.js';
+import {Pages, button, field, form, nothing, problem, table, textInput} from './widgets.js';
+
+/** @typedef {{route: string | null, reason: string | null}} Filter */
+
+/**
+ * @param {Query} which
+ * @param {string} words For them.
+ * @returns {Promise<boolean>} Whether the operator went ahead.
+ */
+async function retry(which, words) {
+  const consequence = 'What fails again comes back to the dead letters.';
+  if (!await confirmed(`Retry ${words}?`, consequence, 'Retry', false)) return false;
+  await perform(async () => {
+    const {retried, kept, why} = await post('dead-letters/retry', which);
+    if (kept > 0) throw new Error(`Retried ${count(retried)} and kept ${count(kept)}: ${why.join('; ')}`);
+    return `Retried ${counted(retried, 'dead letter')}.`;
+  });
+  return true;
+}
+
+/**
+ * @param {Query} which
+ * @param {string} words For them.
+ * @returns {Promise<boolean>} Whether the operator went ahead.
+ */
+async function purge(which, words) {
+  const more = which.id ? '' : ' That includes any on other pages, and any that came after this list was loaded.';
+  if (!await confirmed(`Purge ${words}?`, `What is purged is gone for good.${more}`, 'Purge', true)) return false;
+  await perform(async () => `Purged ${counted((await post('dead-letters/purge', which)).purged, 'dead letter')}.`);
+  return true;
+}
+
+/** @param {Filter} filter */
+function describe({route, reason}) {
+  const ofReason = reason ? ` whose reason contains “${shortened(reason, 120)}”` : '';
+  return `every dead letter${route ? ` of ${route}` : ''}${ofReason}`;
+}
+
+/**
+ * @param {URLSearchParams} choices
+ * @param {Status} status
+ * @returns {View}
+ */
+export function deadLettersView(choices, status) {
+  const route = textInput(choices.get('route'), {name: 'route', placeholder: 'A mapping or a route'});
+  const reason = textInput(choices.get('reason'), {name: 'reason', placeholder: 'A piece of the reason'});
+  /** @type {Filter} That of the list, whatever has been typed since. */
+  let filter = {route: null, reason: null};
+  /** @type {{total: number, groups: {route: string, reason: string, count: number}[]}} */
+  let summary = {total: 0, groups: []};
+  let depth = deadLettersIn(status);
+  const groups = h('section', {class: 'card'}, nothing('Loading…'));
+  const heading = h('div', {class: 'heading padded'});
+  const pages = new Pages(8, drawGroups);
+  const list = new MessageList(async (cursor) => {
+    const {messages, next} = await get('dead-letters', {...filter, ...cursor, limit: pageSize});
+    return {messages, next: next === null ? null : {after: next}};
+  }, ({sequence}) => changes({id: sequence}, 'this dead letter', ''));
+
+  /**
+   * @param {Query} which
+   * @param {string} words
+   * @param {string} suffix Of the buttons.
+   */
+  function changes(which, words, suffix) {
+    /** @param {typeof retry} change */
+    const run = (change) => async () => {
+      if (await change(which, words)) await reload();
+    };
+    return [button(`Retry${suffix}`, run(retry)), button(`Purge${suffix}`, run(purge), {class: 'risky'})];
+  }
+
+  function drawHeading() {
+    const isFiltered = Boolean(filter.route || filter.reason);
+    patch(heading,
+      h('h2', {}, isFiltered ? 'Those that match, oldest first' : 'All, oldest first'),
+      h('div', {class: 'buttons'},
+        button(depth === summary.total ? 'Refresh' : `Refresh: now ${count(depth)}`, reload),
+        depth > 0 && changes(isFiltered ? filter : {all: true}, describe(filter), isFiltered ? ' these' : ' all')));
+  }
+
+  function drawGroups() {
+    /** @param {typeof summary.groups[0]} group */
+    const show = (group) => {
+      route.value = group.route;
+      reason.value = group.reason;
+      applyFilter();
+    };
+    patch(groups, summary.total === 0 ? nothing('There are no dead letters.') : pages.show(summary.groups, (some) => (
+      table('Dead letters by route and reason', some, (group) => `${group.route} ${group.reason}`, [
+        {title: 'Route', cell: (group) => group.route || h('span', {class: 'muted'}, 'none')},
+        {title: 'Count', kind: 'number', cell: (group) => count(group.count)},
+        {title: 'Reason', kind: 'wide', cell: (group) => shortened(group.reason, 500)},
+        {title: 'Action', kind: 'action', cell: (group) => button('Show', () => show(group))},
+      ]))));
+  }
+
+  async function loadSummary() {
+    try {
+      summary = await get('dead-letters/summary');
+      depth = summary.total;
+      drawGroups();
+      drawHeading();
+    } catch (error) {
+      patch(groups, problem(wordsOf(error)));
+    }
+  }
+
+  function reload() {
+    return Promise.all([loadSummary(), list.load()]);
+  }
+
+  function applyFilter() {
+    filter = {route: route.value.trim() || null, reason: reason.value || null};
+    remember(filter);
+    drawHeading();
+    list.load([{}]);
+  }
+
+  function clearFilter() {
+    route.value = '';
+    reason.value = '';
+    applyFilter();
+  }
+
+  applyFilter();
+  loadSummary();
+  return {
+    element: h('div', {class: 'stack'},
+      groups,
+      form(applyFilter, field('Route', route), field('Reason', reason), h('button', {}, 'Filter'),
+        button('Clear', clearFilter)),
+      h('section', {class: 'card'}, heading, list.element)),
+    update(latest) {
+      depth = deadLettersIn(latest);
+      drawHeading();
+    },
+  };
+}

@@ -1,0 +1,64 @@
+import {get, wordsOf} from './api.js';
+import {h, patch} from './dom.js';
+import {remember} from './place.js';
+import {badge, field, form, nothing, offerSources, problem, table, textInput} from './widgets.js';
+
+/** @param {{deliveries: Fields[], skipped: Fields[]}} explanation */
+function outcomes({deliveries, skipped}) {
+  const rows = [...deliveries, ...skipped];
+  if (rows.length === 0) return nothing('No mapping from there matches that topic.');
+  return table('Outcomes', rows, (row) => String(rows.indexOf(row)), [
+    {title: 'Mapping', cell: (row) => row.mapping},
+    {title: 'Outcome', cell: ({reason}) => {
+      if (reason === undefined) return badge({tone: 'good', word: 'delivered'});
+      return badge(reason.startsWith('dead-lettered')
+        ? {tone: 'bad', word: 'dead-lettered'} : {tone: 'idle', word: 'skipped'});
+    }},
+    {title: 'To', cell: (row) => row.link},
+    {title: 'As', cell: (row) => row.topic && h('code', {}, row.topic)},
+    {title: 'Details', kind: 'wide', cell: ({reason, address, selector}) => [
+      reason,
+      address && h('p', {}, 'at the address ', h('code', {}, address)),
+      selector && h('p', {}, 'selected by ', h('code', {}, selector)),
+    ]},
+  ]);
+}
+
+/**
+ * @param {URLSearchParams} choices
+ * @param {Status} status
+ * @returns {View}
+ */
+export function explainView(choices, status) {
+  const from = h('select', {name: 'from'});
+  const topic = textInput(choices.get('topic'), {name: 'topic', required: true, placeholder: 'plant/7/temp'});
+  const address = textInput(choices.get('address'), {name: 'address', placeholder: 'A queue or a Kafka topic'});
+  const properties = h('textarea',
+    {name: 'properties', rows: 2, spellcheck: 'false', placeholder: 'total=1500\nregion=\'north\''});
+  properties.value = choices.getAll('property').join('\n');
+  const result = h('section', {class: 'card', 'aria-live': 'polite'},
+    nothing('See where the running mappings would take a message, and why. Nothing is sent.'));
+  let round = 0;
+
+  async function explain() {
+    const property = properties.value.split('\n').map((line) => line.trim()).filter(Boolean);
+    const query = {from: from.value, topic: topic.value, address: address.value || null, property};
+    const mine = ++round;
+    remember(query);
+    const answer = await get('explain', query).then(outcomes, (error) => problem(wordsOf(error)));
+    if (mine === round) patch(result, answer);
+  }
+
+  /** @param {Status} latest */
+  const update = (latest) => offerSources(from, latest, choices.get('from'));
+  update(status);
+  if (topic.value) explain();
+  return {
+    element: h('div', {class: 'stack'},
+      h('section', {class: 'card padded'}, form(explain,
+        field('From', from), field('Topic', topic), field('Fixed address, if any', address),
+        field('Properties, one NAME=LITERAL a line', properties), h('button', {class: 'primary'}, 'Explain'))),
+      result),
+    update,
+  };
+}

@@ -1,0 +1,45 @@
+// Judges links and routes. A verdict has a word, and a tone that gives it a colour and a shape.
+
+import {isDeadLettering} from './monitor.js';
+
+/** @type {Record<Tone, number>} */
+export const gravity = {idle: 0, good: 1, paused: 2, warning: 3, bad: 4};
+const lateSeconds = 30;
+
+/** @type {Record<string, Tone>} */
+const toneOfState = {up: 'good', unused: 'idle', retired: 'idle', retiring: 'paused', down: 'bad', stalled: 'bad'};
+
+/** @param {Health} health */
+export const isTrouble = (health) => gravity[health.tone] >= gravity.warning;
+
+/** @param {Health[]} healths At least one. */
+export const worstOf = (healths) =>
+  healths.reduce((worst, one) => (gravity[one.tone] > gravity[worst.tone] ? one : worst));
+
+/**
+ * @param {Link} link
+ * @returns {Health}
+ */
+export const healthOfLink = (link) => ({tone: toneOfState[link.state] ?? 'warning', word: link.state});
+
+/**
+ * @param {Status} status
+ * @returns {(route: Route) => Health}
+ */
+export function routeJudge(status) {
+  const states = new Map(status.links.map((link) => [link.name, link.state]));
+  return (route) => {
+    const source = route.configured ? states.get(route.from) : undefined;
+    const target = states.get(route.to);
+    if (route.paused) return {tone: 'paused', word: 'paused'};
+    if (target === 'down' || target === 'stalled') return {tone: 'bad', word: `target ${target}`};
+    if (source === 'down') return {tone: 'bad', word: 'source down'};
+    if (source === 'connecting' || target === 'connecting') return {tone: 'warning', word: 'connecting'};
+    if (!route.configured) return {tone: 'paused', word: 'draining'};
+    if (route.note) return {tone: 'warning', word: route.note === 'full' ? 'full' : 'waiting'};
+    if (source === 'held') return {tone: 'warning', word: 'source held'};
+    if (isDeadLettering(route)) return {tone: 'warning', word: 'dead-lettering'};
+    if ((route.oldest_age_seconds ?? 0) > lateSeconds) return {tone: 'warning', word: 'behind'};
+    return route.rate > 0 ? {tone: 'good', word: 'flowing'} : {tone: 'idle', word: 'idle'};
+  };
+}

@@ -1,0 +1,115 @@
+// The frame around the views: the login, the navigation, and the alarm when the gateway is away.
+
+import {clearNotice} from './actions.js';
+import {Failure, forgetToken, hasToken, keepToken, wordsOf} from './api.js';
+import {deadLettersView} from './dead_letters_view.js';
+import {h, part, patch} from './dom.js';
+import {explainView} from './explain_view.js';
+import {rough} from './format.js';
+import {linksView} from './links_view.js';
+import {loginView} from './login_view.js';
+import {deadLettersIn, stopWatching, watch} from './monitor.js';
+import {overviewView} from './overview_view.js';
+import {currentPlace, hrefOf, takeTokenFromAddress} from './place.js';
+import {queuesView} from './queues_view.js';
+import {routesView} from './routes_view.js';
+import {offerThemes} from './theme.js';
+import {topicsView} from './topics_view.js';
+import {nothing} from './widgets.js';
+
+/** @type {{path: string, title: string, open: (choices: URLSearchParams, status: Status) => View}[]} */
+const views = [
+  {path: '', title: 'Overview', open: overviewView},
+  {path: 'links', title: 'Links', open: linksView},
+  {path: 'routes', title: 'Routes', open: routesView},
+  {path: 'topics', title: 'Topics', open: topicsView},
+  {path: 'queues', title: 'Queues', open: queuesView},
+  {path: 'dead-letters', title: 'Dead letters', open: deadLettersView},
+  {path: 'explain', title: 'Explain', open: explainView},
+];
+
+const main = part('main');
+/** @type {{status: Status, at: Date} | undefined} */
+let latest;
+/** @type {View | undefined} */
+let shown;
+
+/** @param {string} words */
+function setAlarm(words) {
+  patch(part('#alarm'), words && h('p', {}, words));
+  main.classList.toggle('stale', words !== '');
+}
+
+/** @param {Status} status */
+function draw(status) {
+  const {view: path, choices} = currentPlace();
+  const view = views.find((one) => one.path === path) ?? views[0];
+  const deadLetters = deadLettersIn(status);
+  document.title = `${view.title} · ${status.gateway} · topicbridge`;
+  part('#logout').hidden = false;
+  patch(part('#gateway'), status.gateway);
+  patch(part('nav'), views.map((one) => h('a', {href: hrefOf(one.path), 'aria-current': one === view && 'page'},
+    one.title, one.open === deadLettersView && deadLetters > 0 && h('span', {class: 'count'}, rough(deadLetters)))));
+  if (!shown) {
+    const hadFocus = main.contains(document.activeElement);
+    shown = view.open(choices, status);
+    main.replaceChildren(h('h1', {class: 'spoken'}, view.title), shown.element);
+    if (hadFocus) main.focus({preventScroll: true});
+  }
+  shown.update(status);
+}
+
+/** @param {string} complaint */
+function logOut(complaint) {
+  forgetToken();
+  stopWatching();
+  latest = undefined;
+  shown = undefined;
+  setAlarm('');
+  clearNotice();
+  document.querySelector('dialog')?.close();
+  document.title = 'topicbridge';
+  part('#logout').hidden = true;
+  patch(part('#gateway'));
+  patch(part('nav'));
+  main.replaceChildren(loginView(logIn, complaint));
+  part('#token').focus();
+}
+
+/** @param {unknown} error */
+function onFailure(error) {
+  if (error instanceof Failure && error.status === 401) {
+    logOut('The token is wrong.');
+  } else {
+    const age = latest ? ` What you see is from ${latest.at.toLocaleTimeString()}.` : '';
+    setAlarm(`${wordsOf(error)}${age} Trying again…`);
+  }
+}
+
+/** @param {string | null} token Null for the one that this tab has. */
+function logIn(token) {
+  if (token !== null) keepToken(token);
+  shown = undefined;
+  main.replaceChildren(nothing('Connecting…'));
+  watch((status) => {
+    latest = {status, at: new Date()};
+    setAlarm('');
+    draw(status);
+  }, onFailure);
+}
+
+window.addEventListener('hashchange', () => {
+  const token = takeTokenFromAddress();
+  shown = undefined;
+  window.scrollTo(0, 0);
+  if (token !== null) logIn(token);
+  else if (latest) draw(latest.status);
+});
+window.addEventListener('resize', () => latest && shown?.update(latest.status));
+part('#logout').onclick = () => logOut('');
+part('#skip').onclick = () => main.focus();
+offerThemes(part('#theme'));
+
+const given = takeTokenFromAddress();
+if (given !== null || hasToken()) logIn(given);
+else logOut('');

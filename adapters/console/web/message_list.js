@@ -1,0 +1,57 @@
+// Messages, fetched a page at a time. Browsing removes nothing, and the list changes only when asked to.
+
+import {wordsOf} from './api.js';
+import {h, patch} from './dom.js';
+import {messageLine} from './message.js';
+import {nothing, pager, problem} from './widgets.js';
+
+export const pageSize = 25;
+
+export class MessageList {
+  /**
+   * @param {(cursor: Query) => Promise<{messages: Message[], next: Query | null}>} fetchPage
+   * @param {(message: Message) => Child} actionsFor
+   */
+  constructor(fetchPage, actionsFor = () => null) {
+    this.fetchPage = fetchPage;
+    this.actionsFor = actionsFor;
+    /** @type {Query[]} Of each page up to the present one. */
+    this.cursors = [{}];
+    this.round = 0;
+    this.lines = h('div', {class: 'messages', tabindex: -1}, nothing('Loading…'));
+    this.footer = h('div');
+    this.element = h('div', {}, this.lines, this.footer);
+  }
+
+  /**
+   * Without `cursors`, loads the present page again.
+   * @returns {Promise<void>}
+   */
+  async load(cursors = this.cursors) {
+    const round = ++this.round;
+    try {
+      const {messages, next} = await this.fetchPage(cursors[cursors.length - 1]);
+      if (round !== this.round) return;
+      const earlier = cursors.slice(0, -1);
+      if (messages.length === 0 && !next && earlier.length > 0) {
+        await this.load(earlier);
+        return;
+      }
+      this.cursors = cursors;
+      this.show(messages.length > 0
+        ? messages.map((message) => messageLine(message, this.actionsFor(message)))
+        : [nothing(next ? 'None so far. The next page may have some.' : 'No messages.')]);
+      patch(this.footer, pager(`Page ${cursors.length}`,
+        earlier.length > 0 && (() => this.load(earlier)),
+        next !== null && (() => this.load([...cursors, next]))));
+    } catch (error) {
+      if (round === this.round) this.show([problem(wordsOf(error))]);
+    }
+  }
+
+  /** @param {HTMLElement[]} lines */
+  show(lines) {
+    if (this.lines.contains(document.activeElement)) this.lines.focus({preventScroll: true});
+    this.lines.replaceChildren(...lines);
+  }
+}
