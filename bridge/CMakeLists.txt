@@ -7,7 +7,8 @@ add_library(bridge STATIC
   bus/local_queues.cpp bus/logins.cpp bus/profile.cpp bus/refusal.cpp bus/retained.cpp bus/stored.cpp
   bus/subscription.cpp bus/subscriptions.cpp bus/topics.cpp
   bus/dispatcher.cpp bus/doubts.cpp bus/temporaries.cpp clients/bus_client.cpp clients/transaction.cpp reply_topics.cpp
-  store/data_folder.cpp store/database.cpp store/queue_index.cpp store/queues.cpp store/record.cpp store/row.cpp
+  changes.cpp dead_letter_desk.cpp deleted_links.cpp links.cpp report.cpp source_notes.cpp trace_entry.cpp tracer.cpp
+  store/backup.cpp store/timeline.cpp store/data_folder.cpp store/database.cpp store/queue_index.cpp store/queues.cpp store/record.cpp store/row.cpp
   store/sqlite.cpp store/store.cpp)
 target_link_libraries(bridge PUBLIC mappings Threads::Threads
                              PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::pugixml PkgConfig::xxhash spdlog::spdlog SQLite::SQLite3)

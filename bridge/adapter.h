@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +40,8 @@ class Observer {
   virtual void up(const std::string& where) = 0;
   // An attempt has failed or the connection is lost. connect() will be called again.
   virtual void down(const std::string& cause) = 0;
+  // Source::isInStep() has become true.
+  virtual void changed() {}
   // Sets the notice on one subject, or clears it.
   virtual void notice(const std::string& subject, std::optional<Notice> notice) = 0;
 };
@@ -60,7 +64,9 @@ class Inlet {
   // Runs `stored` once all that was accepted and remembered so far is synced. Acknowledge only then.
   virtual void whenStored(Task stored) = 0;
 
-  // The source's own durable notes, committed with the messages accepted in the same task.
+  // The source's own durable notes, committed with the messages accepted in the same task. One whose key has
+  // one of these prefixes stands for a subscription that the broker may have, named by the rest of the key.
+  static constexpr std::array<std::string_view, 2> subscriptionNotes{"filter/", "subscription/"};
   virtual void remember(const std::string& key, std::optional<std::string> value) = 0;
   virtual std::map<std::string, std::string> recall() = 0;
 
@@ -76,11 +82,19 @@ class Source {
   virtual void connect() = 0;
   // Inlet::held() has changed.
   virtual void heldChanged() = 0;
-  // For links with retained values: delivers those that match the routes, then runs `done` with the cause of
+  // For links with retained values: delivers those that match, then runs `done` with the cause of
   // a failure, or nothing. One at a time.
-  virtual void replay(const std::vector<size_t>& /*routes*/,
+  virtual void replay(const std::vector<Pattern>& /*patterns*/,
                       const std::function<void(std::optional<std::string>)>& /*done*/) {}
-  // Disconnects and keeps the remote subscriptions.
+  // Makes the subscriptions those of another plan, on the connection that it has. The plan lasts only for
+  // this call. If it cannot, it returns false and is replaced.
+  virtual bool follow(const Plan& /*plan*/, size_t /*link*/) { return false; }
+  // False while it is still doing that.
+  [[nodiscard]] virtual bool isInStep() const { return true; }
+  // Unsubscribes, hands over what the broker still has for it, ends its session, and forgets every note. It
+  // may be called before connect().
+  virtual void retire() = 0;
+  // Disconnects and keeps the remote subscriptions. It may be destroyed a while after `closed`.
   virtual void close(Task closed) = 0;
 };
 
@@ -106,10 +120,13 @@ class Sink {
   virtual void connect() = 0;
   // Sends in order, after earlier batches. Runs `done` exactly once, with an outcome per message.
   virtual void publish(std::shared_ptr<const Batch> batch, Done done) = 0;
+  // Rises as the broker confirms messages of a batch that is not done yet.
+  [[nodiscard]] virtual std::uint64_t progress() const { return 0; }
+  // Ends the batches that are under way.
   virtual void close(Task closed) = 0;
 };
 
-// Everything it refers to outlives the source or sink.
+// The plan is as it was when the source or sink was made.
 struct LinkContext {
   Loop& loop;
   const Plan& plan;
@@ -117,6 +134,7 @@ struct LinkContext {
   std::string gateway;
   std::string mark;
   bool hasSource;
+  std::shared_ptr<const Plan> keeper;  // Of that plan, unless it outlives the source or sink anyway.
 
   [[nodiscard]] const LinkConfig& config() const { return plan.links[link]; }
   // Distinct even for two gateways of one name, and the same after a restart.
@@ -128,6 +146,8 @@ struct LinkContext {
 struct Adapter {
   std::function<std::unique_ptr<Source>(const LinkContext&, Observer&, Inlet&)> makeSource;
   std::function<std::unique_ptr<Sink>(const LinkContext&, Observer&)> makeSink;
+  // The subscriptions that a link's routes need, named as in its source's notes.
+  std::function<std::set<std::string>(const Plan&, size_t link)> subscriptionsOf;
   // For a probe, if they are needed. The first parts a link from whatever a running gateway would share with
   // it. The second removes what an address and a source have left at the broker; it blocks, and gives the
   // cause of a failure.

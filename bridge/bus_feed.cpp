@@ -2,26 +2,67 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace topicbridge {
 
 BusFeed::BusFeed(Core& core, Intake& intake, const Task& changed)
     : core_(core),
       intake_(intake),
       notices_(core.loop, "the bus", changed),
-      replay_(core, core.plan.bus(), notices_, changed) {
-  for (const size_t id : core.plan.routesFrom(core.plan.bus())) {
-    const std::string& queue = core.plan.routes[id].readAddress;
+      replay_(core, std::string(busName), notices_, changed) {
+  replan();
+}
+
+void BusFeed::replan() {
+  const Plan& plan = core_.plan;
+  replay_.replan();
+  const auto before = std::exchange(filledByQueue_, {});
+  std::vector<size_t> running;
+  for (const size_t id : plan.routesFrom(plan.bus())) {
+    if (replay_.routes()[id]) running.push_back(id);
+    const std::string& queue = plan.routes[id].readAddress;
     if (queue.empty()) continue;
     std::vector<const Queue*>& filled = filledByQueue_[queue];
-    const Queue* const route = core.queueOfRoute[id];
+    const Queue* const route = core_.queueOfRoute[id];
     if (route->full() && !route->limits.dropOldest) filled.push_back(route);
+  }
+  for (const auto& [queue, filled] : before) {
+    if (!filledByQueue_.contains(queue)) notices_.notice(queue, std::nullopt);
+  }
+  adoptQueues();
+  if (!replaying_) return;
+  // Those that are done stay done.
+  std::erase_if(running,
+                [&](size_t id) { return replaying_->finished.contains(plan.routes[id].fingerprint); });
+  replaying_->routes = std::move(running);
+}
+
+void BusFeed::adoptQueues() {
+  behind_ = core_.routeQueues();
+  std::erase_if(behind_,
+                [](const Queue* queue) { return queue->definition.to != busName || queue->depth == 0; });
+}
+
+void BusFeed::catchUp(Queue& route) {
+  QueueReader reader(core_.queues, route);
+  for (size_t work = 0; work < maxWorkPerTurn && route.depth > 0;) {
+    const auto item = reader.next();
+    if (!item) return;
+    work += workOf(*item);
+    intake_.placeOnBus(*item);
   }
 }
 
 void BusFeed::advance(const Replay::Others& others) {
-  if (core_.store.fullness() != nullptr || core_.store.congested()) return;
+  if (core_.store.congested()) return;
+  std::erase_if(behind_, [](const Queue* route) { return route->depth == 0; });
+  for (Queue* route : behind_) {
+    if (!route->paused) catchUp(*route);
+  }
+  if (core_.store.fullness() != nullptr) return;
   replay_.advance([this](const std::vector<size_t>& routes,
-                         const Replay::Done& done) { replaying_ = {routes, "", done}; },
+                         const Replay::Done& done) { replaying_ = {routes, "", "", done}; },
                   others);
   if (replaying_) replaySome(*replaying_);
   for (auto& [name, filled] : filledByQueue_) drain(name, filled);
@@ -33,9 +74,9 @@ void BusFeed::replaySome(Replaying& replaying) {
   const auto matches = [&](size_t id, const Stored& value) {
     return core_.plan.routes[id].renaming.from().matches(value.message.address);
   };
-  for (std::vector<size_t>& routes = replaying.routes; !routes.empty();
-       routes.pop_back(), replaying.from.clear()) {
+  for (std::vector<size_t>& routes = replaying.routes; !routes.empty(); routes.pop_back()) {
     const Route& route = core_.plan.routes[routes.back()];
+    if (std::exchange(replaying.fingerprint, route.fingerprint) != route.fingerprint) replaying.from.clear();
     if (!route.readAddress.empty()) continue;
     const auto next = core_.bus.retained.visitSome(
         route.renaming.from(), replaying.from, [&](const Stored& value, std::string_view /*message*/) {
@@ -45,7 +86,10 @@ void BusFeed::replaySome(Replaying& replaying) {
           if (!comesLater)
             feed(value, value.message, {.onlyRoutes = &replay_.routes(), .replayed = true}, ignored);
         });
-    if (!next) continue;
+    if (!next) {
+      replaying.finished.insert(std::exchange(replaying.fingerprint, {}));
+      continue;
+    }
     replaying.from = *next;
     core_.store.changed(true);
     return;

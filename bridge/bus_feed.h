@@ -11,12 +11,17 @@
 namespace topicbridge {
 
 // Gives the routes from the bus what it has kept: retained publications for a new route, and the messages of
-// each queue that a mapping reads. A message leaves such a queue in the commit that routes it.
+// each queue that a mapping reads. A message leaves such a queue in the commit that routes it. It also gives
+// the bus what a paused route into it has kept.
 class BusFeed {
  public:
   // `changed` runs after a change that links may be waiting for.
   BusFeed(Core& core, Intake& intake, const Task& changed);
 
+  // The core has a new plan.
+  void replan();
+  // Some route into the bus has been resumed.
+  void adoptQueues();
   // Takes a step if there is room. Call after each commit.
   void advance(const Replay::Others& others);
   [[nodiscard]] const Replay& replay() const { return replay_; }
@@ -26,11 +31,14 @@ class BusFeed {
  private:
   struct Replaying {
     std::vector<size_t> routes;  // The last is under way.
+    std::string fingerprint;     // Of the route that `from` belongs to.
     std::string from;
     Replay::Done done;
+    std::set<std::string> finished;  // Fingerprints.
   };
 
   void replaySome(Replaying& replaying);
+  void catchUp(Queue& route);
   void drain(const std::string& name, std::vector<const Queue*>& filled);
   void feed(const Stored& value, Message message, Intake::Origin origin, std::vector<const Queue*>& filled);
 
@@ -41,6 +49,7 @@ class BusFeed {
   std::optional<Replaying> replaying_;
   // For each queue that is read, the routes' queues that it has filled.
   std::map<std::string, std::vector<const Queue*>> filledByQueue_;
+  std::vector<Queue*> behind_;
 };
 
 }  // namespace topicbridge

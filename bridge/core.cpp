@@ -1,9 +1,13 @@
 #include "bridge/core.h"
 
 #include "bridge/hash.h"
+#include "bridge/log.h"
 
 namespace topicbridge {
 namespace {
+
+const std::string retiringPrefix = "retiring/";
+const std::string pausedPrefix = "paused/";
 
 // Made at the first start, of that many random 64-bit words.
 std::string randomSetting(Store& store, const char* key, int words) {
@@ -14,35 +18,114 @@ std::string randomSetting(Store& store, const char* key, int words) {
   return value;
 }
 
+std::optional<std::string> flagOf(bool set) { return set ? std::optional<std::string>("") : std::nullopt; }
+
 }  // namespace
 
 Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
     : loop(eventLoop),
       gateway(config.gateway),
       maxHops(config.maxHops),
-      plan(config),
-      router(plan),
       store(loop, folder, config.maxStore),
+      plan(planOf(config)),
       mark(randomSetting(store, "mark", 1)),
       queues(store),
       deadLetters(queues, counters),
       bus(loop, plan, gateway, queues, deadLetters, counters),
       trimmer(queues, counters) {
-  router.obey(bus);
-  router.signRepliesWith(randomSetting(store, "reply_secret", 4));
-  for (const Route& route : plan.routes) {
-    Queue& queue =
-        queues.open({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
-    queue.limits = route.limits;
-    if (queue.limits.dropOldest) trimmer.watch(queue);
-    queueOfRoute.push_back(&queue);
-  }
-  for (const LinkConfig& link : plan.links) ledgerOfLink.emplace_back(store, link.name, link.echoTimeout);
+  takeOverQueues();
+  followPlan();
   for (const Queue* queue : queues.all()) {
     if (queue->definition.name != deadLetterQueue && !Queues::isDiscarded(*queue))
       counters.recovered += queue->depth;
   }
   bus.temporaries.collect();
+}
+
+Plan Core::planOf(const Config& config) {
+  Plan made(config);
+  for (const auto& [key, value] : store.scan(retiringPrefix)) {
+    if (const auto link = made.find(key.substr(retiringPrefix.size()))) made.retire(*link);
+  }
+  return made;
+}
+
+void Core::takeOverQueues() {
+  std::set<std::string_view> named;
+  for (const Route& route : plan.routes) named.insert(route.name);
+  for (Queue* queue : queues.all()) {
+    if (queue->parent != nullptr && queue->depth == 0) queues.remove(*queue);
+  }
+  const StateEntries paused = store.scan(pausedPrefix);
+  for (Queue* queue : queues.all()) {
+    const QueueDefinition& definition = queue->definition;
+    if (queue->parent != nullptr || definition.to.empty()) continue;
+    queue->paused = paused.contains(pausedPrefix + definition.name);
+    const bool inUse = named.contains(definition.name) || queue->forwarders > 0;
+    if (!inUse && queue->totalDepth == 0) {
+      setPaused(*queue, false);
+      queues.remove(*queue);
+      continue;
+    }
+    openRouteQueue(definition);
+    if (inUse) continue;
+    log::warning("mapping \"{}\" ({} to {}) is no longer configured, and has {} messages queued",
+                 definition.mapping, definition.from, definition.to, queue->totalDepth);
+  }
+}
+
+void Core::replan(const Config& config) {
+  plan = planOf(config);
+  maxHops = config.maxHops;
+  store.setMaxBytes(config.maxStore);
+  followPlan();
+  bus.subscriptions.relink();
+}
+
+void Core::followPlan() {
+  router_ = std::make_unique<Router>(plan);
+  router_->obey(bus);
+  router_->signRepliesWith(randomSetting(store, "reply_secret", 4));
+  const std::vector<Queue*> before = std::exchange(queueOfRoute, {});
+  for (Queue* queue : before) {
+    queue->planned = false;
+    queue->limits = {};
+  }
+  for (const Route& route : plan.routes) {
+    Queue& queue =
+        openRouteQueue({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
+    queue.planned = true;
+    queue.limits = route.limits;
+    if (queue.limits.dropOldest) trimmer.watch(queue);
+    queueOfRoute.push_back(&queue);
+  }
+  for (Queue* queue : before) {
+    if (!queue->planned && queue->totalDepth == 0) setPaused(*queue, false);
+  }
+  ledgerOfLink.clear();
+  for (const LinkConfig& link : plan.links) {
+    EchoLedger& ledger = ledgers_.try_emplace(link.name, store, link.name, link.echoTimeout).first->second;
+    ledger.setTimeout(link.echoTimeout);
+    ledgerOfLink.push_back(&ledger);
+  }
+  for (const auto& [key, value] : store.scan(retiringPrefix)) {
+    if (!plan.find(key.substr(retiringPrefix.size()))) store.put(key, std::nullopt);
+  }
+}
+
+void Core::setRetiring(const std::string& link, bool retiring) {
+  store.put(retiringPrefix + link, flagOf(retiring));
+}
+
+Queue& Core::openRouteQueue(const QueueDefinition& definition) {
+  Queue& queue = queues.open(definition);
+  if (listed_.insert(&queue).second) routeQueues_.push_back(&queue);
+  return queue;
+}
+
+void Core::setPaused(Queue& queue, bool paused) {
+  if (std::exchange(queue.paused, paused) != paused)
+    store.put(pausedPrefix + queue.definition.name, flagOf(paused));
 }
 
 }  // namespace topicbridge

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,30 +10,58 @@
 #include "bridge/counters.h"
 #include "bridge/dead_letters.h"
 #include "bridge/echo_ledger.h"
+#include "bridge/latency.h"
 #include "bridge/router.h"
 #include "bridge/store/queues.h"
+#include "bridge/tracer.h"
 #include "bridge/trimmer.h"
 
 namespace topicbridge {
 
 // What every link of a gateway shares. Threading: use only on the loop.
-struct Core {
+class Core {
+ public:
   Core(Loop& eventLoop, const DataFolder& folder, const Config& config);
+
+  // With the links that are being retired.
+  [[nodiscard]] Plan planOf(const Config& config);
+  // Indexes of links and routes mean something else afterwards, so whoever keeps one must be told in this
+  // task.
+  void replan(const Config& config);
+  // Takes effect with the next plan.
+  void setRetiring(const std::string& link, bool retiring);
+
+  // The queue of every route that there has been in this run, and of those with a backlog from before. None
+  // goes while the gateway runs.
+  [[nodiscard]] const std::vector<Queue*>& routeQueues() const { return routeQueues_; }
+  Queue& openRouteQueue(const QueueDefinition& definition);
+  void setPaused(Queue& queue, bool paused);
+  [[nodiscard]] Router& router() { return *router_; }
 
   Loop& loop;
   std::string gateway;
   unsigned maxHops;
-  Plan plan;
-  Router router;
   Store store;
+  Plan plan;
   std::string mark;  // Random, and as old as the store.
   Queues queues;
   Counters counters;
+  Latency latency;
+  Tracer tracer;
   DeadLetters deadLetters;
   Bus bus;
   Trimmer trimmer;
   std::vector<Queue*> queueOfRoute;
-  std::deque<EchoLedger> ledgerOfLink;
+  std::vector<EchoLedger*> ledgerOfLink;
+
+ private:
+  void takeOverQueues();
+  void followPlan();
+
+  std::unique_ptr<Router> router_;
+  std::vector<Queue*> routeQueues_;
+  std::set<const Queue*> listed_;
+  std::map<std::string, EchoLedger> ledgers_;
 };
 
 }  // namespace topicbridge

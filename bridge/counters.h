@@ -19,6 +19,14 @@ enum class Drop : std::uint8_t {
 inline constexpr std::array<std::string_view, 8> dropNames{
     "echo", "no_route", "superseded", "too_large", "expired", "queue_full", "no_subscriber", "purged"};
 
+// Of one route, since the gateway started.
+struct Flow {
+  std::uint64_t delivered = 0;
+  std::uint64_t deadLettered = 0;
+  double rate = 0;            // Deliveries a second, over the last few.
+  std::uint64_t sampled = 0;  // What `delivered` was when that was worked out.
+};
+
 // Since the gateway started. At every moment:
 //   recovered + received + extraCopies = delivered + (the depths of routes and queues) + deadLettered + (all
 //   dropped)

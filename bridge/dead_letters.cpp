@@ -12,12 +12,12 @@ void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view 
   copy.placement = {0, now};
   queues_.addCopy(*queues_.find(deadLetterQueue), copy);
   ++counters_.deadLettered;
+  if (Queue* const queue = queues_.find(route.name)) ++queue->root().flow.deadLettered;
   if (!throttle_.allows(route.mapping.empty() ? route.from : route.mapping)) return;
   std::string who = route.from == busName ? "the bus" : fmt::format("link \"{}\"", route.from);
   if (!route.mapping.empty())
     who = fmt::format("mapping \"{}\" ({} to {})", route.mapping, route.from, route.to);
-  log::warning("{} is dead-lettering: {}. See: topicbridge get {} --browse --json", who, reason,
-               deadLetterQueue);
+  log::warning("{} is dead-lettering: {}. See: topicbridge dead-letters list", who, reason);
 }
 
 void DeadLetters::addFromBus(const Copy& copy, std::string_view reason) {

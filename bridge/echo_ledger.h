@@ -13,6 +13,8 @@ class EchoLedger {
  public:
   EchoLedger(Store& store, const std::string& link, std::chrono::seconds timeout);
 
+  void setTimeout(std::chrono::seconds timeout) { timeout_ = static_cast<std::uint64_t>(timeout.count()); }
+
   // One more copy with this wire hash is about to be sent. Send it only once the store has synced.
   void expect(std::uint64_t hash);
   // That copy never reached the broker.

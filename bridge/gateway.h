@@ -6,9 +6,12 @@
 #include "bridge/bus/logins.h"
 #include "bridge/bus_feed.h"
 #include "bridge/bus_producer.h"
+#include "bridge/changes.h"
 #include "bridge/core.h"
+#include "bridge/dead_letter_desk.h"
+#include "bridge/deleted_links.h"
 #include "bridge/intake.h"
-#include "bridge/link.h"
+#include "bridge/links.h"
 #include "bridge/status.h"
 
 namespace topicbridge {
@@ -18,22 +21,43 @@ namespace topicbridge {
 // Threading: use only on the loop, and destroy it only when the loop will not run again.
 class Gateway {
  public:
-  using AdapterOf = std::function<Adapter(const LinkConfig&)>;
+  using AdapterOf = Links::AdapterOf;
 
-  // Starts to connect once the loop runs. Throws Problem if the store cannot be opened.
-  Gateway(Loop& loop, const DataFolder& folder, const Config& config, AdapterOf adapterOf);
+  // Starts to connect once the loop runs. Throws Problem if the store cannot be opened, or, without `force`,
+  // if it has subscriptions or a backlog of a link that is not declared.
+  Gateway(Loop& loop, const DataFolder& folder, Config config, AdapterOf adapterOf, bool force = false);
 
   // Closes the links, keeping their subscriptions, and syncs. Waits a few seconds at most for brokers.
   void stop(Task stopped);
 
+  // What reconfigure() would do. Throws Problem if it must not be called; `force` is as above.
+  ConfigChanges review(const Config& next, bool force);
+  // The messages of later tasks go by the new mappings. Links follow as their brokers allow.
+  void reconfigure(Config next);
+  // For the status: the file is not what runs.
+  void setReloadRefused(bool refused) { reloadRefused_ = refused; }
+  // Whether every link that is not down has done so.
+  [[nodiscard]] bool isInStep() const;
+  // Stops the copies for a link, and has it give up all that it has at its broker; or undoes that. Throws
+  // Problem.
+  void retire(const std::string& link, bool retiring);
+  // Of a route, or of each of a mapping's. Gives their names. Throws Problem.
+  std::vector<std::string> pause(const std::string& name, bool paused);
+
   [[nodiscard]] bool ready() const;
-  [[nodiscard]] Status status() const;
+  [[nodiscard]] Status status();
   [[nodiscard]] const std::string& name() const { return core_.gateway; }
+  // Both change with a reload.
+  [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] const Plan& plan() const { return core_.plan; }
   [[nodiscard]] std::uint64_t depthOfRoute(size_t route) const {
     return core_.queueOfRoute[route]->totalDepth;
   }
   Bus& bus() { return core_.bus; }
+  Logins& logins() { return logins_; }
+  Tracer& tracer() { return core_.tracer; }
+  DeadLetterDesk& deadLetters() { return desk_; }
+
   BusProducer producer(const std::string& user, BusProducer::To to, std::string name) {
     return {core_, intake_, user, to, std::move(name)};
   }
@@ -43,7 +67,7 @@ class Gateway {
   // As Intake's.
   void atomically(const Task& sends) { intake_.atomically(sends); }
   [[nodiscard]] bool startedOnBus(const Stamp& stamp) const { return intake_.startedOnBus(stamp); }
-  Logins& logins() { return logins_; }
+
   // Makes whenStored() wait for every change so far, and has them committed at once.
   void hurry() { core_.store.changed(true); }
   // Whether new messages should wait for a commit.
@@ -51,32 +75,33 @@ class Gateway {
   void whenStored(Task stored) { core_.store.whenStored(std::move(stored)); }
 
  private:
-  void retireQueues();
-  LinkContext contextOf(size_t link);
-  void openOutbound(size_t link);
-  void forwardThrough(Queue& queue);
-  [[nodiscard]] const Replay& replayOf(size_t link) const;
+  void replan();
+  [[nodiscard]] Replay::Others others();
   void start();
   void afterCommit();
   void coordinate();
   void tick();
   void finishStopping();
 
+  Config config_;
   Core core_;
+  DeletedLinks deleted_;
   Intake intake_;
   Logins logins_{core_.loop, core_.bus.authority};
-  AdapterOf adapterOf_;
   Task changed_ = [this] { coordinate(); };
   BusFeed busFeed_;
-  std::vector<const Queue*> retired_;  // Of mappings that are gone, but whose backlog is not.
-  std::vector<Link> links_;            // The bus is not among them.
-  Replay::Others others_;
+  Links links_;
+  DeadLetterDesk desk_{core_, intake_, [this] { links_.adoptQueues(); }};
+  Replay::Others others_ = others();
   Timer ticker_;
+  Clock::time_point startedAt_ = Clock::now();
+  Clock::time_point tickedAt_ = startedAt_;
   std::optional<Clock::time_point> connectedSince_;
   bool started_ = false;
+  bool reloadRefused_ = false;
+  bool replanning_ = false;
   bool settled_ = false;  // It has been ready, so replays no longer delay readiness.
   bool stopping_ = false;
-  size_t halvesOpen_ = 0;
   Task stopped_;
 };
 

@@ -1,5 +1,6 @@
 #include "bridge/inbound.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "bridge/log.h"
@@ -10,7 +11,13 @@ namespace {
 // A broker with a backlog does not leave its subscriber waiting this long.
 constexpr std::chrono::milliseconds pause{100};
 
-std::string notePrefixOf(const std::string& link) { return "source/" + link + "/"; }
+// All that a source knows of its routes.
+std::set<std::string> outlineOf(const Plan& plan, size_t link) {
+  std::set<std::string> outline;
+  for (const size_t id : plan.routesFrom(link))
+    outline.insert(plan.routes[id].name + "\n" + plan.routes[id].fingerprint);
+  return outline;
+}
 
 }  // namespace
 
@@ -18,23 +25,53 @@ Inbound::Inbound(Core& core, Intake& intake, const LinkContext& context, const A
                  const Task& changed)
     : core_(core),
       intake_(intake),
+      context_(context),
+      name_(context.config().name),
       link_(context.link),
-      notePrefix_(notePrefixOf(context.config().name)),
-      supervisor_(core.loop, fmt::format("link \"{}\" (receiving)", context.config().name), changed),
-      replay_(core, link_, supervisor_, changed),
-      source_(adapter.makeSource(context, supervisor_, *this)) {}
-
-bool Inbound::hasNotes(Store& store, const std::string& link) {
-  return !store.scanSynced(notePrefixOf(link), "", 1).empty();
+      retiring_(context.plan.isRetiring(context.link)),
+      notes_(core.store, name_),
+      subscriptions_(notes_.subscriptions()),
+      supervisor_(core.loop, fmt::format("link \"{}\" (receiving)", name_), changed,
+                  context.config().capabilities.exclusiveIds),
+      replay_(core, name_, supervisor_, changed),
+      source_(adapter.makeSource(context, supervisor_, *this)) {
+  if (retiring_) source_->retire();
 }
 
 void Inbound::start() {
-  for (const size_t route : core_.plan.routesFrom(link_)) {
-    const Queue* queue = core_.queueOfRoute[route];
-    if (queue->full() && !queue->limits.dropOldest) filled_.push_back(queue);
-  }
+  watchFullQueues();
   reviewHold();
   supervisor_.start([this] { source_->connect(); });
+}
+
+void Inbound::watchFullQueues() {
+  std::erase_if(filled_, [](const Queue* queue) { return queue->limits.dropOldest; });
+  for (const size_t route : link_ ? core_.plan.routesFrom(*link_) : std::vector<size_t>()) {
+    const Queue* queue = core_.queueOfRoute[route];
+    if (queue->full() && !queue->limits.dropOldest && std::ranges::count(filled_, queue) == 0)
+      filled_.push_back(queue);
+  }
+}
+
+void Inbound::rebind() {
+  link_ = core_.plan.find(name_);
+  outdated_ = true;
+  lastTranslation_.reset();
+  replay_.replan();
+  watchFullQueues();
+}
+
+bool Inbound::follow() {
+  if (!link_) return false;
+  if (core_.plan.isRetiring(*link_)) {
+    if (!std::exchange(retiring_, true)) source_->retire();
+    return true;
+  }
+  if (retiring_) return false;
+  const bool followed = source_->follow(core_.plan, *link_);
+  hasFollowed_ = hasFollowed_ || followed;
+  return followed ||
+         (!hasFollowed_ && outlineOf(core_.plan, *link_) == outlineOf(context_.plan, context_.link));
 }
 
 void Inbound::close(Task closed) {
@@ -42,22 +79,37 @@ void Inbound::close(Task closed) {
   source_->close(std::move(closed));
 }
 
+const RouteSet& Inbound::translated(const RouteSet& routes) {
+  if (lastTranslation_ && lastTranslation_->first == routes) return lastTranslation_->second;
+  std::set<std::string_view> names;
+  for (size_t id = 0; id < routes.size(); ++id) {
+    if (routes[id]) names.insert(context_.plan.routes[id].name);
+  }
+  RouteSet current;
+  for (const Route& route : core_.plan.routes) current.push_back(names.contains(route.name));
+  return lastTranslation_.emplace(routes, std::move(current)).second;
+}
+
 void Inbound::accept(const Message& message, const RouteSet* onlyRoutes) {
   if (message.retain) replay_.noteLive(message.address);
-  take(message, {link_, onlyRoutes, false});
+  take(message, onlyRoutes != nullptr && outdated_ ? &translated(*onlyRoutes) : onlyRoutes, false);
 }
 
 void Inbound::acceptReplayed(const Message& message) {
   if (!replay_.isSuperseded(message.address)) {
-    take(message, {link_, &replay_.routes(), true});
+    take(message, &replay_.routes(), true);
     return;
   }
   ++core_.counters.received;
   core_.counters.drop(Drop::superseded);
 }
 
-void Inbound::take(const Message& message, const Intake::Origin& origin) {
-  intake_.take(message, origin, filled_);
+void Inbound::take(const Message& message, const RouteSet* onlyRoutes, bool replayed) {
+  if (!link_) {
+    intake_.takeUnreadable(message, name_, fmt::format("it came as link \"{}\" was being deleted", name_));
+    return;
+  }
+  intake_.take(message, {*link_, onlyRoutes, replayed}, filled_);
   if (!held() && (!filled_.empty() || core_.store.fullness() != nullptr)) reviewHold();
 }
 
@@ -79,15 +131,21 @@ void Inbound::reviewHold() {
       log::warning(
           "{} is held, because {}. Its broker keeps new messages for now, and may drop them past its own {}",
           supervisor_.label(), holdReason_,
-          core_.plan.links[link_].capabilities.history ? "retention" : "queue limit");
+          context_.config().capabilities.history ? "retention" : "queue limit");
     }
   }
   source_->heldChanged();
 }
 
 void Inbound::advanceReplay(const Replay::Others& others) {
-  if (!supervisor_.isUp() || held()) return;
-  replay_.advance([this](const auto& routes, const auto& done) { source_->replay(routes, done); }, others);
+  if (!replay_.pending() || !supervisor_.isUp() || held() || !isInStep()) return;
+  const auto start = [this](const std::vector<size_t>& routes, const Replay::Done& done) {
+    std::vector<Pattern> patterns;
+    patterns.reserve(routes.size());
+    for (const size_t id : routes) patterns.push_back(core_.plan.routes[id].renaming.from());
+    source_->replay(patterns, done);
+  };
+  replay_.advance(start, others);
 }
 
 void Inbound::whenStored(Task stored) {
@@ -101,28 +159,30 @@ void Inbound::whenStored(Task stored) {
 void Inbound::tick() {
   const bool paused =
       std::exchange(paused_, false) || (awaitingStore_ == 0 && Clock::now() - idleSince_ >= pause);
-  if (supervisor_.isUp() && !held()) {
-    core_.ledgerOfLink[link_].age(paused);
+  if (link_ && supervisor_.isUp() && !held()) {
+    core_.ledgerOfLink[*link_]->age(paused);
   } else {
     idleSince_ = Clock::now();
   }
 }
 
 void Inbound::remember(const std::string& key, std::optional<std::string> value) {
-  core_.store.put(notePrefix_ + key, std::move(value));
+  if (auto subscription = SourceNotes::subscriptionIn(key)) {
+    if (value) {
+      subscriptions_.insert(std::move(*subscription));
+    } else {
+      subscriptions_.erase(*subscription);
+    }
+  }
+  notes_.put(key, std::move(value));
 }
 
-std::map<std::string, std::string> Inbound::recall() {
-  std::map<std::string, std::string> notes;
-  for (auto& [key, value] : core_.store.scan(notePrefix_))
-    notes[key.substr(notePrefix_.size())] = std::move(value);
-  return notes;
-}
+std::map<std::string, std::string> Inbound::recall() { return notes_.all(); }
 
 void Inbound::sessionLost() {
   log::warning("{}: the broker has lost the session, and any messages that it kept for it; subscribing again",
                supervisor_.label());
-  core_.ledgerOfLink[link_].forgetAll();
+  if (link_) core_.ledgerOfLink[*link_]->forgetAll();
   replay_.startOver();
 }
 

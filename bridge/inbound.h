@@ -7,6 +7,7 @@
 #include "bridge/adapter.h"
 #include "bridge/intake.h"
 #include "bridge/replay.h"
+#include "bridge/source_notes.h"
 #include "bridge/supervisor.h"
 
 namespace topicbridge {
@@ -18,10 +19,11 @@ class Inbound : public Inlet {
   Inbound(Core& core, Intake& intake, const LinkContext& context, const Adapter& adapter,
           const Task& changed);
 
-  // Whether the link's source has notes in the store, and so may have subscriptions to remove.
-  static bool hasNotes(Store& store, const std::string& link);
-
   void start();
+  // The core has a new plan, which may lack the link.
+  void rebind();
+  // Takes the source to that plan. Returns false if it must be replaced instead.
+  bool follow();
   void close(Task closed);
   // Lets the source go if there is room again, and holds it if the store has filled.
   void reviewHold();
@@ -33,13 +35,19 @@ class Inbound : public Inlet {
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
   [[nodiscard]] const std::string& holdReason() const { return holdReason_; }
   [[nodiscard]] const Replay& replay() const { return replay_; }
+  [[nodiscard]] bool isInStep() const { return source_->isInStep(); }
+  // Whether a copy that is sent now would come back, if a route reads its topic.
+  [[nodiscard]] bool isListening() const { return supervisor_.isUp() && (isInStep() || held()); }
+  // Those that the broker may have.
+  [[nodiscard]] const std::set<std::string>& subscriptions() const { return subscriptions_; }
+  [[nodiscard]] bool awaitsStore() const { return awaitingStore_ > 0; }
 
   void accept(const Message& message, const RouteSet* onlyRoutes) override;
   void acceptReplayed(const Message& message) override;
   void acceptUnreadable(const Message& message, const std::string& reason) override {
-    intake_.takeUnreadable(message, link_, reason);
+    intake_.takeUnreadable(message, name_, reason);
   }
-  void refuse(std::string_view address, size_t bytes) override { intake_.refuse(link_, address, bytes); }
+  void refuse(std::string_view address, size_t bytes) override { intake_.refuse(name_, address, bytes); }
   [[nodiscard]] bool held() const override { return !holdReason_.empty(); }
   void whenStored(Task stored) override;
   void remember(const std::string& key, std::optional<std::string> value) override;
@@ -47,12 +55,22 @@ class Inbound : public Inlet {
   void sessionLost() override;
 
  private:
-  void take(const Message& message, const Intake::Origin& origin);
+  void take(const Message& message, const RouteSet* onlyRoutes, bool replayed);
+  const RouteSet& translated(const RouteSet& routes);
+  void watchFullQueues();
 
   Core& core_;
   Intake& intake_;
-  size_t link_;
-  std::string notePrefix_;
+  LinkContext context_;
+  std::string name_;
+  std::optional<size_t> link_;  // In the core's plan.
+  bool retiring_ = false;
+  bool hasFollowed_ = false;
+  SourceNotes notes_;
+  std::set<std::string> subscriptions_;
+  // For a source that still numbers the routes as an earlier plan did.
+  bool outdated_ = false;
+  std::optional<std::pair<RouteSet, RouteSet>> lastTranslation_;
   Supervisor supervisor_;
   Replay replay_;
   std::vector<const Queue*> filled_;

@@ -11,19 +11,31 @@ namespace {
 
 // They are all in memory until their commit.
 constexpr size_t maxCopiesAtOnce = 1'000'000;
+constexpr std::string_view ownCopy = "it is an echo: this gateway's own copy has come back";
+
+Resumption arrivalOf(const Message& message, const Marker& marker) {
+  return {Resumption::From::arrival, message.atQueue, message.address, marker.topic.value_or("")};
+}
 
 }  // namespace
 
 Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(randomNumber()) + hex(0)) {
-  for (const LinkConfig& link : core.plan.links) {
-    const std::string privateToken = "~" + hex(hashOf(link.name, hashOf(core.mark))).substr(0, 10);
+  replan();
+}
+
+void Intake::replan() {
+  const Plan& plan = core_.plan;
+  tokenOfLink_.clear();
+  readingsOfLink_.clear();
+  for (const LinkConfig& link : plan.links) {
+    const std::string privateToken = "~" + hex(hashOf(link.name, hashOf(core_.mark))).substr(0, 10);
     tokenOfLink_.push_back(link.domain.empty() ? privateToken : link.domain);
   }
-  writeTrail(1, core.mark, tokenOfLink_[core.plan.bus()], trailFromBus_);
-  const auto& routes = core.plan.routes;
+  writeTrail(1, core_.mark, tokenOfLink_[plan.bus()], trailFromBus_);
+  const auto& routes = plan.routes;
   for (size_t link = 0; link < tokenOfLink_.size(); ++link) {
     std::map<Form, RouteSet> readers;
-    for (const size_t id : core.plan.routesFrom(link))
+    for (const size_t id : plan.routesFrom(link))
       readers.try_emplace(routes[id].reads, routes.size()).first->second[id] = true;
     std::vector<Reading>& readings = readingsOfLink_.emplace_back();
     for (auto& [form, set] : readers)
@@ -33,8 +45,10 @@ Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(r
 }
 
 void Intake::take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled) {
+  TraceEntry trace(core_, origin.link, message);
   if (isTooLarge(message)) {
-    refuse(origin.link, message.address, sizeOf(message));
+    trace.decide("dropped", "it is too large");
+    refuse(core_.plan.links[origin.link].name, message.address, sizeOf(message));
     return;
   }
   Counters& counters = core_.counters;
@@ -42,13 +56,14 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
   // A replayed copy of our own is no echo: a new route may lead where it has not been.
   const bool mayBeEcho = !origin.replayed && origin.marker == nullptr;
   const auto knownPath =
-      mayBeEcho ? std::nullopt : core_.ledgerOfLink[origin.link].retainedPath(message.address);
+      mayBeEcho ? std::nullopt : core_.ledgerOfLink[origin.link]->retainedPath(message.address);
   const std::vector<Reading>& readings = readingsOfLink_[origin.link];
   bool taken = false;
   for (const Reading& reading : readings) {
     const Incoming incoming(message, reading.form, knownPath);
     if (mayBeEcho && &reading == readings.data() && isEcho(message, incoming, origin.link)) {
       counters.drop(Drop::echo);
+      trace.decide("dropped", ownCopy);
       return;
     }
     const Marker& marker = origin.marker != nullptr ? *origin.marker : incoming.marker;
@@ -56,32 +71,99 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
     for (size_t id = 0; origin.onlyRoutes != nullptr && id < routes.size(); ++id)
       routes[id] = routes[id] && (*origin.onlyRoutes)[id];
     const Origin narrowed{origin.link, routes.empty() ? origin.onlyRoutes : &routes};
-    const auto deliveries = plan(incoming.message(), marker, narrowed, false, incoming.fault());
+    const auto deliveries = plan(incoming.message(), marker, narrowed, false, trace, incoming.fault());
     if (!deliveries.empty()) {
       counters.extraCopies += std::exchange(taken, true) ? 1 : 0;
-      queue(incoming.message(), marker, origin.link, deliveries, filled);
+      queue(incoming.message(), marker, origin.link, deliveries, filled, trace);
     }
-    if (taken || &reading != &readings.back()) continue;
-    if (message.atQueue) {
-      deadLetter(message, marker, origin.link,
-                 fmt::format("no mapping that reads queue {} takes it anywhere that it has not been",
-                             message.address));
-    } else {
-      counters.drop(listHas(marker.path.gateways, core_.mark) ? Drop::echo : Drop::noRoute);
-    }
+    if (!taken && &reading == &readings.back()) leaveUnrouted(message, marker, origin.link, trace);
   }
 }
 
-void Intake::takeUnreadable(const Message& message, size_t link, const std::string& reason) {
+void Intake::leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace) {
+  if (message.atQueue) {
+    const std::string reason =
+        fmt::format("no mapping that reads queue {} takes it anywhere that it has not been", message.address);
+    trace.decide("dead_lettered", reason);
+    deadLetter(message, marker, link, reason);
+    return;
+  }
+  const bool echo = listHas(marker.path.gateways, core_.mark);
+  trace.decide("dropped", echo ? ownCopy : "no mapping takes it anywhere that it has not been");
+  core_.counters.drop(echo ? Drop::echo : Drop::noRoute);
+}
+
+void Intake::takeUnreadable(const Message& message, const std::string& link, const std::string& reason) {
+  const size_t index = core_.plan.find(link).value_or(core_.plan.bus());
+  TraceEntry(core_, index, message).decide("dead_lettered", reason);
   ++core_.counters.received;
-  deadLetter(message, {}, link, reason);
+  idOf({});
+  core_.queues.addMessage(message, stampOf({}, index, {}));
+  core_.deadLetters.add({.from = link}, {}, reason);
 }
 
 void Intake::deadLetter(const Message& message, const Marker& marker, size_t link,
                         const std::string& reason) {
   idOf(marker);
   core_.queues.addMessage(message, stampOf(marker, link, {}));
-  core_.deadLetters.add({.from = core_.plan.links[link].name}, {.topic = marker.topic}, reason);
+  core_.deadLetters.add({.from = core_.plan.links[link].name},
+                        {.topic = marker.topic, .resumption = arrivalOf(message, marker)}, reason);
+}
+
+std::string Intake::takeAgain(const Message& message, const Stamp& stamp, std::string_view topic, size_t link,
+                              std::optional<size_t> route) {
+  Arena arena;
+  Marker marker{stamp.id, topic.empty() ? std::nullopt : std::optional(topic),
+                Path::parse(pathOf(stamp.trail, 0, arena)).value_or(Path{}), true};
+  // The route's target may have had a copy by another mapping, but not this one.
+  std::string domains;
+  for (const std::string_view token : split(marker.path.domains, ',')) {
+    if (!route || token != tokenOfLink_[core_.plan.routes[*route].to]) addToList(domains, token);
+  }
+  marker.path.domains = domains;
+  marker.path.hops = 0;
+  TraceEntry trace(core_, link, message);
+  const bool local = !route && link == core_.plan.bus() && !message.atQueue;
+  for (const Reading& reading : readingsOfLink_[link]) {
+    if (route && reading.form != core_.plan.routes[*route].reads) continue;
+    RouteSet routes = route ? RouteSet(core_.plan.routes.size()) : reading.routes;
+    if (route) routes[*route] = true;
+    const Incoming incoming(message, reading.form, std::nullopt);
+    const auto deliveries = plan(incoming.message(), marker, {link, routes.empty() ? nullptr : &routes},
+                                 local, trace, incoming.fault());
+    if (deliveries.empty() && !local) continue;
+    if (route && !deliveries.front().fault.empty()) return deliveries.front().fault;
+    ++core_.counters.received;
+    std::vector<const Queue*> filled;
+    queue(incoming.message(), marker, link, deliveries, filled, trace);
+    return "";
+  }
+  return route ? "its mapping no longer takes it" : "no mapping takes it";
+}
+
+void Intake::placeOnBus(const Item& item) {
+  Queue& route = *core_.queues.find(item.entry->queue);
+  Message message;
+  const Stamp stamp = decodeMessage(item.message(), message);
+  core_.queues.settle(item);
+  ++route.flow.delivered;
+  fanOut_.start(message, stamp.id);
+  fanOut_.plan({decodeCopy(item.copy()), &route.definition});
+  if (fanOut_.addsCopies()) core_.queues.addMessage(item.message());
+  fanOut_.place(stamp);
+  countCopies(fanOut_.targets().size());
+  core_.store.changed(true);
+}
+
+void Intake::countCopies(size_t copies) {
+  Counters& counters = core_.counters;
+  if (copies > 0) {
+    counters.extraCopies += copies - 1;
+  } else if (fanOut_.retains()) {
+    ++counters.delivered;
+  } else {
+    counters.drop(Drop::noSubscriber);
+  }
 }
 
 void Intake::atomically(const Task& sends) {
@@ -114,8 +196,9 @@ bool Intake::admits(std::span<const Delivery> deliveries) {
                 "commit more often");
 }
 
-bool Intake::dropsAsEcho(bool isEcho) {
+bool Intake::dropsAsEcho(bool isEcho, TraceEntry& trace) {
   if (isEcho && step_ != Step::trial) {
+    trace.decide("dropped", ownCopy);
     ++core_.counters.received;
     core_.counters.drop(Drop::echo);
   }
@@ -125,26 +208,36 @@ bool Intake::dropsAsEcho(bool isEcho) {
 void Intake::publish(const Message& message, Needs needs, const Application* publisher) {
   const size_t bus = core_.plan.bus();
   const Marker marker = Marker::of(message);
-  if (dropsAsEcho(listHas(marker.path.gateways, core_.mark))) return;
-  const auto deliveries = plan(message, marker, {.link = bus, .publisher = publisher}, true);
-  if (step_ != Step::promised) requireRoom(deliveries, needs);
-  if (!admits(deliveries)) return;
+  TraceEntry trace(core_, bus, message, step_ != Step::trial);
+  if (dropsAsEcho(listHas(marker.path.gateways, core_.mark), trace)) return;
+  const auto deliveries = plan(message, marker, {.link = bus, .publisher = publisher}, true, trace);
+  try {
+    if (step_ != Step::promised) requireRoom(deliveries, needs);
+    if (!admits(deliveries)) return;
+  } catch (const Refusal& refusal) {
+    trace.decide("refused", refusal.what());
+    throw;
+  }
   ++core_.counters.received;
   std::vector<const Queue*> filled;
-  queue(message, marker, bus, deliveries, filled);
+  queue(message, marker, bus, deliveries, filled, trace);
 }
 
 void Intake::put(const Message& message) {
   const Marker marker = Marker::of(message);
+  TraceEntry trace(core_, core_.plan.bus(), message, step_ != Step::trial);
   // An application may put back what it has got. It is an echo only if another gateway brings it.
   const std::string_view gateways = marker.path.gateways;
-  if (dropsAsEcho(listHas(gateways, core_.mark) && !gateways.ends_with(core_.mark))) return;
+  if (dropsAsEcho(listHas(gateways, core_.mark) && !gateways.ends_with(core_.mark), trace)) return;
   fanOut_.start(message, idOf(marker));
   fanOut_.plan({{.topic = marker.topic}});
-  const auto& refusal = fanOut_.targets().front().refusal;
-  if (refusal && step_ != Step::promised) throw Refusal(*refusal);
+  if (const auto& refusal = fanOut_.targets().front().refusal; refusal && step_ != Step::promised) {
+    trace.decide("refused", refusal->what());
+    throw Refusal(*refusal);
+  }
   if (!admits({})) return;
   ++core_.counters.received;
+  if (trace) trace.queued(id_, {});
   const Stamp stamp = stampOf(marker, core_.plan.bus(), {});
   if (fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);
   fanOut_.place(stamp);
@@ -156,12 +249,14 @@ std::string_view Intake::idOf(const Marker& marker) {
 }
 
 bool Intake::endsOnBus(const Delivery& delivery) const {
-  return core_.plan.routes[delivery.route].to == core_.plan.bus() && delivery.fault.empty();
+  if (core_.plan.routes[delivery.route].to != core_.plan.bus() || !delivery.fault.empty()) return false;
+  const Queue& queue = *core_.queueOfRoute[delivery.route];
+  return !queue.paused && queue.depth == 0;
 }
 
 // Leaves the copies for the bus planned in fanOut_.
 std::span<const Delivery> Intake::plan(const Message& message, const Marker& marker, const Origin& origin,
-                                       bool local, std::string_view fault) {
+                                       bool local, TraceEntry& trace, std::string_view fault) {
   covered_.clear();
   for (size_t link = 0; marker.fits && link < tokenOfLink_.size(); ++link) {
     if (listHas(marker.path.domains, tokenOfLink_[link])) covered_.push_back(core_.plan.domainOf[link]);
@@ -169,7 +264,8 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
   const Arrival arrival{origin.link, message.address,   marker.topic,    message.key, message.replyTo,
                         covered_,    origin.onlyRoutes, message.atQueue, &message,    idOf(marker),
                         fault};
-  auto deliveries = core_.router.route(arrival);
+  skipped_.clear();
+  auto deliveries = core_.router().route(arrival, trace ? &skipped_ : nullptr);
 
   fanOut_.start(message, id_, origin.publisher);
   if (local) fanOut_.plan({{.published = true}});
@@ -181,9 +277,10 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
   for (const FanOut::Target& target : fanOut_.targets()) {
     const auto link = target.subscription == nullptr ? std::nullopt : target.subscription->link;
     if (link)
-      deliveries = core_.router.goOn(*link, target.subscription->destination,
-                                     target.way.copy.topic.value_or(""), target.way.delivery);
+      deliveries = core_.router().goOn(*link, target.subscription->destination,
+                                       target.way.copy.topic.value_or(""), target.way.delivery);
   }
+  if (trace) trace.skipped(skipped_);
   return deliveries;
 }
 
@@ -210,47 +307,63 @@ void Intake::requireRoom(std::span<const Delivery> deliveries, Needs needs) cons
 }
 
 void Intake::queue(const Message& message, const Marker& marker, size_t link,
-                   std::span<const Delivery> deliveries, std::vector<const Queue*>& filled) {
-  const Stamp stamp = stampOf(marker, link, deliveries);
+                   std::span<const Delivery> deliveries, std::vector<const Queue*>& filled,
+                   TraceEntry& trace) {
   if (marker.path.hops >= core_.maxHops) {
     const std::string reason = fmt::format(
         "it has made {} hops and `max_hops` is {}; an application may be copying properties onto its "
         "replies in a circle",
         marker.path.hops, core_.maxHops);
-    core_.queues.addMessage(message, stamp);
+    trace.decide("dead_lettered", reason);
+    core_.queues.addMessage(message, stampOf(marker, link, {}));
+    Copy copy = deliveries.empty() ? Copy{.published = true} : copyOf(deliveries.front(), message);
+    copy.resumption = arrivalOf(message, marker);
     if (deliveries.empty()) {
-      core_.deadLetters.addFromBus({.published = true}, reason);
+      core_.deadLetters.addFromBus(copy, reason);
     } else {
-      core_.deadLetters.add(core_.queueOfRoute[deliveries.front().route]->definition,
-                            copyOf(deliveries.front(), message), reason);
+      core_.deadLetters.add(core_.queueOfRoute[deliveries.front().route]->definition, copy, reason);
     }
     return;
   }
+  const Stamp stamp = stampOf(marker, link, deliveries);
   const size_t routed = deliveries.size() - std::ranges::count_if(deliveries, [this](const Delivery& one) {
                           return endsOnBus(one);
                         });
   if (routed > 0 || fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);
   for (const Delivery& delivery : deliveries) {
-    if (!endsOnBus(delivery)) queueCopy(message, delivery, filled);
+    if (endsOnBus(delivery)) {
+      ++core_.queueOfRoute[delivery.route]->flow.delivered;
+    } else if (delivery.fault.empty()) {
+      queueCopy(message, delivery, filled);
+    } else {
+      setAside(message, marker, deliveries, delivery);
+    }
   }
   fanOut_.place(stamp);
+  const size_t copies = routed + fanOut_.targets().size();
+  countCopies(copies);
+  if (!trace) return;
+  trace.queued(id_, deliveries);
+  if (copies == 0)
+    trace.decide(fanOut_.retains() ? "retained" : "dropped", "no subscription of the bus takes it");
+}
 
-  Counters& counters = core_.counters;
-  if (const size_t copies = routed + fanOut_.targets().size(); copies > 0) {
-    counters.extraCopies += copies - 1;
-  } else if (fanOut_.retains()) {
-    ++counters.delivered;
-  } else {
-    counters.drop(Drop::noSubscriber);
+void Intake::setAside(const Message& message, const Marker& marker, std::span<const Delivery> deliveries,
+                      const Delivery& failed) {
+  Resumption resumption = arrivalOf(message, marker);
+  if (failed.after) {
+    const Delivery& before = deliveries[*failed.after];
+    const bool queues = core_.plan.links[core_.plan.routes[failed.route].from].capabilities.queues;
+    resumption = {.atQueue = before.fixed && queues, .address = before.address, .topic = before.topic};
   }
+  resumption.from = Resumption::From::route;
+  Copy copy = copyOf(failed, message);
+  copy.resumption = resumption;
+  core_.deadLetters.add(core_.queueOfRoute[failed.route]->definition, copy, failed.fault);
 }
 
 void Intake::queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled) {
   Queue& queue = *core_.queueOfRoute[delivery.route];
-  if (!delivery.fault.empty()) {
-    core_.deadLetters.add(queue.definition, copyOf(delivery, message), delivery.fault);
-    return;
-  }
   core_.queues.addCopy(queue, copyOf(delivery, message));
   if (!queue.full()) return;
   if (queue.limits.dropOldest) {
@@ -260,21 +373,20 @@ void Intake::queueCopy(const Message& message, const Delivery& delivery, std::ve
   }
 }
 
-void Intake::refuse(size_t link, std::string_view address, size_t bytes) {
+void Intake::refuse(const std::string& link, std::string_view address, size_t bytes) {
   ++core_.counters.received;
   core_.counters.drop(Drop::tooLarge);
-  const std::string& name = core_.plan.links[link].name;
-  if (!throttle_.allows(name)) return;
+  if (!throttle_.allows(link)) return;
   log::error(
       "link \"{}\": refused a message of {} bytes on {} as too large; the limits are {} for the body, and {} "
       "or {} properties for the rest",
-      name, bytes, inQuotes(address), formatSize(maxBodyBytes), formatSize(maxMetadataBytes), maxProperties);
+      link, bytes, inQuotes(address), formatSize(maxBodyBytes), formatSize(maxMetadataBytes), maxProperties);
 }
 
 bool Intake::isEcho(const Message& wire, const Incoming& incoming, size_t link) {
   if (listHas(incoming.marker.path.gateways, core_.mark)) return true;
   if (incoming.marker.fits && !incoming.markerIsInside) return false;
-  EchoLedger& ledger = core_.ledgerOfLink[link];
+  EchoLedger& ledger = *core_.ledgerOfLink[link];
   return ledger.mayExpect() && ledger.consume(wireHash(wire));
 }
 

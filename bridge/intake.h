@@ -5,6 +5,7 @@
 
 #include "bridge/core.h"
 #include "bridge/incoming.h"
+#include "bridge/trace_entry.h"
 
 namespace topicbridge {
 
@@ -20,12 +21,19 @@ class Intake {
   };
 
   explicit Intake(Core& core);
+  // The core has a new plan.
+  void replan();
 
   // Adds to `filled` each queue that has reached its limit, and for which the source must be held.
   void take(const Message& message, const Origin& origin, std::vector<const Queue*>& filled);
-  void takeUnreadable(const Message& message, size_t link, const std::string& reason);
+  void takeUnreadable(const Message& message, const std::string& link, const std::string& reason);
   // Counts and logs a message that is too large.
-  void refuse(size_t link, std::string_view address, size_t bytes);
+  void refuse(const std::string& link, std::string_view address, size_t bytes);
+  // Routes a dead letter anew, by one route or by any. Says why not, if it would get no further this time.
+  std::string takeAgain(const Message& message, const Stamp& stamp, std::string_view topic, size_t link,
+                        std::optional<size_t> route);
+  // Takes the oldest entry of a route into the bus, which has one only if it has been paused.
+  void placeOnBus(const Item& item);
 
   // Which subscribers must be able to take their copy: MQ's ALLAVAIL, ALLDUR and ALL.
   enum class Needs : std::uint8_t { none, durable, all };
@@ -50,15 +58,19 @@ class Intake {
   enum class Step : std::uint8_t { single, trial, promised };
 
   bool admits(std::span<const Delivery> deliveries);
-  bool dropsAsEcho(bool isEcho);
+  bool dropsAsEcho(bool isEcho, TraceEntry& trace);
   bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
+  void leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace);
+  void countCopies(size_t copies);
   std::string_view idOf(const Marker& marker);
   std::span<const Delivery> plan(const Message& message, const Marker& marker, const Origin& origin,
-                                 bool local, std::string_view fault = "");
+                                 bool local, TraceEntry& trace, std::string_view fault = "");
   void requireRoom(std::span<const Delivery> deliveries, Needs needs) const;
   void queue(const Message& message, const Marker& marker, size_t link, std::span<const Delivery> deliveries,
-             std::vector<const Queue*>& filled);
+             std::vector<const Queue*>& filled, TraceEntry& trace);
+  void setAside(const Message& message, const Marker& marker, std::span<const Delivery> deliveries,
+                const Delivery& failed);
   void queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled);
   [[nodiscard]] bool endsOnBus(const Delivery& delivery) const;
   Stamp stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries);
@@ -78,6 +90,7 @@ class Intake {
   // Of the message in hand.
   std::string_view id_;
   std::vector<size_t> covered_;
+  std::vector<Skipped> skipped_;
   std::string gateways_;
   std::string domains_;
   std::string trail_;

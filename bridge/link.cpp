@@ -1,5 +1,7 @@
 #include "bridge/link.h"
 
+#include <algorithm>
+
 namespace topicbridge {
 namespace {
 
@@ -13,6 +15,7 @@ std::vector<const Supervisor*> supervisorsOf(const Link& link) {
 }  // namespace
 
 bool Link::ready() const {
+  if (awaited || (in && !in->isInStep())) return false;
   return std::ranges::all_of(supervisorsOf(*this), [](const Supervisor* supervisor) {
     return supervisor->isUp() && std::ranges::none_of(supervisor->notices(), [](const auto& notice) {
              return notice.second.weight == Notice::Weight::unready;
@@ -20,7 +23,14 @@ bool Link::ready() const {
   });
 }
 
-LinkStatus Link::status(const std::string& name) const {
+bool Link::isInStepOrDown() const {
+  using State = Supervisor::State;
+  if (awaited || (out && out->supervisor().state() == State::connecting)) return false;
+  return !in || in->supervisor().state() == State::down ||
+         (in->supervisor().isUp() && (in->isInStep() || in->held()));
+}
+
+LinkStatus Link::status() const {
   constexpr size_t maxNotices = 20;
   LinkStatus status{name, in || out ? "up" : "unused"};
   // Each condition below outranks those before it.
@@ -36,12 +46,21 @@ LinkStatus Link::status(const std::string& name) const {
       if (notice.weight != Notice::Weight::remark) report("degraded", notice.text);
     }
   }
+  if (out && out->stalled()) report("stalled", out->stall());
+  if (awaited) report("connecting", "");
   for (const Supervisor* supervisor : supervisors) {
     if (supervisor->state() == Supervisor::State::connecting) report("connecting", "");
+    const Supervisor::History& history = supervisor->history();
+    status.failures += history.failures;
+    if (history.lastAt <= status.lastErrorAt) continue;
+    status.lastError = history.lastCause;
+    status.lastErrorAt = history.lastAt;
   }
   for (const Supervisor* supervisor : supervisors) {
     if (supervisor->state() == Supervisor::State::down) report("down", supervisor->cause());
   }
+  if (in)
+    std::ranges::set_difference(in->subscriptions(), wanted, std::back_inserter(status.pendingRemovals));
   return status;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "bridge/inbound.h"
 #include "bridge/outbound.h"
@@ -10,12 +11,19 @@ namespace topicbridge {
 
 // The two halves of a link. Each exists only if it has work.
 struct Link {
+  std::string name;
   std::unique_ptr<Inbound> in;
   std::unique_ptr<Outbound> out;
+  std::uint64_t digest = 0;      // Of the settings that they were made with.
+  std::set<std::string> wanted;  // The subscriptions that its routes need.
+  bool awaited = false;          // A half is missing until an earlier one has closed.
 
   // Connected and subscribed. A held source counts.
   [[nodiscard]] bool ready() const;
-  [[nodiscard]] LinkStatus status(const std::string& name) const;
+  [[nodiscard]] bool isReplaying() const { return in && in->replay().pending() && !in->held(); }
+  // Whether there is nothing to wait for but a broker.
+  [[nodiscard]] bool isInStepOrDown() const;
+  [[nodiscard]] LinkStatus status() const;
 };
 
 }  // namespace topicbridge

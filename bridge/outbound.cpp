@@ -17,41 +17,56 @@ constexpr size_t maxMessagesInFlight = 16384;
 constexpr size_t maxBytesInFlight = 8 * mebibyte;
 // How far one turn of the loop searches among the rows of other links.
 constexpr size_t maxRowsPerTurn = 256;
+constexpr auto stallAfter = 10s;
+constexpr auto patienceWhenClosing = 3s;
 const std::string refusalSubject = "refusal";
 
 }  // namespace
 
 Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed)
     : core_(core),
-      link_(context.link),
+      context_(context),
       changed_(std::move(changed)),
-      supervisor_(core.loop, fmt::format("link \"{}\" (sending)", context.config().name),
-                  [this] { connectionChanged(); }),
+      supervisor_(
+          core.loop, fmt::format("link \"{}\" (sending)", context.config().name),
+          [this] { connectionChanged(); }, context.config().capabilities.exclusiveIds),
       waitingRoom_(core.queues, supervisor_, context.config().name),
       reader_(
           core.queues,
           [this](const Queue& queue) { return queue.id < ownsQueue_.size() && ownsQueue_[queue.id]; }, 0),
       pause_(core.loop),
       nextLook_(core.loop),
+      patience_(core.loop),
       sink_(adapter.makeSink(context, supervisor_)) {
-  for (Queue* queue : core.queues.all()) {
-    if (queue->parent == nullptr && queue->definition.to == context.config().name) adopt(*queue);
-  }
-  const Plan& plan = core.plan;
-  for (size_t link = 0; link < plan.links.size(); ++link) {
-    if (plan.domainOf[link] == plan.domainOf[link_]) linksOfDomain_.push_back(link);
-  }
-  countsEchoes_ =
-      !context.config().capabilities.properties || std::ranges::any_of(plan.routes, [&](const Route& route) {
-        return route.to == link_ && !plan.carriesMarker(route);
-      });
-  rewind();
+  rebind();
+  adoptQueues();
 }
 
-void Outbound::adopt(Queue& queue) {
-  ownsQueue_.resize(std::max<size_t>(ownsQueue_.size(), queue.id + 1));
-  if (!ownsQueue_[queue.id]) queues_.push_back(&queue);
-  ownsQueue_[queue.id] = true;
+void Outbound::rebind() {
+  const Plan& plan = core_.plan;
+  const auto own = plan.find(context_.config().name);
+  linksOfDomain_.clear();
+  for (size_t link = 0; own && link < plan.links.size(); ++link) {
+    if (plan.domainOf[link] == plan.domainOf[*own]) linksOfDomain_.push_back(link);
+  }
+  // A removed mapping's backlog may still be going out without markers.
+  countsEchoes_ = countsEchoes_ || !context_.config().capabilities.properties ||
+                  std::ranges::any_of(plan.routes, [&](const Route& route) {
+                    return route.to == own && !plan.carriesMarker(route);
+                  });
+}
+
+void Outbound::adoptQueues() {
+  const std::vector<bool> before = std::exchange(ownsQueue_, {});
+  queues_.clear();
+  for (Queue* queue : core_.routeQueues()) {
+    if (queue->paused || queue->definition.to != context_.config().name) continue;
+    queues_.push_back(queue);
+    ownsQueue_.resize(std::max<size_t>(ownsQueue_.size(), queue->id + 1));
+    ownsQueue_[queue->id] = true;
+    shouldRewind_ = shouldRewind_ || (queue->depth > 0 && (queue->id >= before.size() || !before[queue->id]));
+  }
+  if (flights_.empty() && !mustRewind_) rewind();
 }
 
 void Outbound::start() {
@@ -68,14 +83,46 @@ void Outbound::close(Task closed) {
   supervisor_.stop();
   closing_ = true;
   closed_ = std::move(closed);
-  land();
+  patience_.start(patienceWhenClosing, [this] { closeSink(); });
+  if (flights_.empty()) closeSink();
+}
+
+void Outbound::closeSink() {
+  if (sinkEnding_ != Ending::none) return;
+  sinkEnding_ = Ending::asked;
+  patience_.cancel();
+  ++connection_;
+  sink_->close([this] {
+    sinkEnding_ = Ending::done;
+    land();
+  });
 }
 
 void Outbound::allowSending(bool allowed) {
   if (std::exchange(allowed_, allowed) != allowed) pump();
 }
 
+void Outbound::watchForStall() {
+  const bool waits = supervisor_.isUp() && (!flights_.empty() || pause_.running());
+  if (!waits || std::exchange(sinkProgress_, sink_->progress()) != sink_->progress()) movedAt_ = Clock::now();
+  const bool stalled = Clock::now() - movedAt_ >= stallAfter;
+  if (std::exchange(stalled_, stalled) == stalled) return;
+  if (stalled) {
+    log::warning("{} is stalled: {}", supervisor_.label(), stall());
+  } else if (supervisor_.isUp()) {
+    log::info("{} is no longer stalled", supervisor_.label());
+  }
+}
+
+std::string Outbound::stall() const {
+  const auto refusal = supervisor_.notices().find(refusalSubject);
+  return fmt::format("it is connected, but the broker has confirmed nothing for {} s{}",
+                     std::chrono::floor<std::chrono::seconds>(Clock::now() - movedAt_).count(),
+                     refusal == supervisor_.notices().end() ? "" : ": " + refusal->second.text);
+}
+
 void Outbound::tick() {
+  watchForStall();
   for (Queue* queue : queues_) {
     if (flights_.empty()) core_.trimmer.dropExpired(*queue);
     for (Queue* child : queue->children) core_.trimmer.dropExpired(*child);
@@ -94,18 +141,20 @@ void Outbound::rewind() {
   }
   reader_.seek(oldest);
   mustRewind_ = false;
+  shouldRewind_ = false;
 }
 
 bool Outbound::hasRoom() const {
   const bool outdated = !flights_.empty() && flights_.front().connection != connection_;
-  return supervisor_.isUp() && !outdated && allowed_ && !closing_ && !mustRewind_ && !pause_.running() &&
-         messagesInFlight_ < maxMessagesInFlight && bytesInFlight_ < maxBytesInFlight &&
+  return supervisor_.isUp() && !outdated && allowed_ && !closing_ && !mustRewind_ && !shouldRewind_ &&
+         !pause_.running() && messagesInFlight_ < maxMessagesInFlight && bytesInFlight_ < maxBytesInFlight &&
          !core_.store.congested();
 }
 
 void Outbound::pump() {
   if (!hasRoom()) return;
   for (WaitingRoom::Seat* seat : waitingRoom_.due()) {
+    if (seat->queue->root().paused) continue;
     QueueReader reader(core_.queues, *seat->queue);
     const size_t limit = seat->available ? std::min<size_t>(seat->queue->depth, maxBatchMessages) : 1;
     seat->sending = hasRoom() && board(reader, limit, seat);
@@ -157,7 +206,7 @@ void Outbound::load(Flight& flight, Item item, std::int64_t now) {
   }
   Passenger& passenger = flight.passengers.emplace_back(Passenger{std::move(item)});
   Message& message = batch.messages.emplace_back();
-  const Outgoing outgoing(passenger.item, core_.plan.links[link_].capabilities, message, batch.arena);
+  const Outgoing outgoing(passenger.item, context_.config().capabilities, message, batch.arena);
   passenger.divertedTo = waitingRoom_.find(*core_.queues.find(passenger.item.entry->queue), message.address);
 
   if (message.expiresAt && *message.expiresAt <= now) {
@@ -180,8 +229,8 @@ void Outbound::load(Flight& flight, Item item, std::int64_t now) {
     const bool cleared = message.body.value_or("").empty();
     for (const size_t link : linksOfDomain_) {
       if (!message.retain || !core_.plan.links[link].capabilities.retained) continue;
-      core_.ledgerOfLink[link].rememberRetained(message.address,
-                                                cleared ? std::nullopt : std::optional(outgoing.path));
+      core_.ledgerOfLink[link]->rememberRetained(message.address,
+                                                 cleared ? std::nullopt : std::optional(outgoing.path));
     }
   }
   if (passenger.fate != Fate::sent) batch.messages.pop_back();
@@ -190,7 +239,7 @@ void Outbound::load(Flight& flight, Item item, std::int64_t now) {
 void Outbound::forEachEchoingLedger(std::string_view address,
                                     const std::function<void(EchoLedger&)>& action) {
   for (const size_t link : linksOfDomain_) {
-    if (core_.router.reads(link, address)) action(core_.ledgerOfLink[link]);
+    if (core_.router().reads(link, address)) action(*core_.ledgerOfLink[link]);
   }
 }
 
@@ -231,18 +280,42 @@ void Outbound::land() {
     bytesInFlight_ -= flight.bytes;
     flights_.pop_front();
   }
-  if (flights_.empty() && closed_) {
-    sink_->close(std::exchange(closed_, nullptr));
+  if (flights_.empty() && closing_) {
+    closeSink();
+    if (sinkEnding_ == Ending::done && closed_) std::exchange(closed_, nullptr)();
   } else if (flights_.empty() && mustRewind_) {
     rewind();
     // A lost connection has its own backoff.
     if (supervisor_.isUp()) pause_.start(backoff_.next(), [this] { pump(); });
+  } else if (flights_.empty() && shouldRewind_) {
+    rewind();
   }
   pump();
   changed_();
 }
 
+// The copies of one row arrived together.
+void Outbound::measure(const Flight& flight) {
+  const Timeline::Time now = Timeline::now();
+  const Row* row = nullptr;
+  std::uint64_t copies = 0;
+  const auto count = [&] {
+    if (copies == 0) return;
+    const std::chrono::duration<double> took = now - core_.queues.timeline().timeOf(row->id());
+    core_.latency.add(std::max(0.0, took.count()), std::exchange(copies, 0));
+  };
+  for (size_t sent = 0; const Passenger& passenger : flight.passengers) {
+    if (passenger.fate != Fate::sent) continue;
+    if (flight.outcomes.at(sent++).kind != Kind::confirmed) continue;
+    if (passenger.item.row.get() != row) count();
+    row = passenger.item.row.get();
+    ++copies;
+  }
+  count();
+}
+
 void Outbound::settle(Flight& flight) {
+  measure(flight);
   bool refused = false;
   for (size_t sent = 0; Passenger & passenger : flight.passengers) {
     if (passenger.fate == Fate::diverted) {
@@ -269,6 +342,7 @@ void Outbound::settle(Flight& flight) {
   }
   if (flight.fromSeat != nullptr) flight.fromSeat->sending = false;
   if (!mustRewind_) {
+    movedAt_ = Clock::now();
     backoff_.reset();
     supervisor_.notice(refusalSubject, std::nullopt);
   }
@@ -290,7 +364,9 @@ void Outbound::settle(const Item& item, const Outcome& outcome, std::string_view
     return;
   }
   if (outcome.kind == Kind::confirmed) {
-    if (core_.queues.settle(item)) ++core_.counters.delivered;
+    if (!core_.queues.settle(item)) return;
+    ++core_.counters.delivered;
+    ++core_.queues.find(item.entry->queue)->root().flow.delivered;
     return;
   }
   Queue& queue = *core_.queues.find(item.entry->queue);

@@ -20,9 +20,11 @@ class Outbound {
   Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed);
 
   void start();
-  // Also drains a queue that is new, and so still empty.
-  void adopt(Queue& queue);
-  // Stops sending, and waits for what is under way.
+  // The core has a new plan, which may lack the link.
+  void rebind();
+  // Some queue that leads here is new, or has been paused or resumed.
+  void adoptQueues();
+  // Stops sending, and waits a few seconds at most for what is under way.
   void close(Task closed);
   // Sends what there is room for.
   void pump();
@@ -35,6 +37,10 @@ class Outbound {
   // Whether every entry up to `sequence` has left the queues.
   [[nodiscard]] bool hasSentThrough(Sequence sequence) const;
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
+  [[nodiscard]] bool knowsOfSource() const { return context_.hasSource; }
+  // Connected, but nothing that it sends is confirmed.
+  [[nodiscard]] bool stalled() const { return stalled_; }
+  [[nodiscard]] std::string stall() const;
 
  private:
   enum class Fate : std::uint8_t { sent, expired, diverted, unfit };
@@ -71,11 +77,14 @@ class Outbound {
   void forEachEchoingLedger(std::string_view address, const std::function<void(EchoLedger&)>& action);
   void withdrawEcho(Passenger& passenger, std::string_view address);
   void rewind();
+  void watchForStall();
+  void measure(const Flight& flight);
+  void closeSink();
 
   Core& core_;
-  size_t link_;
+  LinkContext context_;
   Task changed_;
-  std::vector<Queue*> queues_;  // Without side queues.
+  std::vector<Queue*> queues_;  // Without side queues, and those that are paused.
   std::vector<bool> ownsQueue_;
   std::vector<size_t> linksOfDomain_;
   bool countsEchoes_ = false;
@@ -88,12 +97,19 @@ class Outbound {
   size_t bytesInFlight_ = 0;
   size_t connection_ = 0;  // Counts the connections lost.
   bool allowed_ = true;
-  bool mustRewind_ = false;  // Some message must be sent again, so none after it may be forgotten.
+  bool mustRewind_ = false;    // Some message must be sent again, so none after it may be forgotten.
+  bool shouldRewind_ = false;  // Once nothing is under way, for entries that the reader has passed over.
+  Clock::time_point movedAt_ = Clock::now();
+  std::uint64_t sinkProgress_ = 0;
+  bool stalled_ = false;
   Backoff backoff_;
   Timer pause_;
   Timer nextLook_;
   Task closed_;
+  Timer patience_;
   bool closing_ = false;
+  enum class Ending : std::uint8_t { none, asked, done };
+  Ending sinkEnding_ = Ending::none;
 
   std::unique_ptr<Sink> sink_;  // Last, since it uses the rest.
 };

@@ -1,5 +1,7 @@
 #include "bridge/replay.h"
 
+#include <utility>
+
 #include "bridge/bytes.h"
 #include "bridge/hash.h"
 
@@ -9,23 +11,39 @@ namespace {
 constexpr size_t maxSeenLive = 200'000;
 const std::string subject = "replay";
 
+std::string keyOf(const std::string& link) { return "replayed/" + link; }
+
 }  // namespace
 
-Replay::Replay(Core& core, size_t link, Observer& observer, Task changed)
+Replay::Replay(Core& core, std::string link, Observer& observer, Task changed)
     : core_(core),
-      link_(link),
+      name_(std::move(link)),
       observer_(observer),
       changed_(std::move(changed)),
-      key_("replayed/" + core.plan.links[link].name),
-      pending_(core.plan.routes.size()),
       retry_(core.loop) {
-  if (!core.plan.links[link].capabilities.retained) return;
-  const std::string saved = core.store.get(key_).value_or("");
+  replan();
+}
+
+void Replay::forget(Store& store, const std::string& link) { store.put(keyOf(link), std::nullopt); }
+
+void Replay::replan() {
+  const Plan& plan = core_.plan;
+  const auto link = plan.find(name_);
+  own_.clear();
+  waitingRoutes_.clear();
+  pending_.assign(plan.routes.size(), false);
+  running_ = pending_;
+  pendingCount_ = 0;
+  if (!link || !plan.links[*link].capabilities.retained) return;
+  link_ = *link;
+  const std::string saved = core_.store.get(keyOf(name_)).value_or("");
   std::unordered_set<std::uint64_t> replayed;
   for (ByteReader reader(saved); !reader.done();) replayed.insert(reader.number());
-  own_ = core.plan.routesFrom(link);
+  if (!plan.isRetiring(link_)) own_ = plan.routesFrom(link_);
   for (const size_t id : own_) {
-    pending_[id] = !replayed.contains(hashOf(core.plan.routes[id].fingerprint));
+    const std::string& fingerprint = plan.routes[id].fingerprint;
+    pending_[id] = !replayed.contains(hashOf(fingerprint));
+    running_[id] = pending_[id] && runningFingerprints_.contains(fingerprint);
     pendingCount_ += pending_[id] ? 1 : 0;
   }
   save();
@@ -36,7 +54,7 @@ void Replay::save() {
   for (const size_t id : own_) {
     if (!pending_[id]) putNumber(replayed, hashOf(core_.plan.routes[id].fingerprint));
   }
-  core_.store.put(key_, std::move(replayed));
+  core_.store.put(keyOf(name_), std::move(replayed));
 }
 
 void Replay::startOver() {
@@ -49,7 +67,8 @@ std::vector<size_t> Replay::dueRoutes(const Others& others) const {
   const auto& routes = core_.plan.routes;
   std::vector<size_t> due;
   for (const size_t id : own_) {
-    if (pending_[id] && !(routes[id].returning && others.isPending(id - 1))) due.push_back(id);
+    if (pending_[id] && !(routes[id].twoWay && routes[id].returning && others.isPending(id - 1)))
+      due.push_back(id);
   }
   // Waiting only for earlier mappings cannot go round in a circle.
   for (size_t id = 0; !due.empty() && id < due.front(); ++id) {
@@ -63,7 +82,7 @@ std::vector<size_t> Replay::dueRoutes(const Others& others) const {
 }
 
 void Replay::advance(const Starter& start, const Others& others) {
-  if (!pending() || !running_.empty() || retry_.running()) return;
+  if (!pending() || !runningFingerprints_.empty() || retry_.running()) return;
   std::vector<size_t> due = dueRoutes(others);
   if (due != waitingRoutes_) {
     waitingRoutes_ = due;
@@ -73,13 +92,16 @@ void Replay::advance(const Starter& start, const Others& others) {
   if (due.empty() || (twoWay && !others.hasSentThrough(link_, mustBeSent_))) return;
 
   waitingRoutes_.clear();
-  running_.resize(pending_.size());
-  for (const size_t id : due) running_[id] = true;
-  start(due, [this, due](const std::optional<std::string>& failure) { finish(due, failure); });
+  for (const size_t id : due) {
+    running_[id] = true;
+    runningFingerprints_.insert(core_.plan.routes[id].fingerprint);
+  }
+  start(due, [this](const std::optional<std::string>& failure) { finish(failure); });
 }
 
-void Replay::finish(const std::vector<size_t>& routes, const std::optional<std::string>& failure) {
-  running_.clear();
+void Replay::finish(const std::optional<std::string>& failure) {
+  const RouteSet ran = std::exchange(running_, RouteSet(running_.size()));
+  runningFingerprints_.clear();
   if (failure) {
     observer_.notice(subject,
                      Notice{Notice::Weight::degraded, "retained values are not copied yet: " + *failure});
@@ -88,8 +110,10 @@ void Replay::finish(const std::vector<size_t>& routes, const std::optional<std::
   }
   observer_.notice(subject, std::nullopt);
   backoff_.reset();
-  for (const size_t id : routes) pending_[id] = false;
-  pendingCount_ -= routes.size();
+  for (const size_t id : own_) {
+    pendingCount_ -= ran[id] ? 1 : 0;
+    pending_[id] = pending_[id] && !ran[id];
+  }
   if (!pending()) seenLive_ = {};
   save();
   changed_();

@@ -26,7 +26,12 @@ class Replay {
   using Done = std::function<void(std::optional<std::string>)>;
   using Starter = std::function<void(const std::vector<size_t>& routes, const Done& done)>;
 
-  Replay(Core& core, size_t link, Observer& observer, Task changed);
+  Replay(Core& core, std::string link, Observer& observer, Task changed);
+
+  // The core has a new plan. A replay that is running goes on for those of its routes that are left.
+  void replan();
+  // For a link that has been deleted.
+  static void forget(Store& store, const std::string& link);
 
   // Starts a replay if one is due and nothing stands before it.
   void advance(const Starter& start, const Others& others);
@@ -44,18 +49,19 @@ class Replay {
 
  private:
   [[nodiscard]] std::vector<size_t> dueRoutes(const Others& others) const;
-  void finish(const std::vector<size_t>& routes, const std::optional<std::string>& failure);
+  void finish(const std::optional<std::string>& failure);
   void save();
 
   Core& core_;
-  size_t link_;
+  std::string name_;
+  size_t link_ = 0;
   Observer& observer_;
   Task changed_;
-  std::string key_;
   std::vector<size_t> own_;  // The routes from this link, if it has retained values.
   RouteSet pending_;
   size_t pendingCount_ = 0;
-  RouteSet running_;                   // Empty between replays.
+  RouteSet running_;
+  std::set<std::string> runningFingerprints_;
   std::vector<size_t> waitingRoutes_;  // Due, once the link has been sent all up to mustBeSent_.
   Sequence mustBeSent_ = 0;
   std::unordered_set<std::uint64_t> seenLive_;

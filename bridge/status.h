@@ -1,18 +1,28 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "bridge/counters.h"
+#include "bridge/latency.h"
 
 namespace topicbridge {
 
 struct LinkStatus {
   std::string name;
-  std::string state;  // up, held, degraded, connecting, down, or unused.
+  std::string state;  // As docs/operations.md lists them.
   std::string error;  // Why it is not up.
   std::vector<std::string> notices;
+  std::string protocol;
+  std::string domain;
+  std::string lastError;  // Why a connection last failed or ended, even if it is up again.
+  std::int64_t lastErrorAt = 0;
+  std::uint64_t failures = 0;
+  std::vector<std::string> pendingRemovals;  // Subscriptions that its broker may still have.
+  std::uint64_t backlog = 0;
+  bool retiring = false;
 };
 
 struct RouteStatus {
@@ -22,6 +32,12 @@ struct RouteStatus {
   std::uint64_t depth = 0;
   std::uint64_t bytes = 0;
   std::string note;
+  std::string name;
+  std::string topic;
+  bool paused = false;
+  bool configured = true;
+  Flow flow;
+  std::optional<double> oldestAgeSeconds;
 };
 
 struct QueueStatus {
@@ -36,8 +52,13 @@ struct Status {
   std::vector<RouteStatus> routes;
   std::vector<QueueStatus> queues;
   Counters counters;
+  Latency latency;
   std::uint64_t queued = 0;
   std::uint64_t storeBytes = 0;
+  bool storeFull = false;
+  bool reloadRefused = false;
+  size_t clients = 0;
+  std::int64_t uptimeSeconds = 0;
 };
 
 }  // namespace topicbridge

@@ -6,6 +6,7 @@
 
 #include "bridge/adapter.h"
 #include "bridge/backoff.h"
+#include "bridge/throttle.h"
 
 namespace topicbridge {
 
@@ -14,14 +15,22 @@ class Supervisor : public Observer {
  public:
   enum class State : std::uint8_t { connecting, up, down };
 
-  // `label` starts each log line. `changed` runs after each change of state.
-  Supervisor(Loop& loop, std::string label, Task changed);
+  struct History {
+    std::uint64_t failures = 0;
+    std::string lastCause;
+    std::int64_t lastAt = 0;
+  };
+
+  // `label` starts each log line. `changed` runs after each change of state. `exclusiveIds` is as in
+  // Capabilities.
+  Supervisor(Loop& loop, std::string label, Task changed, bool exclusiveIds = false);
 
   void start(Task connect);
   void stop();
 
   void up(const std::string& where) override;
   void down(const std::string& cause) override;
+  void changed() override { changed_(); }
   void notice(const std::string& subject, std::optional<Notice> notice) override;
 
   [[nodiscard]] State state() const { return state_; }
@@ -30,8 +39,11 @@ class Supervisor : public Observer {
   // Why it is down.
   [[nodiscard]] const std::string& cause() const { return cause_; }
   [[nodiscard]] const std::map<std::string, Notice>& notices() const { return notices_; }
+  [[nodiscard]] const History& history() const { return history_; }
 
  private:
+  void watchForRival();
+
   std::string label_;
   Task changed_;
   Task connect_;
@@ -39,9 +51,16 @@ class Supervisor : public Observer {
   std::string cause_;
   std::set<std::string> causesLogged_;  // In this outage.
   std::map<std::string, Notice> notices_;
+  std::set<std::string> noticesLogged_;
+  Throttle throttle_;
+  History history_;
+  bool exclusiveIds_;
+  unsigned shortConnections_ = 0;  // In a row.
+  std::string where_;
   Clock::time_point upSince_;
   Backoff backoff_;
   Timer retry_;
+  Timer steady_;
 };
 
 }  // namespace topicbridge

@@ -12,6 +12,7 @@ class Throttle {
  public:
   bool allows(const std::string& subject) {
     const Clock::time_point now = Clock::now();
+    if (next_.size() >= maxSubjects) next_.clear();
     Clock::time_point& next = next_[subject];
     if (now < next) return false;
     next = now + std::chrono::minutes(1);
@@ -19,6 +20,8 @@ class Throttle {
   }
 
  private:
+  static constexpr size_t maxSubjects = 20'000;
+
   std::map<std::string, Clock::time_point> next_;
 };
 

@@ -19,9 +19,10 @@ namespace {
 
 std::vector<std::pair<LinkKind, Adapter>> adapters() {
   return {
-      {mqtt::linkKind(), {mqtt::makeSource, mqtt::makeSink}},
-      {kafka::linkKind(), {kafka::makeSource, kafka::makeSink, kafka::isolate, kafka::removeScratch}},
-      {amqp::linkKind(), {amqp::makeSource, amqp::makeSink}},
+      {mqtt::linkKind(), {mqtt::makeSource, mqtt::makeSink, mqtt::filtersOfLink}},
+      {kafka::linkKind(),
+       {kafka::makeSource, kafka::makeSink, kafka::subscriptionsOf, kafka::isolate, kafka::removeScratch}},
+      {amqp::linkKind(), {amqp::makeSource, amqp::makeSink, amqp::subscriptionsOf}},
   };
 }
 

@@ -7,33 +7,34 @@
 #include "mappings/text.h"
 
 namespace topicbridge::cli {
-namespace {
 
-std::string counted(size_t count, const char* noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-}  // namespace
-
-std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
-                                 bool warnsOfScripts) {
+std::optional<Config> verifiedConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
+                                     std::string& report, bool warnsOfScripts) {
+  const auto addErrors = [&](const std::string& of, const Diagnostics& found) {
+    report += fmt::format("{}{}: {}.\n", found.report(), printable(of), counted(found.errors(), "error"));
+  };
   auto config = readConfigFile(file, {.kinds = linkKinds(), .needsSecrets = needsSecrets}, diagnostics);
   if (!config) {
-    fmt::print(stderr, "{}{}: {}.\n", diagnostics.report(), printable(file),
-               counted(diagnostics.errors(), "error"));
+    addErrors(file, diagnostics);
     return config;
   }
   size_t errors = 0;
   for (const std::string& script : config->mqscFiles) {
     Diagnostics ofScript(script);
     mqsc::verifyFile(script, Plan(*config), ofScript);
-    if (ofScript.errors() == 0 && warnsOfScripts) fmt::print(stderr, "{}", ofScript.report());
-    if (ofScript.errors() > 0)
-      fmt::print(stderr, "{}{}: {}.\n", ofScript.report(), printable(script),
-                 counted(ofScript.errors(), "error"));
+    if (ofScript.errors() == 0 && warnsOfScripts) report += ofScript.report();
+    if (ofScript.errors() > 0) addErrors(script, ofScript);
     errors += ofScript.errors();
   }
   return errors == 0 ? config : std::nullopt;
+}
+
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
+                                 bool warnsOfScripts) {
+  std::string report;
+  auto config = verifiedConfig(file, needsSecrets, diagnostics, report, warnsOfScripts);
+  fmt::print(stderr, "{}", report);
+  return config;
 }
 
 size_t findLink(const std::vector<LinkConfig>& links, const std::string& name) {

@@ -20,6 +20,10 @@ struct Arguments {
   std::string config = "topicbridge.yaml";
   bool json = false;
   bool force = false;
+  bool dryRun = false;
+  bool cancel = false;
+  bool watch = false;
+  bool summary = false;
 
   // How to reach the gateway, and as whom.
   std::string data;
@@ -28,7 +32,7 @@ struct Arguments {
   std::string user;
   std::string passwordFile;
 
-  std::string name;  // Of the topic, queue or user.
+  std::string name;  // Of the topic, queue, user, link or route.
   std::string file;
   std::vector<std::string> properties;
 
@@ -49,7 +53,8 @@ struct Arguments {
   bool dump = false;
 
   std::vector<std::string> groups;
-  std::vector<std::string> words;  // Of setmqaut, whose flags no other parser could read.
+  // Ids of dead letters; or the flags of setmqaut, which no other parser could read.
+  std::vector<std::string> words;
 };
 
 int run(const Arguments& arguments);
@@ -57,6 +62,15 @@ int check(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int probe(const Arguments& arguments);
 int status(const Arguments& arguments);
+int reload(const Arguments& arguments);
+int retire(const Arguments& arguments);
+int pauseRoute(const Arguments& arguments);
+int resumeRoute(const Arguments& arguments);
+int trace(const Arguments& arguments);
+int listDeadLetters(const Arguments& arguments);
+int showDeadLetters(const Arguments& arguments);
+int retryDeadLetters(const Arguments& arguments);
+int purgeDeadLetters(const Arguments& arguments);
 int publish(const Arguments& arguments);
 int put(const Arguments& arguments);
 int get(const Arguments& arguments);
@@ -73,7 +87,10 @@ int init(const Arguments& arguments);
 int backUp(const Arguments& arguments);
 int showConsole(const Arguments& arguments);
 
-// Prints the config's problems on stderr if it has errors, and then gives nothing.
+// With its MQSC files. If it has errors, gives nothing, and adds its problems to `report`.
+std::optional<Config> verifiedConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
+                                     std::string& report, bool warnsOfScripts = false);
+// The same, with the report on stderr.
 std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
                                  bool warnsOfScripts = false);
 

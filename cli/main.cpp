@@ -13,6 +13,8 @@ namespace {
 
 using Command = int (*)(const Arguments&);
 
+constexpr const char* forcing = "Give up on deleted links: their backlog becomes dead letters";
+
 std::string checkTopic(const std::string& topic) {
   return !topic.empty() && isUtf8(topic) ? "" : "a topic is UTF-8 text, and is not empty";
 }
@@ -38,18 +40,22 @@ class CommandLine {
     addConfig(app_);
     app_.require_subcommand(0, 1);
     app_.footer("Exit status: 0 success, 1 refused or failed, 2 wrong usage; for mqsc 0, 10 or 20.");
-    add(app_, "run", "Run the gateway until SIGTERM or SIGINT", run);
+    add(app_, "run", "Run the gateway until SIGTERM or SIGINT; SIGHUP reloads its config", run)
+        .add_flag("--force", arguments_.force, forcing);
     add(app_, "check", "Report every problem in the config, touching no data and no broker", check);
     describeExplain();
     describeProbe();
-    addJson(addRemote(app_, "status", "Show the running gateway's links, routes and counters", status));
+    describeSeeing();
+    describeChanging();
+    describeDeadLetters();
     describeMqsc();
     describeSending();
     describeGet();
     describeUser();
     describeMovingIn();
     addRemote(app_, "console", "Print the address at which a browser opens the console", showConsole);
-    CLI::App& backup = add(app_, "backup", "Copy the store consistently, whether or not the gateway runs", backUp);
+    CLI::App& backup =
+        add(app_, "backup", "Copy the store consistently, whether or not the gateway runs", backUp);
     backup.add_option("DIR", arguments_.file, "A new or empty folder")->required();
     addData(backup);
     add(app_, "setmqaut", "Grant or withdraw authority, with the flags of IBM MQ's command", setmqaut)
@@ -166,6 +172,74 @@ class CommandLine {
     addJson(sub);
   }
 
+  void addCount(CLI::App& sub) {
+    sub.add_option("-n,--count", arguments_.count, "Stop after this many")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+  }
+
+  CLI::Option* addWait(CLI::App& sub, const char* description) {
+    const auto keep = [this](const std::string& text) {
+      arguments_.wait = parseDuration(text).value_or(arguments_.wait);
+    };
+    return sub.add_option_function<std::string>("--wait", keep, description)
+        ->type_name("TIME")
+        ->check(checkTime);
+  }
+
+  void describeSeeing() {
+    CLI::App& showing =
+        addRemote(app_, "status", "Show the running gateway's links, routes and counters", status);
+    addJson(showing);
+    showing.add_flag("-w,--watch", arguments_.watch, "Show it anew every second");
+    CLI::App& tracing =
+        addRemote(app_, "trace", "Show messages as they arrive, and what is decided for each", trace);
+    tracing.add_option("PATTERN", arguments_.name, "Their topics where they arrive, as in 'orders/#'")
+        ->required();
+    addParameter(tracing, "syntax", "mq|was", "The pattern's, if it is ambiguous");
+    addCount(tracing);
+    addJson(tracing);
+  }
+
+  void describeChanging() {
+    CLI::App& reloading = addRemote(app_, "reload", "Have the running gateway read its config again", reload);
+    reloading.add_flag("--dry-run", arguments_.dryRun, "Only print what would change");
+    reloading.add_flag("--force", arguments_.force, forcing);
+    addJson(reloading);
+    CLI::App& retiring =
+        addRemote(app_, "retire", "Unsubscribe and drain a link, so that it can be deleted", retire);
+    retiring.add_option("LINK", arguments_.name)->required();
+    addWait(retiring, "Stop watching after this long; the gateway goes on")
+        ->excludes(retiring.add_flag("--cancel", arguments_.cancel, "Put the link back in use"));
+    for (CLI::App* sub :
+         {&addRemote(app_, "pause", "Have a route keep its messages in its queue", pauseRoute),
+          &addRemote(app_, "resume", "Have a paused route deliver again", resumeRoute)})
+      sub->add_option("ROUTE", arguments_.name, "A mapping, or one direction of it, as in 'stock:was>mq'")
+          ->required();
+  }
+
+  void describeDeadLetters() {
+    CLI::App& letters =
+        *add(app_, "dead-letters", "List, show, retry or purge what could not be delivered", nullptr)
+             .require_subcommand(1);
+    CLI::App& listing = addRemote(letters, "list", "List them, oldest first", listDeadLetters);
+    addCount(listing);
+    listing.add_flag("--summary", arguments_.summary, "Only count them, by route and reason");
+    CLI::App& showing = addRemote(letters, "show", "Show some in full", showDeadLetters);
+    showing.add_option("ID", arguments_.words)->required();
+    CLI::App& retrying = addRemote(letters, "retry", "Send some on their way again", retryDeadLetters);
+    CLI::App& purging = addRemote(letters, "purge", "Delete some for good", purgeDeadLetters);
+    for (CLI::App* sub : {&listing, &retrying, &purging}) {
+      addParameter(*sub, "route", "NAME", "Only those of this mapping or route");
+      addParameter(*sub, "reason", "TEXT", "Only those whose reason has this in it");
+    }
+    for (CLI::App* sub : {&retrying, &purging}) {
+      sub->add_option("ID", arguments_.words);
+      addSwitch(*sub, "--all", "all", "true", "Every one");
+    }
+    for (CLI::App* sub : {&listing, &showing, &retrying, &purging}) addJson(*sub);
+  }
+
   void describeMqsc() {
     CLI::App& sub = addRemote(app_, "mqsc", "Run MQSC from standard input, as runmqsc does", runMqsc);
     sub.add_option("QMGR", arguments_.name, "Ignored: the config names the gateway");
@@ -206,18 +280,8 @@ class CommandLine {
     sub.add_option("QUEUE", arguments_.name, "Dead letters are in SYSTEM.DEAD.LETTER.QUEUE")->required();
     addJson(sub);
     auto* const browse = sub.add_flag("--browse", arguments_.browse, "Leave the messages in the queue");
-    sub.add_option("-n,--count", arguments_.count, "Stop after this many")
-        ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
-    sub.add_option_function<std::string>(
-           "--wait",
-           [this](const std::string& text) {
-             arguments_.wait = parseDuration(text).value_or(arguments_.wait);
-           },
-           "Stop only once the queue has been empty this long, up to 1h")
-        ->type_name("TIME")
-        ->check(checkTime)
-        ->excludes(browse);
+    addCount(sub);
+    addWait(sub, "Stop only once the queue has been empty this long, up to 1h")->excludes(browse);
     sub.add_flag("--backout", arguments_.backOut,
                  "Get one, or --count, and back out as a failed consumer would")
         ->excludes(browse);
@@ -226,8 +290,8 @@ class CommandLine {
   void describeMovingIn() {
     add(app_, "init", "Write a commented starter config", init)
         .add_flag("--force", arguments_.force, "Replace the file if it exists");
-    CLI::App& importing =
-        *add(app_, "import", "Print a config that does what another bridge's does", nullptr).require_subcommand(1);
+    CLI::App& importing = *add(app_, "import", "Print a config that does what another bridge's does", nullptr)
+                               .require_subcommand(1);
     for (CLI::App* sub : {&add(importing, "mosquitto", "From Mosquitto's bridge settings", importMosquitto),
                           &add(importing, "was", "From a table of WebSphere topic mappings", importWas)})
       sub->add_option("FILE", arguments_.file, "Or - for standard input")->required();

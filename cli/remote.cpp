@@ -73,9 +73,17 @@ Remote::Remote(const Arguments& arguments) {
 }
 
 std::string Remote::call(http::Request request, Clock::duration wait) {
+  return call(std::move(request), wait, 200);
+}
+
+json::value Remote::askOrConflict(http::Request request) {
+  return json::parse(call(std::move(request), {}, 409));
+}
+
+std::string Remote::call(http::Request request, Clock::duration wait, unsigned alsoTaken) {
   request.authorization = authorization_;
   http::Response response = client_->call(request, wait);
-  if (response.status == 200) return std::move(response.body);
+  if (response.status == 200 || response.status == alsoTaken) return std::move(response.body);
   boost::system::error_code notJson;
   json::value answer = json::parse(response.body, notJson);
   if (!answer.is_object() || !answer.as_object()["error"].is_string()) {

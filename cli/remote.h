@@ -31,9 +31,13 @@ class Remote {
   // The body of a successful answer. The gateway may take `wait` longer than usual.
   std::string call(http::Request request, Clock::duration wait = {});
   boost::json::value ask(http::Request request, Clock::duration wait = {});
+  // The same, but also gives the answer of a refusal with HTTP status 409.
+  boost::json::value askOrConflict(http::Request request);
   void stay() { client_->stay(); }
 
  private:
+  std::string call(http::Request request, Clock::duration wait, unsigned alsoTaken);
+
   std::unique_ptr<http::Client> client_;
   std::string authorization_;
 };

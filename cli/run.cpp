@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -6,12 +7,15 @@
 #include "adapters/amqp/listener/server.h"
 #include "adapters/console/console.h"
 #include "adapters/http/admin.h"
+#include "adapters/http/metrics.h"
+#include "adapters/http/routes.h"
 #include "bridge/gateway.h"
 #include "bridge/log.h"
 #include "cli/adapters.h"
 #include "cli/backup.h"
 #include "cli/commands.h"
 #include "cli/mqsc/service.h"
+#include "cli/reloader.h"
 #include "mappings/problem.h"
 
 namespace topicbridge::cli {
@@ -39,30 +43,52 @@ void orExit(const Task& work) {
   std::_Exit(failed);
 }
 
-[[noreturn]] void serve(const Config& config) {
+std::vector<http::ApiRoute> routesOf(Loop& loop, const DataFolder& folder, Reloader& reloader) {
+  std::vector<http::ApiRoute> routes{reloader.route()};
+  for (const auto& more : {mqsc::apiRoutes(), backupRoutes(loop, folder), http::operatorRoutes(),
+                           http::deadLetterRoutes(), console::apiRoutes()})
+    routes.insert(routes.end(), more.begin(), more.end());
+  return routes;
+}
+
+std::vector<http::Page> pagesOf(Gateway& gateway) {
+  std::vector<http::Page> pages = console::pages();
+  pages.push_back({"/metrics", [&gateway] {
+                     return http::Response{200, http::metricsOf(gateway.status()),
+                                           "text/plain; version=0.0.4; charset=utf-8"};
+                   }});
+  return pages;
+}
+
+[[noreturn]] void serve(Config first, const Arguments& arguments) {
   Loop loop;
   std::optional<Gateway> gateway;
+  std::optional<Reloader> reloader;
   std::optional<amqp::Server> clients;
+  bool stopping = false;
   loop.onSignal([&](int signal) {
+    if (stopping) return;
     if (signal == SIGHUP) {
-      log::warning("SIGHUP is ignored: this version reads its config only at start");
+      reloader->reloadOnSignal();
       return;
     }
+    stopping = true;
+    sd_notify(0, "STOPPING=1");
     log::info("stopping; remote subscriptions are kept");
     clients->stop([&] { gateway->stop([&] { loop.stop(); }); });
   });
-  const DataFolder folder(config.data);
+  const DataFolder folder(first.data);
   std::filesystem::remove(folder.path() / http::addressFile);
-  gateway.emplace(loop, folder, config, adapterOf);
-  for (const std::string& file : config.mqscFiles) mqsc::applyAtStart(*gateway, file);
+  const Config& config = gateway.emplace(loop, folder, std::move(first), adapterOf, arguments.force).config();
+  reloader.emplace(loop, arguments.config, *gateway);
   clients.emplace(loop, config.listener, *gateway);
-  std::vector<http::ApiRoute> routes = mqsc::apiRoutes();
-  for (const auto& more : {backupRoutes(loop, folder), console::apiRoutes()}) routes.insert(routes.end(), more.begin(), more.end());
-  const http::Admin admin(loop, config, folder, *gateway, routes, console::pages());
+  http::Admin admin(loop, config, folder, *gateway, routesOf(loop, folder, *reloader), pagesOf(*gateway));
+  reloader->serve(*clients, admin);
   log::info("topicbridge {} started with {} messages queued; data in {}; admin on {}://{}",
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
             config.adminTls ? "https" : "http", admin.address().hostAndPort());
-  for (const std::string& url : clients->urls()) log::info("the bus listens on {}", url);
+  // Not only once its links are up, or a broker that is down would fail the service.
+  gateway->whenStored([] { sd_notify(0, "READY=1"); });
   orExit([&] { loop.run(); });
   log::info("stopped with {} messages queued", gateway->status().queued);
   std::_Exit(succeeded);
@@ -72,13 +98,13 @@ void orExit(const Task& work) {
 
 int run(const Arguments& arguments) {
   Diagnostics diagnostics(arguments.config);
-  const auto config = loadConfig(arguments.config, true, diagnostics);
+  auto config = loadConfig(arguments.config, true, diagnostics);
   if (!config) return failed;
   log::configure(config->gateway, config->log.level, config->log.json);
   for (const Diagnostic& warning : diagnostics.sorted())
     log::warning("{} Fix: {}.", diagnostics.headline(warning), warning.fix);
   allowManyConnections();
-  orExit([&] { serve(*config); });
+  orExit([&] { serve(std::move(*config), arguments); });
   return failed;
 }
 

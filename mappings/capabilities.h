@@ -35,6 +35,7 @@ struct Capabilities {
   bool history = false;   // Keeps past messages, for `start`; a held source drops nothing.
   bool retained = false;  // Keeps a retained value per topic.
   bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
+  bool exclusiveIds = false;     // A second connection with its client id may end the first.
   // Why a message cannot be sent to an address, or nothing if it can.
   std::function<std::string(std::string_view address)> addressFault;
   std::function<std::string(std::string_view queue)> queueFault;  // The same, where it has queues.

@@ -61,6 +61,17 @@ Plan::Plan(const Config& config) : links(withBus(config.links)) {
   }
 }
 
+std::optional<size_t> Plan::find(std::string_view link) const {
+  const auto found = std::ranges::find(links, link, &LinkConfig::name);
+  return found == links.end() ? std::nullopt : std::optional<size_t>(found - links.begin());
+}
+
+void Plan::retire(size_t link) {
+  retiring.insert(link);
+  std::erase_if(routes, [&](const Route& route) { return route.to == link; });
+  for (Route& route : routes) route.twoWay = route.twoWay && route.from != link;
+}
+
 std::vector<size_t> Plan::routesFrom(size_t link) const {
   std::vector<size_t> found;
   for (size_t id = 0; id < routes.size(); ++id) {

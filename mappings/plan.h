@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,10 +44,16 @@ struct Plan {
 
   [[nodiscard]] size_t bus() const { return links.size() - 1; }
   [[nodiscard]] std::vector<size_t> routesFrom(size_t link) const;
+  [[nodiscard]] std::optional<size_t> find(std::string_view link) const;
+
+  // Takes away the routes into a link. Those from it stay, for what its broker still holds.
+  void retire(size_t link);
+  [[nodiscard]] bool isRetiring(size_t link) const { return retiring.contains(link); }
 
   std::vector<LinkConfig> links;  // The last is the bus.
   std::vector<size_t> domainOf;   // Per link, the first link of its domain.
-  std::vector<Route> routes;      // A returning route follows its partner.
+  std::vector<Route> routes;      // The returning route of a two-way pair follows its partner.
+  std::set<size_t> retiring;
 };
 
 }  // namespace topicbridge

@@ -168,6 +168,10 @@ std::string inQuotes(std::string_view text) {
   return fmt::format("\"{}{}\"", printable(text.substr(0, longest)), text.size() > longest ? "..." : "");
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 size_t editDistance(std::string_view left, std::string_view right) {
   std::vector<size_t> older(right.size() + 1);
   std::vector<size_t> previous(right.size() + 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,6 +40,9 @@ std::string printable(std::string_view text);
 
 // A user's text for a message: printable, in double quotes, and cut short if long.
 std::string inQuotes(std::string_view text);
+
+// Such as "1 link" and "2 links".
+std::string counted(std::uint64_t count, std::string_view noun);
 
 // Edits that turn one word into the other, where swapping two neighbours is one edit.
 size_t editDistance(std::string_view left, std::string_view right);

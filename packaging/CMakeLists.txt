@@ -1,5 +1,3 @@
-target_sources(bridge PRIVATE ${PROJECT_SOURCE_DIR}/bridge/store/backup.cpp)
-
 include(GNUInstallDirs)
 
 set(config ${PROJECT_SOURCE_DIR}/config)

@@ -80,6 +80,7 @@ void configure(Section& section, LinkConfig& link) {
       .addresses = true,
       .typedProperties = true,
       .queues = true,
+      .exclusiveIds = true,
       .addressFault = [profile](std::string_view topic) { return addressFault(profile, topic, false, ""); },
       .queueFault = [profile](std::string_view queue) { return addressFault(profile, queue, true, ""); }};
   link.options = std::move(options);

@@ -62,6 +62,8 @@ class AmqpSink : public Sink, private Connection {
     flush();
   }
 
+  [[nodiscard]] std::uint64_t progress() const override { return confirmed_; }
+
   void close(Task closed) override {
     closed_ = std::move(closed);
     hangUp();
@@ -254,6 +256,7 @@ class AmqpSink : public Sink, private Connection {
     if (state == PN_ACCEPTED) {
       const auto trouble = troubles_.find(sender.key);
       if (trouble != troubles_.end() && trouble->second.reason.empty()) troubles_.erase(trouble);
+      ++confirmed_;
       return {Kind::confirmed};
     }
     if (state == PN_REJECTED) {
@@ -322,6 +325,7 @@ class AmqpSink : public Sink, private Connection {
   StringMap<Trouble> troubles_;
   Trouble overflow_;
   std::uint64_t lastTag_ = 0;
+  std::uint64_t confirmed_ = 0;
   Timer watch_;
   Task closed_;
 };

@@ -39,6 +39,28 @@ std::string spelt(const Pattern& filter, const Profile& profile, const Naming& n
   return address;
 }
 
+// What a link's routes read: each queue, and each subscription with its filter.
+std::map<Node, std::string> nodesOf(const Plan& plan, size_t link) {
+  const Naming& naming = plan.links[link].capabilities.naming;
+  std::map<Node, std::string> nodes;
+  std::vector<Pattern> patterns;
+  for (const size_t id : plan.routesFrom(link)) {
+    const Route& route = plan.routes[id];
+    if (!route.readAddress.empty()) {
+      nodes[{true, route.readAddress}];
+      continue;
+    }
+    // Two patterns that differ may be spelt alike, and must not each have a subscription.
+    std::vector<Level> levels = route.renaming.from().levels();
+    for (Level& level : levels) level.text = naming.spell(level.text);
+    patterns.emplace_back(std::move(levels));
+  }
+  for (const std::string& filter : filtersFor(patterns, ""))
+    nodes[{false, spelt(Pattern::parse(filter, Syntax::mq), optionsOf(plan.links[link]).profile, naming)}] =
+        filter;
+  return nodes;
+}
+
 class AmqpSource : public Source, private Connection {
  public:
   AmqpSource(const LinkContext& context, Observer& observer, Inlet& inlet)
@@ -47,40 +69,36 @@ class AmqpSource : public Source, private Connection {
         inlet_(inlet),
         decoder_(profile(), naming()),
         timer_(context.loop) {
-    std::vector<Pattern> patterns;
-    for (const size_t id : context.plan.routesFrom(context.link)) {
-      const Route& route = context.plan.routes[id];
-      if (route.readAddress.empty()) {
-        patterns.push_back(asSpelt(route.renaming.from()));
-      } else {
-        feeds_[{true, route.readAddress}];
-      }
-    }
-    std::vector<Pattern> filters;
-    for (const std::string& text : filtersFor(patterns, "")) {
-      const Pattern& filter = filters.emplace_back(Pattern::parse(text, Syntax::mq));
-      feeds_[{false, spelt(filter, profile(), naming())}].filter = text;
-    }
     auto notes = inlet.recall();
-    for (const auto& [key, text] : notes) {
-      const Node node{false, key.substr(std::min(key.size(), subscriptionPrefix.size()))};
-      if (!key.starts_with(subscriptionPrefix) || feeds_.contains(node)) continue;
-      const Pattern old = Pattern::parse(text, Syntax::mq);
-      const bool stillRead =
-          std::ranges::any_of(filters, [&](const Pattern& filter) { return filter.overlaps(old); });
-      feeds_[node].role = stillRead ? Role::draining : Role::ending;
+    for (const auto& [key, filter] : notes) {
+      if (!key.starts_with(subscriptionPrefix)) continue;
+      Feed& feed = feeds_[{false, key.substr(subscriptionPrefix.size())}];
+      feed.filter = filter;
+      feed.noted = true;
     }
+    want(nodesOf(context.plan, context.link));
     chooseClientId(notes[clientIdNote]);
   }
 
   void connect() override {
     inlet_.remember(clientIdNote, ownId_);
-    for (const auto& [node, feed] : feeds_) {
-      if (!feed.filter.empty()) inlet_.remember(subscriptionPrefix + node.address, feed.filter);
-    }
     inlet_.whenStored([this] {
       if (!closing_) dial(ownId_);
     });
+  }
+
+  bool follow(const Plan& plan, size_t link) override {
+    const std::string& given = context().config().clientId;
+    if (feeds_.empty() || (!given.empty() && given != ownId_)) return false;
+    want(nodesOf(plan, link));
+    return true;
+  }
+
+  [[nodiscard]] bool isInStep() const override { return inStep_; }
+
+  void retire() override {
+    retiring_ = true;
+    want({});
   }
 
   void heldChanged() override { flush(); }
@@ -102,7 +120,9 @@ class AmqpSource : public Source, private Connection {
   enum class Role : std::uint8_t { wanted, draining, ending };
   struct Feed {
     Role role = Role::wanted;
-    std::string filter;  // Of a subscription that is wanted.
+    Role aim = Role::wanted;  // Its role once its link, which is on its way out, has gone.
+    std::string filter;       // Of a subscription.
+    bool noted = false;       // The store knows of the subscription.
     std::shared_ptr<Receiver> receiver;
     bool leaving = false;       // Its link is being closed or detached.
     Clock::time_point retryAt;  // Without a receiver; else when to drain again.
@@ -114,12 +134,58 @@ class AmqpSource : public Source, private Connection {
 
   [[nodiscard]] const Naming& naming() const { return context().config().capabilities.naming; }
 
-  // Two patterns that differ may be spelt alike, and must not each have a subscription.
-  [[nodiscard]] Pattern asSpelt(const Pattern& pattern) const {
-    std::vector<Level> levels = pattern.levels();
-    for (Level& level : levels) level.text = naming().spell(level.text);
-    return Pattern(std::move(levels));
+  void want(const std::map<Node, std::string>& nodes) {
+    std::vector<Pattern> filters;
+    for (const auto& [node, filter] : nodes) {
+      feeds_[node].filter = filter;
+      if (!node.isQueue) filters.push_back(Pattern::parse(filter, Syntax::mq));
+    }
+    for (auto& [node, feed] : feeds_) {
+      if (nodes.contains(node)) {
+        feed.aim = Role::wanted;
+        continue;
+      }
+      const Pattern old = node.isQueue ? Pattern() : Pattern::parse(feed.filter, Syntax::mq);
+      const auto overlaps = [&](const Pattern& filter) { return filter.overlaps(old); };
+      feed.aim = !node.isQueue && (retiring_ || std::ranges::any_of(filters, overlaps)) ? Role::draining
+                                                                                        : Role::ending;
+    }
+    for (auto at = feeds_.begin(); at != feeds_.end();) at = steer(*at) ? std::next(at) : feeds_.erase(at);
+    inStep_ = false;
+    needsAdvance_ = true;
+    flush();
   }
+
+  // Gives a feed the role that it is to have, if it can yet. Returns false if nothing is left of it.
+  bool steer(std::pair<const Node, Feed>& entry) {
+    auto& [node, feed] = entry;
+    if (!feed.receiver) {
+      feed.role = feed.aim;
+      const bool lasts = feed.role == Role::wanted || feed.noted;
+      if (!lasts) observer_.notice(node.address, std::nullopt);
+      return lasts;
+    }
+    if (feed.role == feed.aim || feed.leaving || feed.role == Role::ending) return true;
+    pn_link_t* const link = feed.receiver->link();
+    pn_link_set_drain(link, false);
+    feed.drainAsked = false;
+    feed.dryDrains = 0;
+    feed.retryAt = {};
+    feed.role = feed.aim == Role::ending ? Role::draining : feed.aim;
+    if (feed.aim != Role::ending) return true;
+    // What it has handed over is acknowledged first.
+    feed.leaving = true;
+    inlet_.whenStored([this, weak = std::weak_ptr(feed.receiver)] {
+      const auto receiver = weak.lock();
+      if (!receiver || session() == nullptr) return;
+      pn_link_detach(receiver->link());
+      flush();
+    });
+    return true;
+  }
+
+  // Forgets a feed's link, and all that belongs to that.
+  static void reset(Feed& feed) { feed = {feed.role, feed.aim, feed.filter, feed.noted}; }
 
   // Subscriptions live under the client id, so a default one outlasts a renaming of the gateway.
   void chooseClientId(const std::string& earlier) {
@@ -142,7 +208,10 @@ class AmqpSource : public Source, private Connection {
   void disconnected(const std::string& cause) override {
     timer_.cancel();
     reportedUp_ = false;
-    for (auto& [node, feed] : feeds_) feed = {feed.role, feed.filter};
+    for (auto at = feeds_.begin(); at != feeds_.end();) {
+      reset(at->second);
+      at = steer(*at) ? std::next(at) : feeds_.erase(at);
+    }
     if (closed_ && cause.empty()) {
       std::exchange(closed_, nullptr)();
     } else if (!closing_) {
@@ -155,16 +224,16 @@ class AmqpSource : public Source, private Connection {
     pn_link_t* const link = pn_event_link(event);
     auto* const entry = static_cast<Entry*>(pn_link_get_context(link));
     if (entry == nullptr) return;
-    Feed& feed = entry->second;
     if (type == PN_DELIVERY) {
       arrived_.insert(entry->first);
     } else if (type == PN_LINK_REMOTE_CLOSE || type == PN_LINK_REMOTE_DETACH) {
-      detached(entry->first, feed, textOf(pn_link_remote_condition(link)));
+      detached(*entry, textOf(pn_link_remote_condition(link)));
     }
     needsAdvance_ = needsAdvance_ || type != PN_DELIVERY;
   }
 
-  void detached(const Node& node, Feed& feed, const std::string& error) {
+  void detached(std::pair<const Node, Feed>& entry, const std::string& error) {
+    auto& [node, feed] = entry;
     pn_link_t* const link = feed.receiver->link();
     const bool removed =
         feed.role == Role::ending && ((feed.leaving && error.empty()) || error.starts_with("amqp:not-found"));
@@ -174,12 +243,16 @@ class AmqpSource : public Source, private Connection {
     if (!feed.leaving)
       (pn_link_state(link) & PN_REMOTE_CLOSED) != 0 ? pn_link_close(link) : pn_link_detach(link);
     pn_link_free(link);
-    feed = {moved ? Role::ending : feed.role, feed.filter};
+    if (moved && feed.aim == Role::draining) feed.aim = Role::ending;
+    reset(feed);
     if (removed) {
       inlet_.remember(subscriptionPrefix + node.address, std::nullopt);
       observer_.notice(node.address, std::nullopt);
+      feed.noted = false;
+    }
+    if (!steer(entry)) {
       feeds_.erase(Node(node));
-    } else if (!moved) {
+    } else if (!moved && !removed) {
       feed.refused = true;
       feed.retryAt = Clock::now() + refusalRetry;
       observer_.notice(
@@ -220,7 +293,7 @@ class AmqpSource : public Source, private Connection {
   // Returns whether the broker has answered the attach.
   bool attach(std::pair<const Node, Feed>& entry, Clock::time_point now) {
     Feed& feed = entry.second;
-    if (!feed.receiver && feed.retryAt <= now) {
+    if (!feed.receiver && feed.retryAt <= now && !noting_) {
       feed.receiver =
           std::make_shared<Receiver>(session(), profile(), entry.first, feed.role == Role::ending);
       pn_link_set_context(feed.receiver->link(), &entry);
@@ -231,17 +304,37 @@ class AmqpSource : public Source, private Connection {
     return true;
   }
 
+  // No link is attached until the store has them all.
+  void noteSubscriptions() {
+    bool added = false;
+    for (auto& [node, feed] : feeds_) {
+      if (node.isQueue || std::exchange(feed.noted, true)) continue;
+      inlet_.remember(subscriptionPrefix + node.address, feed.filter);
+      added = true;
+    }
+    if (!added) return;
+    noting_ = true;
+    inlet_.whenStored([this, round = ++notingRound_] {
+      if (round == notingRound_) noting_ = false;
+      needsAdvance_ = true;
+      flush();
+    });
+  }
+
   // Takes each feed a step towards its role.
   void advance() {
+    noteSubscriptions();
     const Clock::time_point now = Clock::now();
     bool subscribed = true;
     bool hasOld = false;
+    bool emptying = false;
     bool hasWork = false;
     for (auto& entry : feeds_) {
       const Feed& feed = entry.second;
       const bool attached = attach(entry, now);
       if (feed.role == Role::wanted) subscribed = subscribed && (attached || feed.refused);
       hasOld = hasOld || (feed.role != Role::wanted && !feed.refused);
+      emptying = emptying || (feed.aim == Role::draining && !feed.refused);
       hasWork = hasWork || feed.role != Role::wanted || !attached;
     }
     // An old subscription stays until every new one exists, so that nothing falls between them.
@@ -249,7 +342,8 @@ class AmqpSource : public Source, private Connection {
       return entry.second.role != Role::wanted ||
              (entry.second.receiver && isAttached(entry.second.receiver->link()));
     });
-    flowing_ = subscribed && (!hasOld || !complete);
+    // Once they flow, only a subscription that is being emptied holds the others up, to keep their order.
+    flowing_ = reportedUp_ ? !emptying || !complete : subscribed && (!hasOld || !complete);
     for (auto& [node, feed] : feeds_) {
       if (!feed.receiver || feed.leaving || !isAttached(feed.receiver->link())) continue;
       if (feed.role == Role::ending) {
@@ -263,9 +357,11 @@ class AmqpSource : public Source, private Connection {
     }
     needsAdvance_ = hasWork;
     if (hasWork) timer_.start(drainPause, [this] { flush(); });
+    if (feeds_.empty()) inlet_.remember(clientIdNote, std::nullopt);
+    const bool inStep = subscribed && !hasOld;
+    if (std::exchange(inStep_, inStep) != inStep && reportedUp_) observer_.changed();
     if (reportedUp_ || !subscribed || !(flowing_ || inlet_.held())) return;
     reportedUp_ = true;
-    if (feeds_.empty()) inlet_.remember(clientIdNote, std::nullopt);
     observer_.up(fmt::format("{} as {}", where(), inQuotes(ownId_)));
   }
 
@@ -298,6 +394,10 @@ class AmqpSource : public Source, private Connection {
   std::string ownId_;
   bool needsAdvance_ = true;  // Some feed is not yet as its role says, or has had news.
   bool flowing_ = false;      // The wanted feeds get credit.
+  bool inStep_ = false;
+  bool retiring_ = false;
+  bool noting_ = false;
+  size_t notingRound_ = 0;
   bool wasHeld_ = false;
   bool reportedUp_ = false;
   bool closing_ = false;
@@ -306,6 +406,14 @@ class AmqpSource : public Source, private Connection {
 };
 
 }  // namespace
+
+std::set<std::string> subscriptionsOf(const Plan& plan, size_t link) {
+  std::set<std::string> addresses;
+  for (const auto& [node, filter] : nodesOf(plan, link)) {
+    if (!node.isQueue) addresses.insert(node.address);
+  }
+  return addresses;
+}
 
 std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {
   return std::make_unique<AmqpSource>(context, observer, inlet);

@@ -27,15 +27,6 @@ void putBytes(json::object& object, const std::string& name, const std::optional
   }
 }
 
-std::string isoTime(std::int64_t milliseconds) {
-  const std::time_t seconds = milliseconds / 1000;
-  std::tm parts{};
-  if (gmtime_r(&seconds, &parts) == nullptr) return "";
-  std::array<char, 40> text{};
-  const size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
-  return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);
-}
-
 json::object propertyOf(const Property& property) {
   json::object entry;
   putBytes(entry, "name", property.name);
@@ -52,6 +43,69 @@ json::object propertyOf(const Property& property) {
       },
       readValue(type, property.value.value_or("")).value_or(Value()));
   return entry;
+}
+
+json::object countersOf(const Status& status) {
+  const Counters& counters = status.counters;
+  json::object dropped;
+  for (size_t reason = 0; reason < dropNames.size(); ++reason)
+    dropped[dropNames.at(reason)] = counters.dropped.at(reason);
+  return {{"recovered", counters.recovered},
+          {"received", counters.received},
+          {"extra_copies", counters.extraCopies},
+          {"delivered", counters.delivered},
+          {"queued", status.queued},
+          {"dead_lettered", counters.deadLettered},
+          {"dropped", std::move(dropped)}};
+}
+
+json::array textsOf(const std::vector<std::string>& texts) {
+  json::array array;
+  for (const std::string& text : texts) array.emplace_back(printable(text));
+  return array;
+}
+
+json::object linkOf(const LinkStatus& link) {
+  return {{"name", link.name},
+          {"state", link.state},
+          {"error", printable(link.error)},
+          {"notices", textsOf(link.notices)},
+          {"protocol", link.protocol},
+          {"domain", link.domain},
+          {"last_error", printable(link.lastError)},
+          {"last_error_time", link.lastErrorAt == 0 ? json::value() : json::value(isoTime(link.lastErrorAt))},
+          {"pending_removals", textsOf(link.pendingRemovals)},
+          {"backlog", link.backlog},
+          {"retiring", link.retiring}};
+}
+
+json::object routeOf(const RouteStatus& route) {
+  const auto wholeOf = [](double number) { return json::value(std::llround(number)); };
+  return {{"mapping", route.mapping},
+          {"from", route.from},
+          {"to", route.to},
+          {"depth", route.depth},
+          {"bytes", route.bytes},
+          {"note", printable(route.note)},
+          {"name", route.name},
+          {"topic", route.topic},
+          {"paused", route.paused},
+          {"configured", route.configured},
+          {"delivered", route.flow.delivered},
+          {"dead_lettered", route.flow.deadLettered},
+          {"rate", wholeOf(route.flow.rate)},
+          {"oldest_age_seconds", route.oldestAgeSeconds ? wholeOf(*route.oldestAgeSeconds) : json::value()}};
+}
+
+}  // namespace
+
+std::string isoTime(std::int64_t milliseconds) {
+  const std::time_t seconds = milliseconds / 1000;
+  std::tm parts{};
+  if (gmtime_r(&seconds, &parts) == nullptr) return "";
+  std::array<char, 40> text{};
+  const size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
+  return fmt::format("{}.{:03}Z", std::string_view(text.data(), size), milliseconds % 1000);
 }
 
 json::object messageOf(const Consumers::Found& found) {
@@ -90,41 +144,11 @@ json::object messageOf(const Consumers::Found& found) {
   return object;
 }
 
-json::object countersOf(const Status& status) {
-  const Counters& counters = status.counters;
-  json::object dropped;
-  for (size_t reason = 0; reason < dropNames.size(); ++reason)
-    dropped[dropNames.at(reason)] = counters.dropped.at(reason);
-  return {{"recovered", counters.recovered},
-          {"received", counters.received},
-          {"extra_copies", counters.extraCopies},
-          {"delivered", counters.delivered},
-          {"queued", status.queued},
-          {"dead_lettered", counters.deadLettered},
-          {"dropped", std::move(dropped)}};
-}
-
-}  // namespace
-
 std::string statusJson(const Status& status) {
   json::array links;
-  for (const LinkStatus& link : status.links) {
-    json::array notices;
-    for (const std::string& notice : link.notices) notices.emplace_back(printable(notice));
-    links.push_back(json::object{{"name", link.name},
-                                 {"state", link.state},
-                                 {"error", printable(link.error)},
-                                 {"notices", std::move(notices)}});
-  }
+  for (const LinkStatus& link : status.links) links.push_back(linkOf(link));
   json::array routes;
-  for (const RouteStatus& route : status.routes) {
-    routes.push_back(json::object{{"mapping", route.mapping},
-                                  {"from", route.from},
-                                  {"to", route.to},
-                                  {"depth", route.depth},
-                                  {"bytes", route.bytes},
-                                  {"note", printable(route.note)}});
-  }
+  for (const RouteStatus& route : status.routes) routes.push_back(routeOf(route));
   json::array queues;
   for (const QueueStatus& queue : status.queues)
     queues.push_back(json::object{{"name", queue.name}, {"depth", queue.depth}});
@@ -134,7 +158,11 @@ std::string statusJson(const Status& status) {
                                       {"routes", std::move(routes)},
                                       {"queues", std::move(queues)},
                                       {"counters", countersOf(status)},
-                                      {"store_bytes", status.storeBytes}});
+                                      {"store_bytes", status.storeBytes},
+                                      {"store_full", status.storeFull},
+                                      {"reload_refused", status.reloadRefused},
+                                      {"clients", status.clients},
+                                      {"uptime_seconds", status.uptimeSeconds}});
 }
 
 std::string messagesJson(const Consumers::Got& got) {

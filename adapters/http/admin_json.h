@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/json/object.hpp>
+
 #include <string>
 #include <vector>
 
@@ -9,6 +11,8 @@
 // The JSON of the admin API. Its field names are a released interface.
 namespace topicbridge::http {
 
+std::string isoTime(std::int64_t milliseconds);
+boost::json::object messageOf(const Consumers::Found& found);
 std::string statusJson(const Status& status);
 std::string messagesJson(const Consumers::Got& got);
 

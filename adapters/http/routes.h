@@ -4,7 +4,7 @@
 
 #include "adapters/http/call.h"
 
-// The routes of the HTTP API. config/openapi.yaml describes them.
+// The routes of the HTTP API. docs/openapi.yaml describes them.
 namespace topicbridge::http {
 
 inline constexpr size_t maxLinesPerRequest = 10'000;
@@ -14,5 +14,8 @@ std::vector<ApiRoute> producerRoutes();
 std::vector<ApiRoute> consumerRoutes();
 // Users and their own subscriptions.
 std::vector<ApiRoute> accountRoutes();
+// Pausing, retiring and tracing.
+std::vector<ApiRoute> operatorRoutes();
+std::vector<ApiRoute> deadLetterRoutes();
 
 }  // namespace topicbridge::http

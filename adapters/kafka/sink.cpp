@@ -35,7 +35,12 @@ class KafkaSink : public Sink {
 
   void close(Task closed) override {
     cancelled_ = true;
-    loop_.post(std::move(closed));
+    healthCheck_.cancel();
+    // Ending a producer can block.
+    thread_.post([this, closed = std::move(closed)] {
+      producer_.reset();
+      loop_.post(closed);
+    });
   }
 
  private:
@@ -84,7 +89,7 @@ class KafkaSink : public Sink {
     busy_ = false;
     if (!waiting_.empty()) sendWaiting();
     for (Job& job : sent) job.done(std::move(job.outcomes));
-    if (busy_) return;
+    if (busy_ || cancelled_) return;
     healthCheck_.start(std::chrono::seconds(1), [this] {
       run(
           [this] {

@@ -19,6 +19,10 @@ class KafkaSource : public Source {
   KafkaSource& operator=(const KafkaSource&) = delete;
 
   void connect() override {
+    if (retired_) {
+      forgetPositions();
+      return;
+    }
     const auto exchange = std::make_shared<Exchange>(context_.plan, context_.link, inlet_.recall());
     exchange_ = exchange;
     if (context_.plan.routesFrom(context_.link).empty()) {
@@ -41,6 +45,12 @@ class KafkaSource : public Source {
 
   void heldChanged() override {
     if (!inlet_.held()) context_.loop.post([this] { deliver(); });
+  }
+
+  // What it has not read stays in Kafka.
+  void retire() override {
+    retired_ = true;
+    cancel();
   }
 
   void close(Task closed) override {
@@ -67,6 +77,11 @@ class KafkaSource : public Source {
             }};
   }
 
+  void forgetPositions() {
+    for (const auto& [key, value] : inlet_.recall()) inlet_.remember(key, std::nullopt);
+    joined();
+  }
+
   void savePositions() {
     const std::lock_guard lock(exchange_->mutex);
     for (auto& [key, value] : exchange_->positions.takeChanges()) inlet_.remember(key, std::move(value));
@@ -80,7 +95,8 @@ class KafkaSource : public Source {
 
   // Stops at the very record that fills a queue. The rest wait here, and more are not fetched.
   void deliver() {
-    if (waiting_.empty() || inlet_.held()) return;
+    // Once it is closing, the routes may no longer be those that its positions are for.
+    if (waiting_.empty() || inlet_.held() || closed_) return;
     std::map<Partition, Offset> reached;
     size_t finished = 0;
     for (; !waiting_.empty() && deliverFirst(reached); ++finished) {
@@ -128,6 +144,8 @@ class KafkaSource : public Source {
     exchange_.reset();
     if (closed_) {
       std::exchange(closed_, nullptr)();
+    } else if (retired_) {
+      forgetPositions();
     } else {
       observer_.down(cause);
     }
@@ -140,11 +158,16 @@ class KafkaSource : public Source {
   std::shared_ptr<Exchange> exchange_;  // Of the consumer that is running.
   std::deque<std::shared_ptr<Records>> waiting_;
   size_t next_ = 0;  // In the first of them.
+  bool retired_ = false;
   Task closed_;
   Worker thread_{"kafka-receive"};  // Last, so that it ends first.
 };
 
 }  // namespace
+
+std::set<std::string> subscriptionsOf(const Plan& plan, size_t link) {
+  return Positions(plan, link, {}).subscriptions();
+}
 
 std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {
   return std::make_unique<KafkaSource>(context, observer, inlet);

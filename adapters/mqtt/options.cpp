@@ -79,6 +79,7 @@ void configure(Section& section, LinkConfig& link) {
                        .properties = five,
                        .retained = true,
                        .hidesRetainFlag = !five,
+                       .exclusiveIds = true,
                        .addressFault = topicFault};
 }
 

@@ -62,6 +62,8 @@ class MqttSink : public Sink, private Dialer {
     if (jobs_.front().unanswered == 0) context().loop.post([this] { finishJobs(); });
   }
 
+  [[nodiscard]] std::uint64_t progress() const override { return confirmed_; }
+
   void close(Task closed) override {
     if (active()) {
       closed_ = std::move(closed);
@@ -145,6 +147,7 @@ class MqttSink : public Sink, private Dialer {
     Outcome& outcome = job->outcomes[ticket.index];
     if (code < firstFailureCode) {
       outcome.kind = Kind::confirmed;
+      ++confirmed_;
     } else if (isTemporary(code)) {
       outcome = {Kind::tryAgain, "the broker refuses messages for now: " + reasonText(code)};
       refusing_ = true;
@@ -189,6 +192,7 @@ class MqttSink : public Sink, private Dialer {
   size_t firstUnsent_ = 0;
   std::deque<Ticket> tickets_;
   std::uint64_t firstTicket_ = 0;
+  std::uint64_t confirmed_ = 0;
   bool refusing_ = false;  // One message must be sent again, so no later one may pass it.
   Task closed_;
   Arena arena_;

@@ -7,12 +7,16 @@
 #include "adapters/mqtt/reasons.h"
 #include "adapters/mqtt/snapshot.h"
 #include "adapters/mqtt/subscribing.h"
+#include "bridge/filters.h"
 #include "mappings/text.h"
 
 namespace topicbridge::mqtt {
 namespace {
 
 constexpr std::chrono::seconds refusalRetry{5};
+// A broker that still has messages for a session does not keep it waiting this long.
+constexpr std::chrono::milliseconds quietTime{700};
+constexpr std::string_view hiddenPrefix = "$";
 
 // The notes. A filter is noted before the broker hears of it, so that no crash can orphan it.
 const std::string filterPrefix = "filter/";
@@ -30,9 +34,10 @@ class MqttSource : public Source, private Dialer {
         inlet_(inlet),
         version_(optionsOf(context.config()).version),
         qos_(optionsOf(context.config()).qos),
-        wanted_(filtersOfRoutes(context.plan, context.plan.routesFrom(context.link))),
+        wanted_(filtersOfLink(context.plan, context.link)),
         snapshot_(context, inlet),
-        retry_(context.loop) {
+        retry_(context.loop),
+        quiet_(context.loop) {
     auto notes = inlet.recall();
     for (const auto& [key, value] : notes) {
       if (key.starts_with(filterPrefix))
@@ -58,30 +63,50 @@ class MqttSource : public Source, private Dialer {
     inlet_.remember(clientIdNote, clientId_);
     inlet_.remember(unsureNote, "");
     inlet_.whenStored([this] {
-      if (phase_ == Phase::connecting) dial(clientId_, !wanted_.empty());
+      if (phase_ == Phase::connecting) dial(clientId_, keepsSession());
     });
   }
 
   // A driver that cannot pause acknowledges whatever it reads, so it leaves the messages in the broker's
   // session.
   void heldChanged() override {
-    if (active() && client().canPause()) {
+    if (active() && client().canPause() && phase_ != Phase::holding) {
       client().resume();
     } else if (inlet_.held() && phase_ == Phase::receiving) {
-      phase_ = Phase::holding;
-      hangUp();
+      startOver();
     } else if (!inlet_.held() && phase_ == Phase::holding && !active()) {
       connect();
     }
   }
 
-  void replay(const std::vector<size_t>& routes, const Snapshot::Done& done) override {
-    snapshot_.take(clientIdOf(context().config(), clientId_, "-ret"), filtersOfRoutes(context().plan, routes),
+  void replay(const std::vector<Pattern>& patterns, const Snapshot::Done& done) override {
+    snapshot_.take(clientIdOf(context().config(), clientId_, "-ret"), filtersFor(patterns, hiddenPrefix),
                    done);
+  }
+
+  // A session begins and ends only with a connection.
+  bool follow(const Plan& plan, size_t link) override {
+    std::set<std::string> wanted = filtersOfLink(plan, link);
+    if (wanted.empty() != wanted_.empty()) return false;
+    want(std::move(wanted));
+    return true;
+  }
+
+  [[nodiscard]] bool isInStep() const override {
+    return !reconciling_ && (phase_ != Phase::holding || asked_ == wanted_);
+  }
+
+  void retire() override {
+    if (wanted_.empty()) return;
+    emptying_ = !noted_.empty();
+    want({});
+    if (!emptying_ && active()) startOver();
   }
 
   void close(Task closed) override {
     phase_ = Phase::closed;
+    quiet_.cancel();
+    retry_.cancel();
     hangUp();
     snapshot_.close([this, closed = std::move(closed)] {
       closed_ = closed;
@@ -92,6 +117,19 @@ class MqttSource : public Source, private Dialer {
  private:
   enum class Phase : std::uint8_t { idle, connecting, receiving, holding, closed };
 
+  [[nodiscard]] bool keepsSession() const { return !wanted_.empty() || emptying_; }
+
+  void want(std::set<std::string> wanted) {
+    wanted_ = std::move(wanted);
+    if (phase_ == Phase::receiving && asked_ != wanted_) reconcile();
+  }
+
+  // Connects again, as soon as the source is not held.
+  void startOver() {
+    phase_ = Phase::holding;
+    hangUp();
+  }
+
   void note(const std::string& filter, bool subscribed) {
     noted_[filter] = subscribed;
     inlet_.remember(filterPrefix + filter, subscribed ? std::to_string(qos_) : "");
@@ -100,10 +138,11 @@ class MqttSource : public Source, private Dialer {
   void forget(const std::string& filter) {
     inlet_.remember(filterPrefix + filter, std::nullopt);
     noted_.erase(filter);
+    observer_.notice(filterPrefix + filter, std::nullopt);
   }
 
   void greeted(const Greeting& greeting) override {
-    if (wanted_.empty()) {
+    if (!keepsSession()) {
       endSession();
       return;
     }
@@ -112,12 +151,46 @@ class MqttSource : public Source, private Dialer {
     if (lost && !broker_.empty()) inlet_.sessionLost();
     const bool trusted = greeting.sessionPresent && !unsure_ && broker_ == where();
     unsure_ = true;
-    for (const std::string& filter : wanted_) noted_.emplace(filter, false);
     for (const auto& [filter, subscribed] : noted_) {
-      if (!trusted || !subscribed || !wanted_.contains(filter)) note(filter, false);
+      if (!trusted && subscribed) note(filter, false);
+    }
+    reconcile();
+  }
+
+  // Takes the broker's subscriptions to those that are wanted, one round at a time.
+  void reconcile() {
+    if (std::exchange(reconciling_, true)) return;
+    asked_ = wanted_;
+    for (const std::string& filter : asked_) {
+      if (!noted_.contains(filter)) note(filter, false);
+    }
+    for (const auto& [filter, subscribed] : noted_) {
+      if (subscribed && !asked_.contains(filter)) note(filter, false);
     }
     inlet_.whenStored([this, connection = connection_] {
       if (connection == connection_ && !hangingUp()) subscribe();
+    });
+  }
+
+  void retryLater() {
+    retry_.start(refusalRetry, [this] {
+      if (phase_ == Phase::receiving) reconcile();
+    });
+  }
+
+  // What the broker had queued before it removed the subscriptions comes first.
+  void endSessionWhenQuiet() {
+    heard_ = false;
+    quiet_.start(quietTime, [this] {
+      inlet_.whenStored([this, connection = connection_] {
+        if (connection != connection_ || phase_ != Phase::receiving) return;
+        if (heard_ || inlet_.held()) {
+          endSessionWhenQuiet();
+          return;
+        }
+        emptying_ = false;
+        startOver();
+      });
     });
   }
 
@@ -132,7 +205,7 @@ class MqttSource : public Source, private Dialer {
   // New filters come before old ones go, so that a changed pattern misses nothing.
   void subscribe() {
     std::vector<std::string> missing;
-    for (const std::string& filter : wanted_) {
+    for (const std::string& filter : asked_) {
       if (!noted_[filter]) missing.push_back(filter);
     }
     subscribeAll(client(), missing, qos_, Client::Retained::keepFlag, [this](const CodeOfFilter& codes) {
@@ -147,9 +220,7 @@ class MqttSource : public Source, private Dialer {
       notice = {Notice::Weight::unready,
                 fmt::format("the broker refused the subscription to {}: {}; let this user subscribe to it",
                             inQuotes(filter), reasonText(code))};
-      retry_.start(refusalRetry, [this] {
-        if (phase_ == Phase::receiving) subscribe();
-      });
+      retryLater();
     } else {
       note(filter, true);
     }
@@ -164,18 +235,28 @@ class MqttSource : public Source, private Dialer {
   void unsubscribe() {
     std::vector<std::string> unwanted;
     for (const auto& [filter, subscribed] : noted_) {
-      if (!wanted_.contains(filter)) unwanted.push_back(filter);
+      if (!asked_.contains(filter)) unwanted.push_back(filter);
     }
     unsubscribeAll(client(), unwanted, [this](const CodeOfFilter& codes) {
       for (const auto& [filter, code] : codes) {
-        if (code < firstFailureCode) forget(filter);
+        code < firstFailureCode ? forget(filter) : retryLater();
       }
       subscribed();
     });
   }
 
   void subscribed() {
-    if (phase_ != Phase::connecting) return;
+    reconciling_ = false;
+    if (hangingUp()) return;
+    if (asked_ != wanted_) {
+      reconcile();
+      return;
+    }
+    if (emptying_) endSessionWhenQuiet();
+    if (phase_ != Phase::connecting) {
+      observer_.changed();
+      return;
+    }
     phase_ = Phase::receiving;
     unsure_ = false;
     broker_ = where();
@@ -186,6 +267,7 @@ class MqttSource : public Source, private Dialer {
   }
 
   void received(Message& message) override {
+    heard_ = true;
     // In MQTT 3 the flag marks what a SUBSCRIBE replays, which is the snapshot's business.
     if (message.retain && version_ != Version::v5) return;
     arena_.clear();
@@ -202,11 +284,19 @@ class MqttSource : public Source, private Dialer {
                                       "for each message; set `driver: pipelined` on this link"});
   }
 
-  void receivedAll(const Task& acknowledge) override { inlet_.whenStored(acknowledge); }
+  void receivedAll(const Task& acknowledge) override {
+    // A broker that waits for these acknowledgements is not quiet.
+    inlet_.whenStored(!emptying_ ? acknowledge : Task([this, acknowledge] {
+      heard_ = true;
+      acknowledge();
+    }));
+  }
 
   void disconnected(const Ending& ending) override {
     ++connection_;
+    reconciling_ = false;
     retry_.cancel();
+    quiet_.cancel();
     if (phase_ == Phase::connecting && ending.reachedBroker) unsure_ = true;
     if (closed_) {
       std::exchange(closed_, nullptr)();
@@ -223,6 +313,10 @@ class MqttSource : public Source, private Dialer {
   Version version_;
   int qos_;
   std::set<std::string> wanted_;
+  std::set<std::string> asked_;  // What was wanted when the last round began.
+  bool reconciling_ = false;
+  bool emptying_ = false;  // It is being retired, and the session may still hold messages.
+  bool heard_ = false;
   std::map<std::string, bool> noted_;  // Each filter that the broker may have, and whether it surely does.
   std::string clientId_;
   std::string broker_;  // Where the subscriptions were last made.
@@ -231,11 +325,18 @@ class MqttSource : public Source, private Dialer {
   size_t connection_ = 0;
   Snapshot snapshot_;
   Timer retry_;
+  Timer quiet_;
   Task closed_;
   Arena arena_;
 };
 
 }  // namespace
+
+std::set<std::string> filtersOfLink(const Plan& plan, size_t link) {
+  std::vector<Pattern> patterns;
+  for (const size_t route : plan.routesFrom(link)) patterns.push_back(plan.routes[route].renaming.from());
+  return filtersFor(patterns, hiddenPrefix);
+}
 
 std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {
   return std::make_unique<MqttSource>(context, observer, inlet);

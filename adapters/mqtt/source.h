@@ -6,5 +6,6 @@ namespace topicbridge::mqtt {
 
 // Receives on a persistent session, whose subscriptions it keeps equal to the routes'.
 std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet);
+std::set<std::string> filtersOfLink(const Plan& plan, size_t link);
 
 }  // namespace topicbridge::mqtt

@@ -1,7 +1,5 @@
 #include "adapters/mqtt/subscribing.h"
 
-#include "bridge/filters.h"
-
 namespace topicbridge::mqtt {
 namespace {
 
@@ -29,13 +27,6 @@ void sendMore(const std::shared_ptr<Progress>& progress) {
 void run(Progress work) { sendMore(std::make_shared<Progress>(std::move(work))); }
 
 }  // namespace
-
-std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t>& routes) {
-  std::vector<Pattern> patterns;
-  patterns.reserve(routes.size());
-  for (const size_t route : routes) patterns.push_back(plan.routes[route].renaming.from());
-  return filtersFor(patterns, "$");
-}
 
 void subscribeAll(Client& client, std::vector<std::string> filters, int qos, Client::Retained retained,
                   std::function<void(const CodeOfFilter&)> done) {

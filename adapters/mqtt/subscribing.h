@@ -2,16 +2,12 @@
 
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "adapters/mqtt/client.h"
-#include "mappings/plan.h"
 
 namespace topicbridge::mqtt {
-
-std::set<std::string> filtersOfRoutes(const Plan& plan, const std::vector<size_t>& routes);
 
 using CodeOfFilter = std::map<std::string, std::uint8_t>;
 

@@ -180,6 +180,10 @@ std::unique_ptr<Transport> makeSocketTransport(Loop& loop, const Endpoint& endpo
   return std::make_unique<SocketTransport>(loop, endpoint, tls);
 }
 
+std::string clientTlsFault(const TlsConfig& tls) {
+  return tls::prepareClient(asio::ssl::context(asio::ssl::context::tls_client).native_handle(), tls);
+}
+
 struct Listener::Parts {
   Loop& loop;
   Accepted accepted;

@@ -38,6 +38,9 @@ inline constexpr const char* closedByServer = "the server closed it";
 std::unique_ptr<Transport> makeSocketTransport(Loop& loop, const Endpoint& endpoint,
                                                const std::optional<TlsConfig>& tls);
 
+// Why a client could not use those files, or nothing.
+std::string clientTlsFault(const TlsConfig& tls);
+
 // Accepts connections on the loop.
 class Listener {
  public:

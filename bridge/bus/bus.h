@@ -48,6 +48,7 @@ class Bus : public Router::BusRules {
   Dispatcher dispatcher;
   Temporaries temporaries;
   FanOut fanOut;
+  size_t clients = 0;  // Applications that are connected.
 
  private:
   void replaySome(const std::string& name, const std::string& from);

@@ -206,7 +206,7 @@ void Consumers::moveAside(LocalQueue& queue, const Ticket& ticket, std::string r
     return;
   }
   const Item item = queues_.read(ticket.slot);
-  const Copy copy = decodeCopy(item.copy());
+  Copy copy = decodeCopy(item.copy());
   queue.uncommitted.erase(ticket.slot.sequence);
   queues_.settle(ticket);
   queues_.addMessage(item.message());
@@ -224,6 +224,7 @@ void Consumers::moveAside(LocalQueue& queue, const Ticket& ticket, std::string r
   } catch (const Refusal& refusal) {
     reason += fmt::format(", and its BOQNAME cannot take it: {}", refusal.what());
   }
+  copy.resumption = {.from = Resumption::From::busQueue, .address = queue.name()};
   deadLetters_.addFromBus(copy, reason);
 }
 

@@ -130,10 +130,15 @@ void FanOut::place(const Stamp& stamp) {
 void FanOut::deadLetter(const Target& target, const Refusal& refusal) {
   std::string reason = refusal.what();
   if (target.subscription != nullptr) reason += ", for subscription " + inQuotes(target.subscription->name());
+  Copy copy = target.way.copy;
+  copy.resumption = {.from = Resumption::From::busQueue,
+                     .address = target.subscription != nullptr
+                                    ? std::string_view(target.subscription->destination)
+                                    : copy.address.value_or(message_->address)};
   if (const QueueDefinition* const route = target.way.route) {
-    parts_.deadLetters.add(*route, target.way.copy, reason);
+    parts_.deadLetters.add(*route, copy, reason);
   } else {
-    parts_.deadLetters.addFromBus(target.way.copy, reason);
+    parts_.deadLetters.addFromBus(copy, reason);
   }
 }
 

@@ -54,6 +54,7 @@ class FanOut {
   [[nodiscard]] const std::vector<Target>& targets() const { return targets_; }
   // Whether place() will add a copy, and so needs the message to have been added to the queues.
   [[nodiscard]] bool addsCopies() const;
+  [[nodiscard]] bool isDropped(const Target& target) const;
   [[nodiscard]] bool retains() const { return !retaining_.empty(); }
   // Each target ends as queued, dead-lettered or dropped.
   void place(const Stamp& stamp);
@@ -63,7 +64,6 @@ class FanOut {
   [[nodiscard]] bool reaches(const Subscription& subscription) const;
   void consider(const Way& way, Subscription& subscription);
   void aim(Target& target, std::string_view queue);
-  [[nodiscard]] bool isDropped(const Target& target) const;
   void deadLetter(const Target& target, const Refusal& refusal);
 
   Parts parts_;

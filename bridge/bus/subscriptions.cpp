@@ -113,6 +113,7 @@ void Subscriptions::resolveLink(Definition& definition) const {
   }
   if (link->name == busName) return;
   std::string fault = link->capabilities.fixedAddressFault(definition["DEST"]);
+  if (plan_.isRetiring(link - plan_.links.begin())) fault = fmt::format("link {} is retired", link->name);
   if (definition["DESTCLAS"] == "MANAGED") fault = "a managed queue cannot be on a link";
   if (!fault.empty())
     throw Refusal(Reason::invalidDestination, fault, "give DEST, a queue or topic of that link");
@@ -178,10 +179,16 @@ Subscription& Subscriptions::place(Subscription subscription) {
   const std::string bus(busName);
   placed.forwarding =
       &queues_.open({fmt::format("{}:{}>{}", forwardingName, bus, link), forwardingName, bus, link});
-  const auto declared = std::ranges::find(plan_.links, link, &LinkConfig::name);
-  if (declared != plan_.links.end()) placed.link = declared - plan_.links.begin();
-  if (forwarding_.insert(placed.forwarding).second && onForwarding) onForwarding(*placed.forwarding);
+  placed.link = plan_.find(link);
+  if (placed.forwarding->forwarders++ == 0 && onForwarding) onForwarding(*placed.forwarding);
   return placed;
+}
+
+void Subscriptions::relink() {
+  for (auto& [name, subscription] : byName_) {
+    if (subscription.forwarding != nullptr)
+      subscription.link = plan_.find(subscription.forwarding->definition.to);
+  }
 }
 
 void Subscriptions::unplace(Subscription& subscription) {
@@ -189,7 +196,9 @@ void Subscriptions::unplace(Subscription& subscription) {
   byId_.erase(subscription.treeId);
   expiring_.erase({subscription.expiresAt, subscription.name()});
   --countOfUser_[subscription.user];
-  if (subscription.forwarding == nullptr) {
+  if (subscription.forwarding != nullptr) {
+    --subscription.forwarding->forwarders;
+  } else {
     LocalQueue& queue = *localQueues_.find(subscription.destination);
     --queue.subscriptions;
     if (subscription.managed()) queue.owner.clear();

@@ -38,9 +38,10 @@ class Subscriptions {
   // Call about once a second. Returns whether any was due.
   bool expire();
 
-  // The queues of DESTQMGR. `onForwarding` is told of one before it is first used.
-  [[nodiscard]] const std::set<const Queue*>& forwardingQueues() const { return forwarding_; }
-  std::function<void(Queue&)> onForwarding;
+  // The plan has changed.
+  void relink();
+  // Told of a queue of DESTQMGR when it gets its first subscription.
+  std::function<void(const Queue&)> onForwarding;
 
  private:
   void keepOrSetTopics(Definition& definition, const Subscription* old) const;
@@ -62,7 +63,6 @@ class Subscriptions {
   TopicTree::Id lastId_ = 0;
   std::set<std::pair<std::int64_t, std::string>> expiring_;
   std::map<std::string, size_t> countOfUser_;
-  std::set<const Queue*> forwarding_;
   std::vector<TopicTree::Id> matchedIds_;
   std::vector<Subscription*> matched_;
 };

@@ -51,6 +51,7 @@ Refusal inUse(const Subscription& subscription, const char* why, const char* fix
 }  // namespace
 
 BusClient::~BusClient() {
+  --bus_.clients;
   while (!temporaries_.empty()) removeTemporary(std::string(*temporaries_.begin()));
 }
 

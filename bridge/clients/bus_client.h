@@ -23,7 +23,9 @@ class BusClient {
     bool noLocal = false;
   };
 
-  BusClient(Bus& bus, Application application) : bus_(bus), application_(std::move(application)) {}
+  BusClient(Bus& bus, Application application) : bus_(bus), application_(std::move(application)) {
+    ++bus.clients;
+  }
   ~BusClient();
   BusClient(const BusClient&) = delete;
   BusClient& operator=(const BusClient&) = delete;

@@ -153,6 +153,7 @@ void Queues::seal() {
   if (std::exchange(fillingIsIndexed_, false))
     index_.add(filling_,
                [this](const Row::Entry& entry) { return queues_[entry.queue]->definition.indexed; });
+  timeline_.add(filling_.id(), fillingSince_);
   // A copy has no spare room, and leaves the buffers for the next row. A large message is not worth copying.
   const bool large = filling_.data().size() > rowBytes;
   store_.addRow(large ? std::make_shared<const Row>(std::exchange(filling_, {}))
@@ -175,6 +176,7 @@ void Queues::addCopy(Queue& queue, const Copy& copy) {
   if (queue.depth == 0) queue.head = lastSequence_;
   scratch_.clear();
   encodeCopy(copy, scratch_);
+  if (filling_.entries().empty()) fillingSince_ = Timeline::now();
   filling_.addEntry(++lastSequence_, queue.id, scratch_);
   queue.tail = lastSequence_;
   fillingIsIndexed_ = fillingIsIndexed_ || queue.definition.indexed;

@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "bridge/counters.h"
 #include "bridge/store/queue_index.h"
 #include "bridge/store/record.h"
 #include "bridge/store/store.h"
+#include "bridge/store/timeline.h"
 #include "bridge/string_map.h"
 #include "mappings/config.h"
 
@@ -41,6 +43,13 @@ struct Queue {
   std::uint64_t bytes = 0;
   std::uint64_t totalDepth = 0;  // With its children; the limits apply to these two.
   std::uint64_t totalBytes = 0;
+  Sequence front = 0;  // Its oldest entry, if this is above the head.
+
+  // Of a route's queue.
+  bool planned = false;   // A mapping feeds it.
+  size_t forwarders = 0;  // So do that many subscriptions of the bus.
+  bool paused = false;
+  Flow flow;
 
   Queue& root() { return parent == nullptr ? *this : *parent; }
   [[nodiscard]] bool full() const { return totalDepth >= limits.maxDepth || totalBytes >= limits.maxBytes; }
@@ -106,6 +115,7 @@ class Queues {
   // Rewrites rows that a few stragglers have kept alive since before `cutoff`, while the disk keeps up.
   void compact(Clock::time_point cutoff);
 
+  [[nodiscard]] const Timeline& timeline() const { return timeline_; }
   Store& store() { return store_; }
 
  private:
@@ -126,6 +136,8 @@ class Queues {
   StringMap<Queue*> byName_;
   Sequence lastSequence_ = 0;
   Row filling_;
+  Timeline timeline_{store_};
+  Timeline::Time fillingSince_;
   std::string scratch_;
   std::vector<bool> movedPages_;
   RowPtr touched_;  // The row that was settled from last, and is yet to be reviewed.

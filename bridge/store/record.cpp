@@ -119,8 +119,9 @@ Message decodeHead(std::string_view bytes) {
 }
 
 void encodeCopy(const Copy& copy, std::string& out) {
-  putNumber(out, presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
-                          copy.published, copy.types, copy.placement, copy.rfh2, copy.charset));
+  putNumber(out,
+            presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
+                     copy.published, copy.types, copy.placement, copy.rfh2, copy.charset, copy.resumption));
   put(out, copy.address);
   put(out, copy.topic);
   put(out, copy.replyTo);
@@ -135,6 +136,11 @@ void encodeCopy(const Copy& copy, std::string& out) {
     put(out, copy.placement->at);
   }
   put(out, copy.charset);
+  if (const auto& resumption = copy.resumption) {
+    putNumber(out, (2 * static_cast<unsigned>(resumption->from)) + (resumption->atQueue ? 1 : 0));
+    putText(out, resumption->address);
+    putText(out, resumption->topic);
+  }
 }
 
 Copy decodeCopy(std::string_view bytes) {
@@ -150,6 +156,11 @@ Copy decodeCopy(std::string_view bytes) {
   if (reader.flag()) copy.placement = {reader.priority(), static_cast<std::int64_t>(reader.number())};
   copy.rfh2 = reader.flag();
   copy.charset = reader.optionalText();
+  if (reader.flag()) {
+    const std::uint64_t kind = reader.number();
+    if (kind / 2 > static_cast<unsigned>(Resumption::From::arrival)) throw MalformedBytes();
+    copy.resumption = {static_cast<Resumption::From>(kind / 2), kind % 2 != 0, reader.text(), reader.text()};
+  }
   return copy;
 }
 

@@ -29,6 +29,16 @@ struct Failure {
   std::int64_t at = 0;
 };
 
+// Where a dead letter that never reached its route's queue is to start again.
+struct Resumption {
+  // The store holds these numbers. An arrival may take any route, and otherwise only its own.
+  enum class From : std::uint8_t { routeQueue, busQueue, route, arrival };
+  From from = From::routeQueue;
+  bool atQueue = false;
+  std::string_view address;  // The queue of the bus, or where it was read.
+  std::string_view topic;    // The one that it carried there, if any.
+};
+
 // Where a copy stands in a queue of the bus.
 struct Placement {
   unsigned priority = 0;
@@ -48,6 +58,7 @@ struct Copy {
   std::optional<Placement> placement;
   bool rfh2 = false;
   std::optional<std::string_view> charset;  // To convert its body to.
+  std::optional<Resumption> resumption;
 };
 
 void encodeCopy(const Copy& copy, std::string& out);

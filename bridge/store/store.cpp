@@ -206,6 +206,11 @@ StateEntries Store::scanSynced(const std::string& prefix, const std::string& aft
 
 bool Store::congested() const { return open_.addedBytes > maxPendingBytes; }
 
+void Store::setMaxBytes(std::uint64_t bytes) {
+  maxBytes_ = bytes;
+  judgeFullness();
+}
+
 void Store::measureDisk() {
   std::error_code unknown;
   const std::filesystem::space_info disk = std::filesystem::space(folder_, unknown);

@@ -48,6 +48,7 @@ class Store {
   [[nodiscard]] const char* fullness() const { return fullness_; }
   // Whether the disk has fallen behind, so that more changes should wait for a commit.
   [[nodiscard]] bool congested() const;
+  void setMaxBytes(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t maxBytes() const { return maxBytes_; }
   [[nodiscard]] std::uint64_t usedBytes() const { return use_.used; }
 

@@ -16,7 +16,9 @@ class FakeSource : public Source {
     loop_.post([this] { observer_.up("the test"); });
   }
   void heldChanged() override {}
-  void replay(const std::vector<size_t>& /*routes*/,
+  bool follow(const Plan& /*plan*/, size_t /*link*/) override { return true; }
+  void retire() override {}
+  void replay(const std::vector<Pattern>& /*patterns*/,
               const std::function<void(std::optional<std::string>)>& done) override {
     loop_.post([done] { done(std::nullopt); });
   }

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "adapters/amqp/listener/peer.h"
+#include "bridge/log.h"
 
 namespace topicbridge::amqp {
 namespace {
@@ -17,19 +18,36 @@ constexpr size_t maxArriving = 2000;
 class Server::Parts {
  public:
   Parts(Loop& loop, const ListenerConfig& config, Gateway& gateway) : lobby_(loop, gateway, config) {
-    for (const Endpoint& endpoint : config.endpoints) {
-      const bool secure = endpoint.scheme == "amqps";
-      const Login::Terms terms{config.anonymous,
-                               secure || endpoint.isLoopback() || config.passwordsWithoutTls};
-      const Listener& listener = listeners_.emplace_back(
-          loop, endpoint, secure ? config.tls : std::nullopt,
-          [this, terms](std::unique_ptr<Transport> transport, const std::string& address) {
-            accept(terms, std::move(transport), address);
-          });
-      const Endpoint bound{"", endpoint.host, listener.address().port};
-      urls.push_back(fmt::format("{}://{}", endpoint.scheme, bound.hostAndPort()));
-    }
+    prepare(config)();
     reviewEverySecond();
+  }
+
+  Task prepare(const ListenerConfig& config) {
+    Listener::verify(config.tls);
+    Listeners next;
+    for (const Endpoint& endpoint : config.endpoints) {
+      const std::string key = endpoint.hostAndPort();
+      const auto known = listeners_.find(key);
+      next[key] = known != listeners_.end()
+                      ? known->second
+                      : std::make_shared<Listener>(
+                            lobby_.loop, endpoint, std::nullopt,
+                            [this, key](std::unique_ptr<Transport> transport, const std::string& address) {
+                              accept(termsAt(key), std::move(transport), address);
+                            });
+    }
+    return [this, config, next] {
+      lobby_.config = config;
+      for (const Endpoint& endpoint : config.endpoints) {
+        const std::string key = endpoint.hostAndPort();
+        Listener& listener = *next.at(key);
+        listener.renew(endpoint.scheme == "amqps" ? config.tls : std::nullopt);
+        const Endpoint bound{"", endpoint.host, listener.address().port};
+        if (!listeners_.contains(key))
+          log::info("the bus listens on {}://{}", endpoint.scheme, bound.hostAndPort());
+      }
+      listeners_ = next;
+    };
   }
 
   void stop(Task stopped) {
@@ -40,14 +58,20 @@ class Server::Parts {
     lobby_.loop.post([this, stopped = std::move(stopped)] { lobby_.gateway.whenStored(stopped); });
   }
 
-  std::vector<std::string> urls;
-
  private:
+  using Listeners = std::map<std::string, std::shared_ptr<Listener>>;  // By host and port.
   struct Arrival {
     explicit Arrival(Loop& loop) : deadline(loop) {}
     std::shared_ptr<Login> login;
     Timer deadline;
   };
+
+  [[nodiscard]] Login::Terms termsAt(const std::string& key) const {
+    const ListenerConfig& config = lobby_.config;
+    const Endpoint& endpoint = *std::ranges::find(config.endpoints, key, &Endpoint::hostAndPort);
+    return {config.anonymous,
+            endpoint.scheme == "amqps" || endpoint.isLoopback() || config.passwordsWithoutTls};
+  }
 
   void accept(Login::Terms terms, std::unique_ptr<Transport> transport, const std::string& address) {
     if (arriving_.size() == maxArriving) {
@@ -87,7 +111,7 @@ class Server::Parts {
 
   Lobby lobby_;
   Timer ticker_{lobby_.loop};
-  std::list<Listener> listeners_;
+  Listeners listeners_;
   std::list<Arrival> arriving_;
   std::list<std::shared_ptr<Peer>> peers_;
 };
@@ -97,7 +121,7 @@ Server::Server(Loop& loop, const ListenerConfig& config, Gateway& gateway)
 
 Server::~Server() = default;
 
-std::vector<std::string> Server::urls() const { return parts_->urls; }
+Task Server::prepare(const ListenerConfig& config) { return parts_->prepare(config); }
 
 void Server::stop(Task stopped) { parts_->stop(std::move(stopped)); }
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "bridge/gateway.h"
 
@@ -18,7 +16,9 @@ class Server {
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
-  [[nodiscard]] std::vector<std::string> urls() const;
+  // Gives the task that makes it follow a new config; connections stay, unless they would not be let in any
+  // more. Throws Problem, and changes nothing by itself. Run or drop the task at once.
+  Task prepare(const ListenerConfig& config);
   // Closes every connection. Runs `stopped` once each client has been answered and told.
   void stop(Task stopped);
 

@@ -1,0 +1,173 @@
+#include "bridge/links.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace topicbridge {
+
+Links::Links(Core& core, Intake& intake, AdapterOf adapterOf, const Task& changed)
+    : core_(core), intake_(intake), adapterOf_(std::move(adapterOf)), changed_(changed) {
+  replan();
+}
+
+void Links::start() {
+  started_ = true;
+  for (const Link& link : links_) {
+    if (link.in) link.in->start();
+    if (link.out) link.out->start();
+  }
+}
+
+std::set<std::string> Links::subscriptionsOf(const Plan& plan, size_t link) const {
+  const Adapter adapter = adapterOf_(plan.links[link]);
+  if (!adapter.subscriptionsOf || plan.isRetiring(link)) return {};
+  return adapter.subscriptionsOf(plan, link);
+}
+
+void Links::replan() {
+  plan_ = std::make_shared<const Plan>(core_.plan);
+  std::vector<Link> old = std::exchange(links_, std::vector<Link>(plan_->bus()));
+  for (size_t index = 0; index < links_.size(); ++index) {
+    const LinkConfig& config = plan_->links[index];
+    Link& link = links_[index];
+    const auto same = std::ranges::find(old, config.name, &Link::name);
+    if (same != old.end() && same->digest == config.digest) link = std::move(*same);
+    link.name = config.name;
+    link.digest = config.digest;
+    link.wanted = subscriptionsOf(*plan_, index);
+  }
+  // Every half learns the new plan before any is touched, since each may call on the others.
+  const auto rebind = [](const Link& link) {
+    if (link.in) link.in->rebind();
+    if (link.out) link.out->rebind();
+  };
+  for (const std::vector<Link>* some : {&links_, &old}) std::ranges::for_each(*some, rebind);
+  for (const Leaving& leaving : leaving_) rebind(leaving.halves);
+
+  for (Link& link : old) dismiss(link.name, std::move(link.in), std::move(link.out));
+  for (Link& link : links_) {
+    if (link.in && !link.in->follow()) dismiss(link.name, std::move(link.in), nullptr);
+  }
+  adoptQueues();
+}
+
+void Links::adoptQueues() {
+  for (const Link& link : links_) {
+    if (link.out) link.out->adoptQueues();
+  }
+  fit();
+}
+
+void Links::fit() {
+  if (closing_) return;
+  std::vector<bool> reads(plan_->links.size());
+  std::set<std::string_view> targets;
+  for (const Route& route : plan_->routes) {
+    reads[route.from] = true;
+    targets.insert(plan_->links[route.to].name);
+  }
+  for (const Queue* queue : core_.routeQueues()) {
+    if (queue->totalDepth > 0 || queue->forwarders > 0) targets.insert(queue->definition.to);
+  }
+  for (size_t index = 0; index < links_.size(); ++index)
+    fit(index, reads[index] && !plan_->isRetiring(index), targets.contains(links_[index].name));
+}
+
+void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
+  Link& link = links_[index];
+  const LinkConfig& config = plan_->links[index];
+  // A source that has notes has something to remove at its broker.
+  const bool receives = hasRoutes || SourceNotes(core_.store, link.name).any();
+  if (!receives) dismiss(link.name, std::move(link.in), nullptr);
+  // A sink without a source has taken the client id that the source now needs.
+  const bool inTheWay = link.out && receives && !link.out->knowsOfSource() && !config.clientId.empty();
+  if (!hasWork || inTheWay) dismiss(link.name, nullptr, std::move(link.out));
+
+  link.awaited = ((receives && !link.in) || (hasWork && !link.out)) && isClosing(link.name);
+  if (link.awaited) return;
+  const LinkContext context{core_.loop, *plan_, index, core_.gateway, core_.mark, receives, plan_};
+  if (receives && !link.in) {
+    link.in = std::make_unique<Inbound>(core_, intake_, context, adapterOf_(config), changed_);
+    if (started_) link.in->start();
+  }
+  if (hasWork && !link.out) {
+    link.out = std::make_unique<Outbound>(core_, context, adapterOf_(config), changed_);
+    if (started_) link.out->start();
+  }
+}
+
+bool Links::isClosing(const std::string& name) const {
+  return std::ranges::any_of(leaving_,
+                             [&](const Leaving& one) { return !one.closed && one.halves.name == name; });
+}
+
+void Links::dismiss(const std::string& name, std::unique_ptr<Inbound> in, std::unique_ptr<Outbound> out) {
+  const auto leave = [&](Link halves) -> Task {
+    Leaving& leaving = leaving_.emplace_back(Leaving{std::move(halves)});
+    // The successor reads what this one has noted, so that must be settled first.
+    return [this, &leaving] {
+      core_.store.whenStored([this, &leaving] {
+        leaving.closed = true;
+        fit();
+        reportClosed();
+        changed_();
+      });
+    };
+  };
+  if (Inbound* const half = in.get()) half->close(leave({name, std::move(in), nullptr}));
+  if (Outbound* const half = out.get()) half->close(leave({name, nullptr, std::move(out)}));
+}
+
+void Links::close(Task closed) {
+  closing_ = true;
+  closed_ = std::move(closed);
+  for (Link& link : links_) {
+    link.awaited = true;
+    dismiss(link.name, std::move(link.in), std::move(link.out));
+  }
+  reportClosed();
+}
+
+void Links::reportClosed() {
+  if (closed_ && std::ranges::all_of(leaving_, &Leaving::closed)) std::exchange(closed_, nullptr)();
+}
+
+void Links::pump() {
+  for (const Link& link : links_) {
+    if (link.out) link.out->pump();
+  }
+}
+
+void Links::coordinate(const Replay::Others& others) {
+  const auto& domainOf = core_.plan.domainOf;
+  for (size_t index = 0; index < links_.size(); ++index) {
+    const Link& link = links_[index];
+    if (link.in) {
+      link.in->reviewHold();
+      link.in->advanceReplay(others);
+    }
+    if (!link.out) continue;
+    bool listening = true;
+    for (size_t other = 0; link.out->countsEchoes() && other < links_.size(); ++other) {
+      const Link& reader = links_[other];
+      if (domainOf[other] != domainOf[index] || core_.plan.isRetiring(other)) continue;
+      if (reader.in ? !reader.in->isListening() : reader.awaited) listening = false;
+    }
+    link.out->allowSending(listening);
+  }
+}
+
+void Links::tick() {
+  for (const Link& link : links_) {
+    if (link.in) link.in->tick();
+    if (link.out) link.out->tick();
+  }
+  // A closed half stays a little, for tasks that it has posted.
+  for (Leaving& one : leaving_) one.ticks += one.closed ? 1 : 0;
+  std::erase_if(leaving_, [](const Leaving& one) {
+    return one.ticks > 2 && !(one.halves.in && one.halves.in->awaitsStore());
+  });
+  fit();
+}
+
+}  // namespace topicbridge

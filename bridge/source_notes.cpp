@@ -1,0 +1,48 @@
+#include "bridge/source_notes.h"
+
+#include "bridge/adapter.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+const std::string sourcePrefix = "source/";
+
+}  // namespace
+
+SourceNotes::SourceNotes(Store& store, const std::string& link)
+    : store_(store), prefix_(sourcePrefix + link + "/") {}
+
+std::set<std::string> SourceNotes::links(Store& store) {
+  std::set<std::string> names;
+  for (std::string from = sourcePrefix; const auto note = store.first(from, sourcePrefix + '\xFF');) {
+    std::string_view rest = std::string_view(note->key).substr(sourcePrefix.size());
+    from = sourcePrefix + *names.emplace(takeUntil(rest, '/')).first + "/\xFF";
+  }
+  return names;
+}
+
+std::optional<std::string> SourceNotes::subscriptionIn(std::string_view key) {
+  for (const std::string_view prefix : Inlet::subscriptionNotes) {
+    if (key.starts_with(prefix)) return std::string(key.substr(prefix.size()));
+  }
+  return std::nullopt;
+}
+
+bool SourceNotes::any() const { return store_.first(prefix_, prefix_ + '\xFF').has_value(); }
+
+std::map<std::string, std::string> SourceNotes::all() const {
+  std::map<std::string, std::string> notes;
+  for (auto& [key, value] : store_.scan(prefix_)) notes[key.substr(prefix_.size())] = std::move(value);
+  return notes;
+}
+
+std::set<std::string> SourceNotes::subscriptions() const {
+  std::set<std::string> found;
+  for (const auto& [key, value] : all()) {
+    if (auto subscription = subscriptionIn(key)) found.insert(std::move(*subscription));
+  }
+  return found;
+}
+
+}  // namespace topicbridge
