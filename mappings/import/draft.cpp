@@ -1,0 +1,114 @@
+#include "mappings/import/draft.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "mappings/settings.h"
+#include "mappings/text.h"
+#include "mappings/units.h"
+
+namespace topicbridge::importing {
+namespace {
+
+std::string replaced(std::string_view text, std::string_view old, std::string_view replacement) {
+  std::string result;
+  for (size_t at = text.find(old); at != std::string_view::npos; at = text.find(old)) {
+    result.append(text.substr(0, at)).append(replacement);
+    text.remove_prefix(at + old.size());
+  }
+  return result.append(text);
+}
+
+// To a YAML 1.1 reader, the first two end a line.
+std::string withVisibleBreaks(std::string_view text) {
+  return replaced(replaced(replaced(text, "\u2028", "\\u2028"), "\u2029", "\\u2029"), "\uFEFF", "\\uFEFF");
+}
+
+std::string commentOf(std::string_view line) { return "# " + withVisibleBreaks(printable(line)); }
+
+std::string commentsOf(std::string_view lines) {
+  std::string text;
+  while (!lines.empty()) text += commentOf(takeUntil(lines, '\n')) + "\n";
+  return text;
+}
+
+// In quotes only where YAML would read something other than text.
+std::string yamlName(const std::string& name) {
+  const bool isWord = std::isalpha(static_cast<unsigned char>(name.front())) != 0;
+  return isWord && !parseFlag(name) && lowerCase(name) != "null" ? name : yamlText(name);
+}
+
+// Whether the wildcards alone might not tell the reader which syntax is meant.
+bool needsSyntax(std::string_view pattern, Syntax syntax) {
+  if (syntax == Syntax::was && pattern.ends_with("//.")) pattern.remove_suffix(3);
+  return pattern.find("//") != std::string_view::npos ||
+         pattern.find_first_of(syntax == Syntax::was ? "*+#" : "*") != std::string_view::npos ||
+         (syntax == Syntax::was && pattern.find("/.") != std::string_view::npos);
+}
+
+std::string lineOf(const DraftMapping& mapping) {
+  std::string line = fmt::format("  - {{name: {}, from: {}, to: {}, topic: {}", yamlName(mapping.name),
+                                 yamlName(mapping.from), yamlName(mapping.to), yamlText(mapping.topic));
+  if (mapping.as != mapping.topic) line += ", as: " + yamlText(mapping.as);
+  bool unclear = needsSyntax(mapping.topic, mapping.syntax) || needsSyntax(mapping.as, mapping.syntax);
+  for (const std::string& pattern : mapping.exclude) {
+    line += (&pattern == mapping.exclude.data() ? ", exclude: [" : ", ") + yamlText(pattern);
+    unclear = unclear || needsSyntax(pattern, mapping.syntax);
+  }
+  if (!mapping.exclude.empty()) line += "]";
+  if (unclear) line += mapping.syntax == Syntax::was ? ", syntax: was" : ", syntax: mq";
+  if (mapping.bidirectional) line += ", bidirectional: true";
+  return fmt::format("{}}} {}\n", line, commentOf(mapping.comment));
+}
+
+}  // namespace
+
+std::string yamlText(std::string_view text) {
+  const std::string escaped = replaced(replaced(replaced(text, "\\", "\\\\"), "\"", "\\\""), "${", "$${");
+  return '"' + withVisibleBreaks(escaped) + '"';
+}
+
+std::string Names::take(std::string_view wanted, std::string_view fallback) {
+  constexpr size_t longestStem = 90;  // Leaves room for a number.
+  std::string stem(wanted);
+  if (!isName(stem) || isTaken(stem)) {
+    stem.clear();
+    for (const char c : wanted) {
+      if (stem.size() == longestStem) break;
+      const char legal = isName({&c, 1}) ? c : '-';
+      if (legal != '-' || (!stem.empty() && stem.back() != '-')) stem += legal;
+    }
+    if (stem.ends_with('-')) stem.pop_back();
+    if (stem.empty()) stem = fallback;
+  }
+  std::string name = stem;
+  while (isTaken(name)) name = fmt::format("{}-{}", stem, ++uses_[stem]);
+  uses_[name] = 1;
+  return name;
+}
+
+std::string wordsOf(const Pattern& pattern) {
+  std::string words;
+  for (const Level& level : pattern.levels()) {
+    if (!level.text.empty()) words += (words.empty() ? "" : "-") + level.text;
+  }
+  return words.empty() ? "all" : words;
+}
+
+std::string yamlOf(const Draft& draft, const Diagnostics& diagnostics) {
+  std::string text = commentsOf(draft.heading);
+  if (diagnostics.warnings() > 0) text += "#\n" + commentsOf(diagnostics.report());
+  text += "\n";
+  for (const std::string& line : draft.settings) text += line + "\n";
+  text += "links:\n";
+  for (const DraftLink& link : draft.links) {
+    text += fmt::format("  {}: {}\n", yamlName(link.name), commentOf(link.comment));
+    for (const std::string& line : link.lines) text += "    " + line + "\n";
+  }
+  text += draft.mappings.empty() ? "\nmappings: []\n" : "\nmappings:\n";
+  for (const DraftMapping& mapping : draft.mappings) text += lineOf(mapping);
+  return text;
+}
+
+}  // namespace topicbridge::importing

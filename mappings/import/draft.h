@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mappings/diagnostics.h"
+#include "mappings/pattern.h"
+
+// A config that is to be printed.
+namespace topicbridge::importing {
+
+// A YAML value that the config's reader takes for exactly this text, which must be plain.
+std::string yamlText(std::string_view text);
+
+// Hands out legal names, each once.
+class Names {
+ public:
+  // `wanted` itself, if that is legal and free.
+  std::string take(std::string_view wanted, std::string_view fallback);
+  [[nodiscard]] bool isTaken(const std::string& name) const { return uses_.contains(name); }
+
+ private:
+  std::map<std::string, size_t> uses_;
+};
+
+// The words of a pattern, as part of a name.
+std::string wordsOf(const Pattern& pattern);
+
+struct DraftLink {
+  std::string name;
+  std::string comment;
+  std::vector<std::string> lines;  // YAML, without the link's own indent.
+};
+
+struct DraftMapping {
+  std::string name;
+  std::string from;
+  std::string to;
+  std::string topic;
+  std::string as;
+  std::vector<std::string> exclude;
+  Syntax syntax = Syntax::mq;
+  bool bidirectional = false;
+  std::string comment;
+};
+
+struct Draft {
+  std::string heading;                // A comment.
+  std::vector<std::string> settings;  // YAML, before the links.
+  std::vector<DraftLink> links;
+  std::vector<DraftMapping> mappings;
+};
+
+// With the warnings as comments at the top.
+std::string yamlOf(const Draft& draft, const Diagnostics& diagnostics);
+
+}  // namespace topicbridge::importing

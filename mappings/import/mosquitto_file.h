@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mappings/diagnostics.h"
+
+// The lines of a mosquitto.conf, sorted by what they belong to.
+namespace topicbridge::importing {
+
+struct Setting {
+  Position at;
+  std::string value;  // The rest of the line, trimmed.
+
+  [[nodiscard]] std::vector<std::string_view> words() const;
+  // Mosquitto ignores what follows a one-word value.
+  [[nodiscard]] std::string word() const { return std::string(words().front()); }
+};
+
+// A `connection` or a `listener`, with the options that follow it.
+struct Block {
+  Setting opening;
+  std::map<std::string, Setting> options;  // By today's names.
+  std::vector<Setting> topics;
+
+  [[nodiscard]] bool has(const std::string& option) const { return options.contains(option); }
+  [[nodiscard]] const Setting* find(const std::string& option) const;
+};
+
+struct MosquittoFile {
+  std::filesystem::path folder;
+  std::vector<Block> connections;
+  std::vector<Block> listeners;
+  Block broker;  // What comes before any listener, and `port` and `bind_address` wherever they are.
+};
+
+// Every value that it gives has at least one word.
+MosquittoFile readMosquittoFile(std::string bytes, const std::filesystem::path& file,
+                                Diagnostics& diagnostics);
+
+// "file:line", without the folder.
+std::string originOf(Position at, const Diagnostics& diagnostics);
+// Whether the text has a slot such as ${HUB}, {{ hub }} or <hub>.
+bool looksUnfilled(std::string_view text);
+
+}  // namespace topicbridge::importing
