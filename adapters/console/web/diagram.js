@@ -46,7 +46,7 @@ function captionsOf({routes, health, depth, rate: perSecond}) {
   const name = routes.length === 1 ? routes[0].mapping : counted(routes.length, 'mapping');
   if (gravity[health.tone] < gravity.paused) return [`${name} · ${rate(perSecond)}`, rate(perSecond)];
   const amount = depth > 0 ? `${rough(depth)} queued` : rate(perSecond);
-  return [`${name} · ${health.word} · ${amount}`, `${health.word} · ${amount}`, health.word];
+  return [`${name} · ${health.word} · ${amount}`, `${health.word} · ${amount}`, health.word, rate(perSecond)];
 }
 
 /** @type {(a: Area, b: Area) => boolean} */
@@ -54,20 +54,18 @@ const overlap = (a, b) =>
   a.x < b.x + b.width + 2 && b.x < a.x + a.width + 2 && a.y < b.y + b.height && b.y < a.y + a.height;
 
 /**
- * Finds free room on the line, towards its less crowded end, and takes it.
+ * Finds free room on the line, as near its middle as there is any, and takes it.
  * @param {Line} line
  * @param {Area[]} taken
  * @param {number} gutter
  */
-function placeLabel({flow, curves, from, to}, taken, gutter) {
-  const lean = Math.max(-1, Math.min(1, (from.box.ends.length - to.box.ends.length) / 8));
-  const shares = Array.from({length: 17}, (_, index) => 0.1 + index * 0.05)
-    .sort((a, b) => Math.abs(a - 0.5 - lean * 0.3) - Math.abs(b - 0.5 - lean * 0.3));
+function placeLabel({flow, curve}, taken, gutter) {
+  const shares = Array.from({length: 15}, (_, index) => 0.5 + Math.ceil(index / 2) * (index % 2 ? 0.05 : -0.05));
   for (const text of captionsOf(flow)) {
     const width = widthOf(text, '12px') + labelPadding;
     if (width > gutter - 16) continue;
     for (const share of shares) {
-      const {x, y} = pointAlong(curves, share);
+      const {x, y} = pointAlong(curve, share);
       const area = {x: x - width / 2, y: y - labelHeight / 2, width, height: labelHeight};
       if (taken.some((other) => overlap(area, other))) continue;
       taken.push(area);
@@ -81,9 +79,9 @@ function placeLabel({flow, curves, from, to}, taken, gutter) {
 const keyOf = (flow) => `${flow.from.id}>${flow.to.id}`;
 
 /** @param {Line} line */
-function drawLine({flow, curves, from, to}) {
-  const path = curves.map(([, ...points]) => `C${points.map(({x, y}) => `${x.toFixed(1)} ${y.toFixed(1)}`).join(' ')}`);
-  const d = `M${from.x} ${from.y}${path.join('')}`;
+function drawLine({flow, curve, to}) {
+  const [start, ...rest] = curve.map(({x, y}) => `${x.toFixed(1)} ${y.toFixed(1)}`);
+  const d = `M${start}C${rest.join(' ')}`;
   return svg('g', {class: `line ${flow.health.tone}`, 'data-key': `line ${keyOf(flow)}`},
     svg('path', {class: 'track', d, 'stroke-width': Math.min(4, 1.5 + Math.log10(1 + flow.rate) * 0.6).toFixed(1)}),
     flow.rate > 0 && svg('path', {class: 'traffic', d}),
@@ -111,7 +109,7 @@ function drawLabel(flow, {text, x, y, width, height}) {
  */
 function drawBox({domain, x, y, width, height}, isChosen) {
   const {id, name, detail, health} = domain;
-  const [left, middle] = [x + (width < 120 ? 8 : 14), y + height / 2];
+  const [left, middle] = [x + (width < 120 ? 8 : 14), y + (height > 300 ? 30 : height / 2)];
   const room = width - 2 * (left - x);
   const state = [health.word, detail].filter(Boolean).join(' · ');
   return svg('a', {
@@ -135,8 +133,9 @@ function drawBox({domain, x, y, width, height}, isChosen) {
  */
 export function diagram(domains, flows, width, chosen) {
   const {boxes, lines, height, gutter} = layOut(domains, flows, width);
-  // Wider than the boxes by their arrowheads.
+  // The boxes with their arrowheads, and the two edges.
   const taken = boxes.map((box) => ({x: box.x - 9, y: box.y, width: box.width + 18, height: box.height}));
+  taken.push({x: -10, y: 0, width: 10, height}, {x: width, y: 0, width: 10, height});
   const gravestFirst = [...lines].sort((a, b) => gravity[b.flow.health.tone] - gravity[a.flow.health.tone]);
   const labels = new Map(gravestFirst.map((line) => [line, placeLabel(line, taken, gutter)]));
   return svg('svg', {class: 'diagram', viewBox: `0 0 ${width} ${height}`, role: 'group',

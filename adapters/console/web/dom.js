@@ -2,7 +2,7 @@
 
 import {piecesOf, visible} from './text.js';
 
-const handlers = ['onclick', 'onsubmit', 'oninput', 'onchange', 'ontoggle'];
+const handlers = ['onclick', 'onsubmit', 'oninput', 'onchange'];
 
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: Event) => unknown)>} Attributes */
 
