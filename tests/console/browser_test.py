@@ -1,6 +1,8 @@
 """The console as an operator meets it. With TOPICBRIDGE_SCREENSHOTS=FOLDER, pictures of it are left there."""
 
 import http.server
+import re
+import signal
 import threading
 import unittest
 
@@ -8,6 +10,7 @@ from browser import ENTER, ESCAPE, FOREIGN_NAME, TAB, Browser
 from servers import Broker, Gateway, until
 
 DEAD = "SYSTEM.DEAD.LETTER.QUEUE"
+INTERNAL = ("blob:", "chrome:", "data:")
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
 MQSC = f"""
 DEFINE QLOCAL(AUDIT)
@@ -60,9 +63,14 @@ class Console(unittest.TestCase):
 
     def tearDown(self):
         self.assertEqual(self.page.complaints(), [])
-        for url in self.page.requests():
-            self.assertTrue(url.startswith((*(f"{origin}/" for origin in self.origins), "data:", "chrome")), url)
+        self.checked_requests()
+
+    def checked_requests(self):
+        urls = self.page.requests()
+        for url in urls:
+            self.assertTrue(url.startswith((*(f"{origin}/" for origin in self.origins), *INTERNAL)), url)
             self.assertNotIn(self.gateway.token, url)
+        return urls
 
     def go(self, place):
         self.page.driver.execute_async_script("""
@@ -93,6 +101,7 @@ class Console(unittest.TestCase):
         self.assertEqual(page.driver.get_cookies(), [])
         page.driver.refresh()
         page.find("#gateway", "plant-1")
+        self.assertIn(f"{self.gateway.origin}/api/status", self.checked_requests())
         page.click("#logout")
         self.assertEqual(page.run("return sessionStorage.length"), 0)
         page.press("wröng", ENTER)
@@ -112,11 +121,10 @@ class Console(unittest.TestCase):
         page.find(".domain.bad", "depot")
         page.find(".label.bad", "target down · 40 queued")
         page.find(".troubles", "depot")
-        until(lambda: self.plant.publish("stock/IBM", b"x\n" * 20, "-l") or page.all(".label.good", "plant to office"),
-              "a rate")
-        self.assertRegex(page.texts(".label.good text")[0], r"(?<!\b0)/s$")
+        until(lambda: self.plant.publish("stock/IBM", b"x\n" * 20, "-l") or any(
+            re.match("plant to office: 2 mappings · [1-9]", text) for text in page.texts(".label.good")), "a rate")
         page.find(".chart [aria-label^=Depth] .curve")
-        page.find(".chart .key", f"queued {self.gateway.api('status')['counters']['queued']}")
+        until(lambda: f"queued {self.gateway.api('status')['counters']['queued']}" in page.texts(".key"), "the depth")
         self.assertEqual(page.run(OVERLAPS), 0)
         page.photograph("overview")
 
@@ -243,6 +251,10 @@ class Console(unittest.TestCase):
         page.find(".properties dd", f"{MARKUP}U+200B")
         page.photograph("queue")
         assert_inert()
+        page.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
+                                    {"behavior": "allow", "downloadPath": str(self.gateway.folder)})
+        page.click(".message:last-child button", "Save the body")
+        until(lambda: [one.read_bytes() for one in self.gateway.folder.glob("*.bin")] == [b"\xff\xfeAB"], "the file")
         self.make_dead_letters()
         for place, selector in [("topics?contains=onerror", ".entry"), ("dead-letters", ".message"),
                                 (f"routes?link={MARKUP}", "code"), (f"explain?from=plant&topic=odd/{MARKUP}", "td")]:
@@ -264,6 +276,18 @@ class Console(unittest.TestCase):
                     self.page.find("pre")
                 self.page.photograph(f"phone-{place.split('?')[0]}")
                 self.assert_fits()
+
+    def test_the_diagram_follows_a_reload_and_a_refused_one_is_named(self):
+        page, gateway = self.page, self.gateway
+        self.go("")
+        gateway.file.write_text("mappings: oops")
+        gateway.process.send_signal(signal.SIGHUP)
+        page.find(".troubles", "reload refused")
+        gateway.config["mappings"].append(mapping("extra", "office", "bus"))
+        gateway.write_config()
+        gateway.command("reload")
+        page.find(".label", "office to bus: extra")
+        self.assertEqual(page.all(".troubles", "reload refused"), [])
 
     def test_an_outage_is_announced_and_outlived(self):
         self.go("links")

@@ -1,7 +1,7 @@
 // Requests to the gateway. The token is kept for this tab only, and travels only in a header.
 
 const tokenKey = 'topicbridge.token';
-const readPatienceMs = 8000;
+const statusPatienceMs = 8000;
 
 export class Failure extends Error {
   /**
@@ -42,8 +42,8 @@ async function call(method, path, query) {
   let response;
   let text;
   const patience = new AbortController();
-  // A change to a large backlog may take long.
-  if (method === 'GET') setTimeout(() => patience.abort(), readPatienceMs);
+  // The status shows whether the gateway is there. Going through a large backlog may take any time.
+  if (path === 'status') setTimeout(() => patience.abort(), statusPatienceMs);
   try {
     response = await fetch(`api/${path}${queryText(query)}`, {
       method,

@@ -8,6 +8,9 @@ import {remember} from './place.js';
 import {shortened} from './text.js';
 import {Pages, button, field, form, nothing, problem, table, textInput} from './widgets.js';
 
+// The summary's name for all that it has no room to tell apart.
+const remainingReasons = '(other reasons)';
+
 /** @typedef {{route: string | null, reason: string | null}} Filter */
 
 /**
@@ -91,7 +94,7 @@ export function deadLettersView(choices, status) {
     /** @param {typeof summary.groups[0]} group */
     const show = (group) => {
       route.value = group.route;
-      reason.value = group.reason;
+      reason.value = group.reason === remainingReasons ? '' : group.reason;
       applyFilter();
     };
     patch(groups, summary.total === 0 ? nothing('There are no dead letters.') : pages.show(summary.groups, (some) => (

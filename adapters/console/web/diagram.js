@@ -16,6 +16,7 @@ import {shapeOf} from './widgets.js';
 
 const labelHeight = 22;
 const labelPadding = 30;
+const mostLabelledArcs = 16;
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
 
 /**
@@ -38,13 +39,16 @@ function fitted(text, font, room) {
   return shortened(text, most);
 }
 
+/** @param {Health} health */
+const standsOut = (health) => gravity[health.tone] >= gravity.paused;
+
 /**
  * What a flow's label may say, the fullest first.
  * @param {Flow} flow
  */
 function captionsOf({routes, health, depth, rate: perSecond}) {
   const name = routes.length === 1 ? routes[0].mapping : counted(routes.length, 'mapping');
-  if (gravity[health.tone] < gravity.paused) return [`${name} · ${rate(perSecond)}`, rate(perSecond)];
+  if (!standsOut(health)) return [`${name} · ${rate(perSecond)}`, rate(perSecond)];
   const amount = depth > 0 ? `${rough(depth)} queued` : rate(perSecond);
   return [`${name} · ${health.word} · ${amount}`, `${health.word} · ${amount}`, health.word, rate(perSecond)];
 }
@@ -137,7 +141,10 @@ export function diagram(domains, flows, width, chosen) {
   const taken = boxes.map((box) => ({x: box.x - 9, y: box.y, width: box.width + 18, height: box.height}));
   taken.push({x: -10, y: 0, width: 10, height}, {x: width, y: 0, width: 10, height});
   const gravestFirst = [...lines].sort((a, b) => gravity[b.flow.health.tone] - gravity[a.flow.health.tone]);
-  const labels = new Map(gravestFirst.map((line) => [line, placeLabel(line, taken, gutter)]));
+  const arcs = lines.filter(({to}) => to.box.column === to.other.column);
+  // In a tangle, nobody could tell which line a label is on, so only trouble gets one.
+  const plain = arcs.length > mostLabelledArcs ? arcs.filter(({flow}) => !standsOut(flow.health)) : [];
+  const labels = new Map(gravestFirst.map((line) => [line, !plain.includes(line) && placeLabel(line, taken, gutter)]));
   return svg('svg', {class: 'diagram', viewBox: `0 0 ${width} ${height}`, role: 'group',
     'aria-label': 'Domains and mappings'},
     gravestFirst.reverse().map(drawLine),

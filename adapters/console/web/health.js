@@ -1,6 +1,6 @@
 // Judges links and routes. A verdict has a word, and a tone that gives it a colour and a shape.
 
-import {isDeadLettering} from './monitor.js';
+import {hasLately} from './monitor.js';
 
 /** @type {Record<Tone, number>} */
 export const gravity = {idle: 0, good: 1, paused: 2, warning: 3, bad: 4};
@@ -36,10 +36,13 @@ export function routeJudge(status) {
     if (source === 'down') return {tone: 'bad', word: 'source down'};
     if (source === 'connecting' || target === 'connecting') return {tone: 'warning', word: 'connecting'};
     if (!route.configured) return {tone: 'paused', word: 'draining'};
+    if (source === 'retiring' || source === 'retired') return {tone: 'paused', word: `source ${source}`};
     if (route.note) return {tone: 'warning', word: route.note === 'full' ? 'full' : 'waiting'};
     if (source === 'held') return {tone: 'warning', word: 'source held'};
-    if (isDeadLettering(route)) return {tone: 'warning', word: 'dead-lettering'};
+    if (hasLately(route, 'dead_lettered')) return {tone: 'warning', word: 'dead-lettering'};
     if ((route.oldest_age_seconds ?? 0) > lateSeconds) return {tone: 'warning', word: 'behind'};
-    return route.rate > 0 ? {tone: 'good', word: 'flowing'} : {tone: 'idle', word: 'idle'};
+    // A trickle's rate is rounded to 0.
+    const flows = route.rate > 0 || hasLately(route, 'delivered');
+    return flows ? {tone: 'good', word: 'flowing'} : {tone: 'idle', word: 'idle'};
   };
 }

@@ -10,8 +10,8 @@ const recentMs = 60000;
 
 /** @type {Sample[]} */
 export const samples = [];
-/** @type {Map<string, number>} When each route last made a dead letter. */
-const deadLetteredAt = new Map();
+/** @type {Record<'delivered' | 'dead_lettered', Map<string, number>>} When each route's counter last grew. */
+const grewAt = {delivered: new Map(), dead_lettered: new Map()};
 /** @type {Status | undefined} Undefined after a failure. */
 let previous;
 /** @type {{onStatus: (status: Status) => void, onFailure: (error: unknown) => void} | undefined} */
@@ -22,8 +22,11 @@ let timer = 0;
 /** @param {Status} status */
 export const deadLettersIn = (status) => status.queues.find((queue) => queue.name === deadLetterQueue)?.depth ?? 0;
 
-/** @param {Route} route */
-export const isDeadLettering = (route) => Date.now() - (deadLetteredAt.get(route.name) ?? 0) < recentMs;
+/**
+ * @param {Route} route
+ * @param {keyof typeof grewAt} counter
+ */
+export const hasLately = (route, counter) => Date.now() - (grewAt[counter].get(route.name) ?? 0) < recentMs;
 
 /** @param {Status} status */
 function record(status) {
@@ -48,9 +51,11 @@ function record(status) {
   });
   while (samples[0].at < at - memoryMs) samples.shift();
 
-  const earlier = new Map(before?.routes.map((route) => [route.name, route.dead_lettered]));
+  const earlier = new Map(before?.routes.map((route) => [route.name, route]));
   for (const route of status.routes) {
-    if (route.dead_lettered > (earlier.get(route.name) ?? Infinity)) deadLetteredAt.set(route.name, at);
+    for (const counter of /** @type {const} */ (['delivered', 'dead_lettered'])) {
+      if (route[counter] > (earlier.get(route.name) ?? route)[counter]) grewAt[counter].set(route.name, at);
+    }
   }
   previous = status;
 }

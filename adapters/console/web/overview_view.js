@@ -26,7 +26,8 @@ function tiles(status) {
       `${status.ready ? 'ready' : 'not ready'}, running ${duration(status.uptime_seconds)}`, 'links'),
     tile('Routes', count(routes.length), `${troubled > 0 ? count(troubled) : 'none'} in trouble`, 'routes'),
     tile('Delivered', count(counters.delivered), `${count(counters.received)} received`),
-    tile('Queued', count(counters.queued), `${size(status.store_bytes)} on disk`, 'queues'),
+    tile('Queued', count(counters.queued), `${size(status.store_bytes)} on disk`,
+      routes.some((route) => route.depth > 0) ? 'routes?order=depth' : 'queues'),
     tile('Dead letters', count(deadLettersIn(status)), `${count(counters.dead_lettered)} since the start`,
       'dead-letters'),
     tile('Dropped', count(droppedInAll),
@@ -37,7 +38,12 @@ function tiles(status) {
 /** @param {Status} status */
 function troubles(status) {
   const links = status.links.filter((link) => isTrouble(healthOfLink(link)));
-  return links.length > 0 && h('ul', {class: 'card troubles', 'aria-label': 'Links in trouble'},
+  const isAny = links.length > 0 || status.store_full || status.reload_refused;
+  return isAny && h('ul', {class: 'card troubles', 'aria-label': 'Trouble'},
+    status.store_full && h('li', {}, badge({tone: 'bad', word: 'store full'}),
+      h('span', {}, 'Sources are held until queues drain or the store has more room.')),
+    status.reload_refused && h('li', {}, badge({tone: 'warning', word: 'reload refused'}),
+      h('span', {}, 'The config file is not the one that runs. ', h('code', {}, 'topicbridge reload'), ' says why.')),
     links.slice(0, mostTroubles).map((link) => h('li', {'data-key': link.name},
       badge(healthOfLink(link)), h('a', {href: hrefOf('links')}, link.name), h('span', {}, link.error))),
     links.length > mostTroubles

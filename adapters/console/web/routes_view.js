@@ -36,7 +36,10 @@ function routeTable(routes, judge) {
       h('p', {class: 'muted'}, `${route.from} → ${route.to}`),
     ]},
     {title: 'Topic', cell: (route) => h('code', {}, shortened(route.topic, 200))},
-    {title: 'State', cell: (route) => [badge(judge(route)), route.note && h('p', {class: 'muted'}, route.note)]},
+    {title: 'State', cell: (route) => [
+      badge(judge(route)),
+      route.note && route.note !== judge(route).word && h('p', {class: 'muted'}, route.note),
+    ]},
     {title: 'Rate', kind: 'number', cell: (route) => rate(route.rate)},
     {title: 'Depth', kind: 'number', cell: ({depth, bytes}) => [
       count(depth),

@@ -34,6 +34,8 @@ interface Status {
   uptime_seconds: number;
   clients: number;
   store_bytes: number;
+  store_full: boolean;
+  reload_refused: boolean;
   links: Link[];
   routes: Route[];
   queues: {name: string; depth: number}[];
