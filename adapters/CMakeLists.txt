@@ -34,7 +34,7 @@ target_link_libraries(amqp_listener PUBLIC adapter_amqp)
 add_library(adapter_http STATIC
   http/account_routes.cpp http/admin.cpp http/admin_json.cpp http/base64.cpp http/call.cpp http/client.cpp
   http/consumer_routes.cpp http/producer_routes.cpp http/server.cpp http/dead_letter_routes.cpp http/metrics.cpp
-  http/operator_routes.cpp)
+  http/browser_guard.cpp http/operator_routes.cpp)
 target_link_libraries(adapter_http PUBLIC net Boost::json PRIVATE OpenSSL::Crypto)
 
 add_subdirectory(console)

@@ -132,7 +132,10 @@ std::string Intake::takeAgain(const Message& message, const Stamp& stamp, std::s
     const auto deliveries = plan(incoming.message(), marker, {link, routes.empty() ? nullptr : &routes},
                                  local, trace, incoming.fault());
     if (deliveries.empty() && !local) continue;
-    if (route && !deliveries.front().fault.empty()) return deliveries.front().fault;
+    if (route && !deliveries.front().fault.empty()) {
+      trace.decide("dead_lettered", deliveries.front().fault);
+      return deliveries.front().fault;
+    }
     ++core_.counters.received;
     std::vector<const Queue*> filled;
     queue(incoming.message(), marker, link, deliveries, filled, trace);

@@ -24,8 +24,9 @@ std::uint64_t hashOfFile(const std::string& file) { return hashOf(readFile(file,
 void logApplied(const ConfigChanges& changes) {
   log::info("the config is reloaded, with {}", counted(changes.list.size(), "change"));
   for (const auto& change : std::span(changes.list).first(std::min(changes.list.size(), maxChangesLogged))) {
-    log::info("reload: {} {} {}{}{}", change.action, change.kind, change.name,
-              change.detail.empty() ? "" : ": ", change.detail);
+    const bool plain = change.kind == "subscription";
+    log::info("reload: {} {}{}{}{}", change.action, plain ? "" : change.kind + " ", change.name,
+              plain || change.detail.empty() ? " " : ": ", change.detail);
   }
   for (const std::string& note : changes.notes) log::warning("reload: {}", note);
 }

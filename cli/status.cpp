@@ -65,7 +65,7 @@ std::string routesText(const json::array& routes) {
   Table table({"MAPPING", "FROM", "TO", "RATE/S", "DEPTH", "SIZE", "OLDEST", "DETAIL"});
   for (const json::value& route : routes) {
     table.add({cell(route.at("mapping")), cell(route.at("from")), cell(route.at("to")),
-               cell(route.at("rate")), cell(route.at("depth")),
+               fmt::to_string(route.at("rate").to_number<double>()), cell(route.at("depth")),
                formatSize(route.at("bytes").to_number<std::uint64_t>()),
                ageText(route.at("oldest_age_seconds")), cell(route.at("note"))});
   }

@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "bridge/tracer.h"
 #include "cli/remote.h"
 #include "mappings/text.h"
 
@@ -14,10 +15,11 @@ namespace json = boost::json;
 std::string linesOf(const json::value& event) {
   const auto bytes = event.at("bytes").to_number<std::uint64_t>();
   const std::string body = textOf(event.at("body_start"));
-  std::string lines = printable(fmt::format("{} {} {} ({}) {}{}", textOf(event.at("time")),
-                                            textOf(event.at("link")), textOf(event.at("topic")),
-                                            counted(bytes, "byte"), body, body.size() < bytes ? "..." : "")) +
-                      "\n";
+  std::string lines =
+      printable(fmt::format("{} {} {} ({}) {}{}", textOf(event.at("time")), textOf(event.at("link")),
+                            textOf(event.at("topic")), counted(bytes, "byte"), body,
+                            bytes > Tracer::shownBodyBytes ? "..." : "")) +
+      "\n";
   for (const json::value& decision : event.at("decisions").as_array()) {
     const std::string subject = textOf(decision.at("subject"));
     lines += printable(fmt::format("  {:<13} {}{}{}", textOf(decision.at("outcome")), subject,

@@ -34,6 +34,181 @@ paths:
           description: What `topicbridge status --json` prints
           content: {application/json: {schema: {type: object}}}
         default: &refused {$ref: "#/components/responses/Refused"}
+  /api/backup:
+    post:
+      summary: Copy the store into the data folder, for `topicbridge backup`
+      security: *administrator
+      responses:
+        "200":
+          description: The copy's path within the data folder. It is deleted when this connection ends
+          content:
+            application/json:
+              schema: {type: object, properties: {file: {type: string}}}
+        "503": {description: The disk lacks room, or failed}
+  /api/explain:
+    get:
+      summary: Where the running mappings would take a message. Sends nothing
+      security: *administrator
+      parameters:
+        - {name: from, in: query, required: true, schema: {type: string}, description: "A link, or bus"}
+        - {name: topic, in: query, required: true, schema: {type: string}}
+        - {name: address, in: query, schema: {type: string}, description: The fixed address that it arrives at}
+        - {name: property, in: query, schema: {type: array, items: {type: string}}, description: NAME=LITERAL}
+      responses:
+        "200":
+          description: What `topicbridge explain --json` prints
+          content: {application/json: {schema: {type: object}}}
+        default: *refused
+  /api/topic-tree:
+    get:
+      summary: A page of one node of the topic tree
+      security: *administrator
+      parameters:
+        - {name: path, in: query, schema: {type: string}, description: "Its levels, as in a/+/b. Absent for the root"}
+        - {name: from, in: query, schema: {type: string}, description: "Only what subscribes on this link, or on bus"}
+        - {name: contains, in: query, schema: {type: string}, description: "A piece of a name or topic, in any case"}
+        - {name: after_level, in: query, schema: {type: string}, description: The last page's next_level}
+        - {name: after_entry, in: query, schema: {type: string}, description: The last page's next_entry}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 100}}
+      responses:
+        "200":
+          description: Up to `limit` levels, and as many entries
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  subscriptions: {type: integer, description: "On the node or below it, routes included"}
+                  levels:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        level: {type: string}
+                        subscriptions: {type: integer}
+                        has_levels: {type: boolean}
+                  entries:
+                    type: array
+                    description: What stands on the node itself
+                    items:
+                      type: object
+                      required: [kind, name, topic]
+                      properties:
+                        kind: {type: string, enum: [object, route, subscription]}
+                        name: {type: string}
+                        topic: {type: string}
+                        selector: {type: string}
+                        from: {type: string, description: A route's source}
+                        to: {type: string, description: "A route's target, or a subscription's DESTQMGR"}
+                        destination: {type: string}
+                        user: {type: string}
+                        durable: {type: boolean}
+                        messages: {type: integer, description: Since the start}
+                  next_level: {type: string, nullable: true}
+                  next_entry: {type: string, nullable: true}
+        default: *refused
+  /metrics:
+    get:
+      summary: For Prometheus. metrics.md lists them
+      security: []
+      responses:
+        "200": {description: The text format}
+
+  /api/reload:
+    post:
+      summary: Read the config again. Answers once the links have followed it, or after 10 s
+      security: *administrator
+      parameters:
+        - {name: dry_run, in: query, schema: {type: boolean}, description: Only say what would change}
+        - {name: force, in: query, schema: {type: boolean}, description: Dead-letter the backlog of deleted links}
+      responses:
+        "200":
+          description: >
+            `file`, `applied`, `report`, `changes` (each with `action`, `kind`, `name`, `detail` and `queued`), `queued`,
+            `notes`, `pending`, and the `failures` of MQSC files
+        "409": {description: "Nothing has changed: `error`, `fix`, and the `report` that `check` would print"}
+  /api/routes/{route}/pause:
+    parameters:
+      - &route {name: route, in: path, required: true, schema: {type: string}, description: A mapping or a route}
+    post:
+      summary: Keep its messages in its queue
+      security: *administrator
+      responses: &routes
+        "200": {description: "`routes`, with their names"}
+        default: *refused
+  /api/routes/{route}/resume:
+    parameters: [*route]
+    post: {summary: Deliver again, security: *administrator, responses: *routes}
+  /api/links/{link}/retire:
+    parameters:
+      - {name: link, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Begin to retire it. The status shows `retired` when that is done
+      security: *administrator
+      responses: &mappings
+        "200": {description: "`mappings`, with the names of those that use it"}
+        default: *refused
+    delete: {summary: Put it back in use, security: *administrator, responses: *mappings}
+  /api/traces:
+    post:
+      summary: Begin a trace, which ends unless it is read every 10 s
+      security: *administrator
+      parameters:
+        - {name: pattern, in: query, schema: {type: string, default: "#"}}
+        - {name: syntax, in: query, schema: {type: string, enum: [mq, was]}}
+      responses:
+        "200": {description: "`trace`, its id"}
+        default: *refused
+  /api/traces/{trace}:
+    parameters:
+      - {name: trace, in: path, required: true, schema: {type: string}}
+    get:
+      summary: What has arrived since the last look
+      security: *administrator
+      responses:
+        "200":
+          description: >
+            `missed`, and `events`, each with `time`, `link`, `topic`, `id`, `bytes`, `body_start` and `decisions`
+            (`outcome`, `subject`, `detail`)
+        default: *refused
+
+  /api/dead-letters:
+    get:
+      summary: A page of them, oldest first
+      security: *administrator
+      parameters:
+        - &ofRoute {name: route, in: query, schema: {type: string}, description: A mapping or a route}
+        - &ofReason {name: reason, in: query, schema: {type: string}, description: "A piece of it, in any case"}
+        - &ofId {name: id, in: query, schema: {type: array, items: {type: integer}}, description: Its sequence}
+        - {name: after, in: query, schema: {type: integer}, description: The last page's `next`}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200": {description: "`messages`, as in a queue but with `route`; and `next`, or null"}
+        default: *refused
+  /api/dead-letters/summary:
+    get:
+      summary: Count them by route and reason
+      security: *administrator
+      parameters: [*ofRoute, *ofReason, *ofId]
+      responses:
+        "200": {description: "`total`, and `groups`, each with `route`, `reason` and `count`"}
+        default: *refused
+  /api/dead-letters/retry:
+    post:
+      summary: Send some on their way again
+      security: *administrator
+      parameters: &which [*ofRoute, *ofReason, *ofId, {name: all, in: query, schema: {type: boolean}}]
+      responses:
+        "200": {description: "How many are `retried` and `kept`, and `why` those are"}
+        default: *refused
+  /api/dead-letters/purge:
+    post:
+      summary: Delete some
+      security: *administrator
+      parameters: *which
+      responses:
+        "200": {description: How many are `purged`}
+        default: *refused
 
   /api/topics/{topic}:
     parameters:

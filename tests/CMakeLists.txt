@@ -29,7 +29,7 @@ add_executable(unit_tests
   unit/gateway_test.cpp unit/kafka_positions_test.cpp unit/local_queue_test.cpp unit/marker_test.cpp
   unit/mqsc_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/selector_test.cpp
   unit/formats_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp
-  unit/amqp_peer_test.cpp unit/bus_client_test.cpp unit/dispatcher_test.cpp)
+  unit/amqp_peer_test.cpp unit/bus_client_test.cpp unit/dispatcher_test.cpp unit/reload_test.cpp)
 target_link_libraries(unit_tests PRIVATE amqp_listener cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 
@@ -48,7 +48,8 @@ add_executable(broker_tests
   conformance/conformance_test.cpp system/cli_test.cpp system/durability_test.cpp system/kafka_faults_test.cpp
   system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
   system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp
-  system/amqp_test.cpp system/artemis_test.cpp system/jms_test.cpp system/listener_test.cpp)
+  system/amqp_test.cpp system/artemis_test.cpp system/jms_test.cpp system/listener_test.cpp
+  system/churn_test.cpp system/operations_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 
 # Groups that run side by side. Each starts its own servers, and every test is in exactly one.
@@ -59,5 +60,6 @@ add_test(NAME system-amqp COMMAND broker_tests --gtest_filter=Amqp*)
 add_test(NAME system-listener COMMAND broker_tests --gtest_filter=Listener*)
 add_test(NAME system-kafka COMMAND broker_tests --gtest_filter=Kafka*)
 add_test(NAME system-jms COMMAND broker_tests --gtest_filter=Jms*)
+add_test(NAME system-operations COMMAND broker_tests --gtest_filter=Operations*)
 add_test(NAME system-bus COMMAND broker_tests --gtest_filter=BusProcess*:HttpApi*)
-add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Amqp*:Jms*:Listener*:Kafka*:BusProcess*:HttpApi*)
+add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Amqp*:Jms*:Listener*:Operations*:Kafka*:BusProcess*:HttpApi*)

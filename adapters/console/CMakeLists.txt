@@ -1,6 +1,3 @@
-# It stands before every route of the admin port, and not only the console's.
-target_sources(adapter_http PRIVATE browser_guard.cpp)
-
 set(web ${CMAKE_CURRENT_SOURCE_DIR}/web)
 file(GLOB names CONFIGURE_DEPENDS RELATIVE ${web} web/*.css web/*.html web/*.js web/*.svg)
 list(TRANSFORM names PREPEND ${web}/ OUTPUT_VARIABLE paths)

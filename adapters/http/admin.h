@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "adapters/console/browser_guard.h"
+#include "adapters/http/browser_guard.h"
 #include "adapters/http/call.h"
 #include "adapters/http/files.h"
 

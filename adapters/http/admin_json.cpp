@@ -80,6 +80,7 @@ json::object linkOf(const LinkStatus& link) {
 }
 
 json::object routeOf(const RouteStatus& route) {
+  const bool isTrickle = route.flow.rate > 0 && route.flow.rate < 1;
   const auto wholeOf = [](double number) { return json::value(std::llround(number)); };
   return {{"mapping", route.mapping},
           {"from", route.from},
@@ -93,7 +94,7 @@ json::object routeOf(const RouteStatus& route) {
           {"configured", route.configured},
           {"delivered", route.flow.delivered},
           {"dead_lettered", route.flow.deadLettered},
-          {"rate", wholeOf(route.flow.rate)},
+          {"rate", isTrickle ? json::value(std::round(10 * route.flow.rate) / 10) : wholeOf(route.flow.rate)},
           {"oldest_age_seconds", route.oldestAgeSeconds ? wholeOf(*route.oldestAgeSeconds) : json::value()}};
 }
 

@@ -8,9 +8,12 @@ import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
 import org.apache.activemq.artemis.core.security.Role;
+import org.apache.activemq.artemis.core.security.SecurityAuth;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ActiveMQServers;
 import org.apache.activemq.artemis.core.server.JournalType;
+import org.apache.activemq.artemis.core.server.Queue;
+import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerQueuePlugin;
 import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQJAASSecurityManager;
@@ -59,10 +62,25 @@ public final class ArtemisServer {
     ActiveMQServer server =
         ActiveMQServers.newActiveMQServer(
             config, null, new ActiveMQJAASSecurityManager(InVMLoginModule.class.getName(), users), true);
+    server.registerBrokerPlugin(new QueueLog());
     Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server)));
     server.start();
     System.out.println("Artemis is up");
     Thread.currentThread().join();
+  }
+
+  /** A subscription is a queue, so this shows which there are. */
+  private static final class QueueLog implements ActiveMQServerQueuePlugin {
+    @Override
+    public void afterCreateQueue(Queue queue) {
+      System.out.println("made queue " + queue.getName());
+    }
+
+    @Override
+    public void afterDestroyQueue(
+        Queue queue, SimpleString address, SecurityAuth session, boolean counts, boolean removes, boolean deletes) {
+      System.out.println("removed queue " + queue.getName());
+    }
   }
 
   private static AddressSettings small(AddressFullMessagePolicy policy) {

@@ -96,6 +96,11 @@ void Artemis::stop() {
   process().wait();
 }
 
+size_t Artemis::subscriptionsOf(const std::string& client) const {
+  const std::string log = contentsOf(folder_.path() / "log");
+  return countOf(log, "made queue " + client + ".") - countOf(log, "removed queue " + client + ".");
+}
+
 JmsApp& Artemis::app() { return app_ ? *app_ : app_.emplace(port_); }
 
 void Artemis::publish(const std::vector<Sample>& samples) {

@@ -36,6 +36,8 @@ class Artemis : public Broker {
   void publish(const std::vector<Sample>& samples) override;
   std::unique_ptr<Inbox> listen(const std::vector<std::string>& topics) override;
   JmsApp& app();
+  // The durable ones of that client id.
+  [[nodiscard]] size_t subscriptionsOf(const std::string& client) const;
 
  private:
   TempDir folder_;

@@ -7,8 +7,10 @@
 
 #include <atomic>
 #include <csignal>
+#include <set>
 #include <thread>
 
+#include "mappings/text.h"
 #include "tests/support/paths.h"
 
 namespace topicbridge::test {
@@ -157,6 +159,20 @@ void Mosquitto::start() {
 void Mosquitto::stop() {
   process().signal(SIGTERM);
   process().wait();
+}
+
+size_t Mosquitto::subscriptionsOf(const std::string& clients) const {
+  const std::string text = log();
+  std::set<std::pair<std::string_view, std::string_view>> live;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto words = split(line, ' ');
+    if (words.size() == 4 && words[1].starts_with(clients)) live.emplace(words[1], words[3]);
+    if (words.size() == 3) live.erase({words[1], words[2]});
+    // As in: 1: New client connected from ADDRESS as ID (p5, c1, k60).
+    if (words.size() > 9 && words[3] == "connected" && words[9] == "c1,")
+      std::erase_if(live, [&](const auto& subscription) { return subscription.first == words[7]; });
+  }
+  return live.size();
 }
 
 void Mosquitto::wipe() { std::filesystem::remove(folder_.path() / "mosquitto.db"); }

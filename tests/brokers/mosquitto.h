@@ -25,6 +25,8 @@ class Mosquitto : public Broker {
 
   // It has a line for each connection, subscription and unsubscription.
   [[nodiscard]] std::string log() const { return contentsOf(folder_.path() / "log"); }
+  // By that log, of the clients whose ids start so.
+  [[nodiscard]] size_t subscriptionsOf(const std::string& clients) const;
   Process& process() { return process_.value(); }
 
  private:

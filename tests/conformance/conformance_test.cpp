@@ -372,6 +372,60 @@ TEST_P(Conformance, AWidenedMappingMissesNothingThatItReadBefore) {
   EXPECT_THAT(atFar->bodies(), ElementsAre("while stopped", "a", "b"));
 }
 
+TEST_P(Conformance, AReloadAddsWidensAndRemovesMappingsAroundAnUntouchedOne) {
+  const auto atFar = far.listen({"#"});
+  const std::string kept = "name: kept, from: near, to: far, topic: '@/kept'";
+  near->publish({{t("@/kept"), "too early"}, {t("@/x/a"), "too early"}, {t("@/x/b"), "too early"}});
+  run({kept});
+  std::vector<std::string> expected;
+  const auto round = [&](const std::vector<std::string>& mappings, const std::string& topic, bool mapped) {
+    configure(mappings);
+    ASSERT_EQ(gateway.command({"reload"}).status, 0);
+    ASSERT_TRUE(eventually([&] { return gateway.ready(); }));
+    const std::string number = std::to_string(expected.size());
+    near->send({t(topic), "other " + number});
+    if (mapped) {
+      ASSERT_TRUE(atFar->gets(expected.emplace_back("other " + number)));
+    }
+    near->send({t("@/kept"), "kept " + number});
+    ASSERT_TRUE(atFar->gets(expected.emplace_back("kept " + number)));
+  };
+  round({"name: x, from: near, to: far, topic: '@/x/a'", kept}, "@/x/a", true);
+  round({kept, "name: x, from: near, to: far, topic: '@/x/#'"}, "@/x/b", true);
+  round({"name: back, from: far, to: near, topic: '@/back'", kept}, "@/x/a", false);
+  EXPECT_EQ(atFar->bodies(), expected);
+  EXPECT_EQ(gateway.counter("received"), expected.size());
+}
+
+TEST_P(Conformance, ARetiredLinkDrainsBothWaysAndCanBeDeleted) {
+  const auto atFar = far.listen({t("@/in")});
+  const auto atNear = near->listen({t("@/out")});
+  run({"name: in, from: near, to: far, topic: '@/in', max_depth: 5",
+       "name: out, from: far, to: near, topic: '@/out'"});
+  for (const char* mapping : {"in", "out"}) ASSERT_EQ(gateway.command({"pause", mapping}).status, 0);
+  near->publish(numbered(t("@/in"), 100));
+  far.publish(numbered(t("@/out"), 100));
+  ASSERT_TRUE(gateway.reaches("queued", 105));
+  ASSERT_EQ(gateway.command({"retire", "near", "--wait", "100ms"}).status, 1);
+  ASSERT_EQ(gateway.stop(), 0);
+
+  gateway.launch();
+  const Result retired = gateway.shell("tb resume in && tb resume out && tb retire near --wait 1m");
+  ASSERT_THAT(retired.out, HasSubstr("can be deleted from the config, with its mappings: in, out"))
+      << retired.err;
+  ASSERT_TRUE(atNear->gets(100));
+  EXPECT_EQ(atNear->bodies(), numbers(100));
+  // What was not read from Kafka stays there.
+  const size_t read = GetParam().server == onKafka ? 5 : 100;
+  ASSERT_TRUE(atFar->gets(std::to_string(read - 1)));
+  EXPECT_EQ(firstCopies(atFar->bodies()), numbers(read));
+  if (mosquitto) {
+    EXPECT_EQ(mosquitto->subscriptionsOf("topicbridge"), 0);
+  }
+  gateway.configure({far.link("far")}, {});
+  EXPECT_EQ(gateway.command({"reload"}).status, 0);
+}
+
 const char* const smallPackets = ", max_packet_size: 1000000";
 
 INSTANTIATE_TEST_SUITE_P(

@@ -264,7 +264,7 @@ TEST_F(HttpApi, TheOpenApiFileHasEveryMethodAndParameterOfItsPaths) {
     }
     EXPECT_EQ(methods, lowerCase(methods)) << form;
   }
-  EXPECT_EQ(checked, 15);
+  EXPECT_EQ(checked, 29);
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ namespace {
 
 // Proton keeps a delivery's buffer until that is settled, and then for reuse, so it must stay small.
 constexpr size_t pieceBytes = 8 * kibibyte;
+// Once a connection has this many unsettled, smaller still.
+constexpr size_t manyUnsettled = 2000;
+constexpr size_t smallPieceBytes = kibibyte;
 // So that one idle consumer's messages cannot starve the others on its connection.
 constexpr size_t alwaysAllowed = 10;
 
@@ -69,9 +72,11 @@ bool ConsumerLink::holdsTooMany() const {
          (held_.size() >= alwaysAllowed && tools_.unsettled >= maxUnsettledOfConnection);
 }
 
+size_t ConsumerLink::piece() const { return tools_.unsettled < manyUnsettled ? pieceBytes : smallPieceBytes; }
+
 bool ConsumerLink::wireHasRoom() {
   pn_session_t* const session = pn_link_session(link_);
-  if (pn_session_outgoing_bytes(session) >= pieceBytes) tools_.wire.collect();
+  if (pn_session_outgoing_bytes(session) >= piece()) tools_.wire.collect();
   // What is left there waits for the session's window.
   if (tools_.wire.hasRoom() && pn_session_outgoing_bytes(session) < pieceBytes) return true;
   tools_.host.awaitRoom(link_);
@@ -114,13 +119,13 @@ void ConsumerLink::take(const Item& item, const Ticket& ticket) {
   }
   pn_delivery_t* const delivery =
       pn_delivery(link_, pn_dtag(reinterpret_cast<const char*>(&tag), sizeof tag));
-  if (size > pieceBytes) {
+  if (size > piece()) {
     sending_ = {delivery, item.row, std::string(encoded.head), encoded.body};
     sendMore();
     return;
   }
-  for (const std::string_view piece : {encoded.head, encoded.body})
-    pn_link_send(link_, piece.data(), piece.size());
+  for (const std::string_view part : {encoded.head, encoded.body})
+    pn_link_send(link_, part.data(), part.size());
   finishSending(delivery);
 }
 
@@ -134,11 +139,11 @@ void ConsumerLink::sendMore() {
   while (sending_ && wireHasRoom()) {
     Sending& sending = *sending_;
     const bool inHead = sending.sent < sending.head.size();
-    const std::string_view piece = inHead
-                                       ? std::string_view(sending.head).substr(sending.sent, pieceBytes)
-                                       : sending.body.substr(sending.sent - sending.head.size(), pieceBytes);
-    pn_link_send(link_, piece.data(), piece.size());
-    sending.sent += piece.size();
+    const std::string_view next = inHead ? std::string_view(sending.head).substr(sending.sent, piece())
+                                         : sending.body.substr(sending.sent - sending.head.size(), piece());
+    pn_link_send(link_, next.data(), next.size());
+    sending.sent += next.size();
+    tools_.wire.collect();
     if (sending.sent < sending.head.size() + sending.body.size()) continue;
     pn_delivery_t* const whole = sending.delivery;
     sending_.reset();

@@ -37,6 +37,7 @@ class ConsumerLink : public ClientLink, private Taker {
   void evict(const Refusal& refusal) override;
 
   [[nodiscard]] bool holdsTooMany() const;
+  [[nodiscard]] size_t piece() const;
   bool wireHasRoom();
   // Returns its tag.
   std::uint64_t hold(const Ticket& ticket);

@@ -1,4 +1,4 @@
-#include "adapters/console/browser_guard.h"
+#include "adapters/http/browser_guard.h"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>

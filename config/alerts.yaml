@@ -1,0 +1,78 @@
+# Prometheus alert rules. They take the scrape job to be called topicbridge.
+# docs/operations.md says what to do.
+groups:
+  - name: topicbridge
+    rules:
+      - alert: TopicbridgeUnreachable
+        expr: up{job="topicbridge"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Its sources' brokers keep messages only up to their own limits."
+
+      - alert: TopicbridgeLinkDown
+        expr: sum without (state) (topicbridge_link_state{state=~"down|connecting|stalled"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Link {{ $labels.link }} is down or stalled. `topicbridge status` gives the cause."
+
+      - alert: TopicbridgeLinkFlapping
+        expr: increase(topicbridge_link_failures_total[10m]) > 10 and on (instance, link) max_over_time(topicbridge_link_state{state=~"up|degraded"}[10m]) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Link {{ $labels.link }} keeps losing its connection. Another client may have its client id."
+
+      - alert: TopicbridgeSourceHeld
+        expr: topicbridge_link_state{state="held"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Link {{ $labels.link }} is not being read, since a queue is full. Its broker may drop messages."
+
+      - alert: TopicbridgeStoreFull
+        expr: topicbridge_store_full == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store or its disk is nearly full, so every source is held."
+
+      - alert: TopicbridgeBacklogOld
+        expr: topicbridge_route_oldest_age_seconds > 300 unless topicbridge_route_paused == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages of mapping {{ $labels.mapping }} have waited over five minutes for {{ $labels.to }}."
+
+      - alert: TopicbridgeRoutePaused
+        expr: topicbridge_route_paused == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Mapping {{ $labels.mapping }} has been paused for an hour."
+
+      - alert: TopicbridgeDeadLetters
+        expr: topicbridge_dead_letters > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Dead letters are waiting. See `topicbridge dead-letters list --summary`."
+
+      - alert: TopicbridgeDropping
+        expr: increase(topicbridge_dropped_total{reason=~"too_large|queue_full|expired"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages are being dropped as {{ $labels.reason }}."
+
+      - alert: TopicbridgeReloadRefused
+        expr: topicbridge_reload_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The config file was refused, so it is not what runs, and a restart may fail."
+
+      - alert: TopicbridgeRemovalPending
+        expr: topicbridge_link_pending_removals > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The broker of link {{ $labels.link }} still has subscriptions that nothing reads."

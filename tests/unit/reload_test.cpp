@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+
+#include "tests/support/sample.h"
+#include "tests/unit/bus_fixture.h"
+#include "tests/unit/configs.h"
+
+namespace topicbridge::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+
+const std::string toB = "name: m, from: a, to: b, topic: x/#";
+
+class Reload : public BusTest {
+ protected:
+  void reload(const std::vector<std::string>& mappings) {
+    gateway().reconfigure(configWith(mappings));
+    sync();
+  }
+  static Config withoutB() { return configOf("links: {a: {url: 'mqtt://127.0.0.1:1', domain: site-a}}"); }
+  Bodies planFor(const Config& config, bool force = false) {
+    const ConfigChanges changes = gateway().review(config, force);
+    Bodies lines;
+    for (const auto& change : changes.list)
+      lines.push_back(fmt::format("{} {} {} {}", change.action, change.kind, change.name, change.queued));
+    return lines;
+  }
+  [[nodiscard]] bool gets(const std::string& link, size_t count) {
+    return runUntil([&] { return brokers[link].got.size() >= count; });
+  }
+  RouteStatus route(const std::string& name) {
+    const auto routes = gateway().status().routes;
+    return *std::ranges::find(routes, name, &RouteStatus::name);
+  }
+};
+
+TEST_F(Reload, ARenamedMappingsBacklogComesBeforeItsNewMessages) {
+  brokers["b"].online = false;
+  start({toB});
+  arrive("a", {{"x/1", "first"}});
+  EXPECT_THAT(planFor(configWith({toB})), IsEmpty());
+  EXPECT_THAT(planFor(configWith({"name: n, from: a, to: b, topic: x/#, as: y/#"})),
+              ElementsAre("add mapping n 0", "remove mapping m 1"));
+  reload({"name: other, from: c, to: a, topic: z", "name: n, from: a, to: b, topic: x/#, as: y/#"});
+  arrive("a", {{"x/1", "second"}});
+  EXPECT_FALSE(route("m:a>b").configured);
+  brokers["b"].comeOnline();
+  ASSERT_TRUE(gets("b", 2));
+  EXPECT_THAT(brokers["b"].bodies(), ElementsAre("first", "second"));
+  EXPECT_EQ(brokers["b"].got.back().address, "y/1");
+}
+
+TEST_F(Reload, LetsGoOfASourceThatARemovedMappingHeld) {
+  brokers["b"].online = false;
+  start({toB + ", max_depth: 2", "name: n, from: a, to: c, topic: y"});
+  arriveNumbered("a", "x/1", 2);
+  ASSERT_TRUE(brokers["a"].inlet->held());
+  reload({"name: n, from: a, to: c, topic: y"});
+  EXPECT_FALSE(brokers["a"].inlet->held());
+}
+
+TEST_F(Reload, DeletingALinkWithABacklogTakesForceAndThenLeavesDeadLetters) {
+  brokers["b"].online = false;
+  start({toB});
+  arriveNumbered("a", "x/1", 600, 20'000);
+  try {
+    gateway().review(withoutB(), false);
+    FAIL() << "it was allowed";
+  } catch (const Problem& problem) {
+    EXPECT_THAT(problem.what(), HasSubstr("600 queued messages"));
+    EXPECT_THAT(problem.fix(), AllOf(HasSubstr("retire b"), HasSubstr("reload --force")));
+  }
+  EXPECT_THAT(planFor(withoutB(), true), Contains("remove link b 600"));
+  gateway().reconfigure(withoutB());
+  ASSERT_TRUE(runUntil([&] { return depthOf(std::string(deadLetterQueue)) == 600; }));
+
+  brokers["b"].online = true;
+  reload({});
+  for (auto walk = gateway().deadLetters().begin({}); !walk.done; sync()) {
+    gateway().deadLetters().step(walk, [&](const auto& letter) {
+      EXPECT_EQ(gateway().deadLetters().retry(letter), "");
+      return true;
+    });
+  }
+  ASSERT_TRUE(gets("b", 600));
+  EXPECT_EQ(brokers["b"].bodies(), numbers(600));
+}
+
+TEST_F(Reload, APausedRouteKeepsItsMessagesThroughACrashWhileItsLinkGoesOn) {
+  const Bodies mappings{toB, "name: n, from: a, to: b, topic: y"};
+  start(mappings);
+  gateway().pause("m", true);
+  arrive("a", {{"x/1", "one"}, {"y", "passes"}});
+  ASSERT_TRUE(gets("b", 1));
+  stop();
+  start(mappings);
+  arrive("a", {{"x/1", "two"}, {"y", "again"}});
+  ASSERT_TRUE(gets("b", 2));
+  EXPECT_TRUE(route("m:a>b").paused);
+  EXPECT_TRUE(route("m:a>b").oldestAgeSeconds.has_value());
+
+  arrive("a", {{"y", "meanwhile"}});
+  gateway().pause("m:a>b", false);
+  arrive("a", {{"x/1", "three"}});
+  ASSERT_TRUE(gets("b", 6));
+  EXPECT_THAT(brokers["b"].bodies(), ElementsAre("passes", "again", "meanwhile", "one", "two", "three"));
+  EXPECT_THROW(gateway().pause("nothing", true), Problem);
+}
+
+TEST_F(Reload, APausedRouteIntoTheBusCatchesUpInOrder) {
+  start({"name: in, from: a, to: bus, topic: x/#"});
+  mqsc("DEFINE QLOCAL(Q)\nDEFINE SUB(S) TOPICSTR('x/#') DEST(Q)");
+  gateway().pause("in", true);
+  arrive("a", {{"x/1", "one"}});
+  EXPECT_EQ(depthOf("Q"), 0);
+  gateway().pause("in", false);
+  arrive("a", {{"x/1", "two"}});
+  ASSERT_TRUE(runUntil([&] { return browse("Q").size() == 2; }));
+  EXPECT_THAT(browse("Q"), ElementsAre("one", "two"));
+  EXPECT_EQ(route("in:a>bus").flow.delivered, 2);
+}
+
+class Retrying : public Reload {
+ protected:
+  // Why each stays, or nothing for one that goes.
+  Bodies retry(DeadLetterDesk::Filter filter = {}) {
+    Bodies outcomes;
+    auto walk = gateway().deadLetters().begin(std::move(filter));
+    gateway().deadLetters().step(walk, [&](const auto& letter) {
+      outcomes.push_back(gateway().deadLetters().retry(letter));
+      return true;
+    });
+    sync();
+    return outcomes;
+  }
+};
+
+TEST_F(Retrying, ACopyThatWasNeverRoutedGoesByTodaysMappingAndOnlyByThat) {
+  const std::string first = "name: ab, from: a, to: b, topic: x/#, as: y/#";
+  const std::string second = "name: bc, from: b, to: c, topic: y/#, as: z/#";
+  start({first, second + ", types: {n: int}"});
+  arrive("a", {{"x/1", "odd", {{"n", "1.5"}}}});
+  ASSERT_TRUE(gets("b", 1));
+  EXPECT_THAT(retry(), ElementsAre(HasSubstr("not of the type int")));
+  reload({first, second + ", types: {n: double}, selector: n > 2"});
+  EXPECT_THAT(retry(), ElementsAre("its mapping no longer takes it"));
+  reload({first, second + ", types: {n: double}"});
+  EXPECT_THAT(retry({.route = "ab"}), IsEmpty());
+  EXPECT_THAT(retry({.reason = "another"}), IsEmpty());
+  EXPECT_THAT(retry({"bc:b>c", "TYPE INT"}), ElementsAre(""));
+  ASSERT_TRUE(gets("c", 1));
+  EXPECT_EQ(brokers["c"].got.front().address, "z/1");
+  EXPECT_EQ(brokers["c"].got.front().properties["tb_id"], brokers["b"].got.front().properties["tb_id"]);
+  EXPECT_EQ(brokers["b"].got.size(), 1);
+}
+
+TEST_F(Retrying, ACopyThatOneSubscriberCouldNotTakeGoesToNoOther) {
+  start({"name: in, from: a, to: bus, topic: x"});
+  mqsc(
+      "DEFINE QLOCAL(SHUT) PUT(DISABLED)\nDEFINE QLOCAL(OPEN)\nDEFINE SUB(S) TOPICSTR('x') DEST(SHUT)\n"
+      "DEFINE SUB(T) TOPICSTR('x') DEST(OPEN)");
+  arrive("a", {{"x", "one"}});
+  EXPECT_THAT(retry(), ElementsAre(HasSubstr("2051")));
+  mqsc("ALTER QLOCAL(SHUT) PUT(ENABLED) BOTHRESH(1)");
+  EXPECT_THAT(retry(), ElementsAre(""));
+  backOut(get({"", "SHUT"}));
+  EXPECT_THAT(retry(), ElementsAre(""));
+  EXPECT_THAT(browse("SHUT"), ElementsAre("one"));
+  EXPECT_THAT(browse("OPEN"), ElementsAre("one"));
+}
+
+TEST_F(Retrying, WhatCouldGoNowhereStays) {
+  start({toB});
+  put(std::string(deadLetterQueue), {.body = "by hand"});
+  brokers["a"].inlet->acceptUnreadable({"x/1", "raw"}, "it cannot be read");
+  sync();
+  EXPECT_THAT(retry(), ElementsAre(HasSubstr("no known destination"), HasSubstr("no known destination")));
+  EXPECT_EQ(deadLetters().size(), 2);
+}
+
+TEST(Timeline, KnowsAgesCloselyAlsoAfterThinningAndARestart) {
+  using std::chrono::seconds;
+  const TempDir temporary;
+  const DataFolder folder(temporary.path());
+  Loop loop;
+  Store store(loop, folder, unlimited);
+  Timeline timeline(store);
+  const Timeline::Time start = Timeline::now() + seconds(1);
+  constexpr Sequence last = 100'000;
+  const auto timeOf = [&](Sequence sequence) { return start + std::chrono::milliseconds(10 * sequence); };
+  for (Sequence sequence = 1; sequence <= last; ++sequence) timeline.add(sequence, timeOf(sequence));
+  const Timeline restarted(store);
+  for (const Sequence sequence : {Sequence{1}, Sequence{50'000}, Sequence{99'000}}) {
+    const auto age = timeOf(last) - timeOf(sequence);
+    EXPECT_GE(timeline.timeOf(sequence), timeOf(sequence));
+    EXPECT_LE(timeline.timeOf(sequence) - timeOf(sequence), age / 25);
+    EXPECT_LE(std::chrono::abs(restarted.timeOf(sequence) - timeOf(sequence)), age / 5);
+  }
+}
+
+}  // namespace
+}  // namespace topicbridge::test
