@@ -28,7 +28,7 @@ add_library(amqp_listener STATIC
   amqp/listener/consumer_source.cpp amqp/listener/conversion.cpp amqp/listener/coordinator_link.cpp
   amqp/listener/incoming_link.cpp amqp/listener/links.cpp amqp/listener/login.cpp amqp/listener/peer.cpp
   amqp/listener/producer_link.cpp amqp/listener/server.cpp amqp/listener/terminus.cpp amqp/listener/transactions.cpp
-  amqp/listener/wire.cpp)
+  amqp/listener/frame_guard.cpp amqp/listener/wire.cpp)
 target_link_libraries(amqp_listener PUBLIC adapter_amqp)
 
 add_library(adapter_http STATIC

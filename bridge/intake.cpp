@@ -173,7 +173,8 @@ void Intake::atomically(const Task& sends) {
   const auto enter = [this](Step step) {
     step_ = step;
     triedCopies_ = 0;
-    fanOut_.accumulate(step == Step::trial);
+    triedBytes_ = 0;
+    fanOut_.enter(step);
   };
   try {
     enter(Step::trial);
@@ -188,10 +189,14 @@ void Intake::atomically(const Task& sends) {
 }
 
 // Returns whether the copies that are planned are to be placed.
-bool Intake::admits(std::span<const Delivery> deliveries) {
+bool Intake::admits(const Message& message, std::span<const Delivery> deliveries) {
   if (const char* const fullness = step_ == Step::promised ? nullptr : core_.store.fullness())
     throw Refusal(Reason::noSpace, fullness, "let the queues drain, or give the store more room");
   if (step_ != Step::trial) return true;
+  triedBytes_ += sizeOf(message);
+  if (!core_.store.hasRoomFor(triedBytes_))
+    throw Refusal(Reason::noSpace, "the store has no room for this transaction",
+                  "commit more often, or give the store more room");
   triedCopies_ += deliveries.size() + fanOut_.targets().size();
   if (triedCopies_ <= maxCopiesAtOnce) return false;
   throw Refusal(Reason::syncpointLimit,
@@ -216,7 +221,7 @@ void Intake::publish(const Message& message, Needs needs, const Application* pub
   const auto deliveries = plan(message, marker, {.link = bus, .publisher = publisher}, true, trace);
   try {
     if (step_ != Step::promised) requireRoom(deliveries, needs);
-    if (!admits(deliveries)) return;
+    if (!admits(message, deliveries)) return;
   } catch (const Refusal& refusal) {
     trace.decide("refused", refusal.what());
     throw;
@@ -238,7 +243,7 @@ void Intake::put(const Message& message) {
     trace.decide("refused", refusal->what());
     throw Refusal(*refusal);
   }
-  if (!admits({})) return;
+  if (!admits(message, {})) return;
   ++core_.counters.received;
   if (trace) trace.queued(id_, {});
   const Stamp stamp = stampOf(marker, core_.plan.bus(), {});

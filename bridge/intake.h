@@ -55,9 +55,9 @@ class Intake {
     RouteSet routes;  // Empty if it is the link's only one.
   };
 
-  enum class Step : std::uint8_t { single, trial, promised };
+  using Step = FanOut::Step;
 
-  bool admits(std::span<const Delivery> deliveries);
+  bool admits(const Message& message, std::span<const Delivery> deliveries);
   bool dropsAsEcho(bool isEcho, TraceEntry& trace);
   bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
@@ -85,6 +85,7 @@ class Intake {
   std::string trailFromBus_;
   Step step_ = Step::single;
   size_t triedCopies_ = 0;
+  std::uint64_t triedBytes_ = 0;
   Throttle throttle_;
 
   // Of the message in hand.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace topicbridge::amqp {
 namespace {
@@ -56,30 +57,33 @@ std::string_view takeValue(std::string_view& bytes) {
   return contents;
 }
 
-void checkValue(std::string_view& bytes, size_t depth);
+// These add the values that they pass to `values`.
+void checkValue(std::string_view& bytes, size_t depth, size_t& values);
 
-unsigned takeConstructor(std::string_view& bytes, size_t depth) {
+unsigned takeConstructor(std::string_view& bytes, size_t depth, size_t& values) {
   if (depth > maxNesting) throw Undecodable("one of its sections is nested more than 32 deep");
   const unsigned constructor = takeByte(bytes);
   if (constructor != 0) return constructor;
-  checkValue(bytes, depth + 1);
-  return takeConstructor(bytes, depth + 1);
+  checkValue(bytes, depth + 1, values);
+  return takeConstructor(bytes, depth + 1, values);
 }
 
-void checkContents(std::string_view& bytes, unsigned constructor, size_t depth) {
+void checkContents(std::string_view& bytes, unsigned constructor, size_t depth, size_t& values) {
   std::string_view items = takeContents(bytes, constructor);
+  ++values;
   if (constructor < 0xC0) return;
   size_t count = takeSize(items, constructor);
+  if (count == 0 && items.empty()) return;
   // The items of an array share one constructor, and may then have no bytes at all.
-  const unsigned shared = constructor >= 0xE0 ? takeConstructor(items, depth + 1) : 0;
-  if (shared >> 4U == 4) count = 0;
+  const unsigned shared = constructor >= 0xE0 ? takeConstructor(items, depth + 1, values) : 0;
+  if (shared >> 4U == 4) values += std::exchange(count, 0);
   for (; count > 0; --count)
-    checkContents(items, shared != 0 ? shared : takeConstructor(items, depth + 1), depth + 1);
+    checkContents(items, shared != 0 ? shared : takeConstructor(items, depth + 1, values), depth + 1, values);
   if (!items.empty()) throw Undecodable("one of its sections is malformed");
 }
 
-void checkValue(std::string_view& bytes, size_t depth) {
-  checkContents(bytes, takeConstructor(bytes, depth), depth);
+void checkValue(std::string_view& bytes, size_t depth, size_t& values) {
+  checkContents(bytes, takeConstructor(bytes, depth, values), depth, values);
 }
 
 }  // namespace
@@ -92,6 +96,26 @@ std::uint32_t wordAt(std::string_view bytes) {
   std::uint32_t word = 0;
   for (const unsigned char byte : bytes.substr(0, 4)) word = (word << 8U) | byte;
   return word;
+}
+
+std::optional<std::uint32_t> numberIn(std::string_view list, size_t index) {
+  const unsigned kind = takeByte(list);
+  if (kind == 0x45) return std::nullopt;
+  if (kind != 0xC0 && kind != 0xD0) throw Undecodable("it is no list");
+  std::string_view items = takeContents(list, kind);
+  if (takeSize(items, kind) <= index) return std::nullopt;
+  for (; index > 0; --index) takeValue(items);
+  switch (const unsigned constructor = takeByte(items)) {
+    case 0x40: return std::nullopt;
+    case 0x41: return 1;
+    case 0x42:
+    case 0x43: return 0;
+    case 0x52:
+    case 0x56:
+    case 0x60:
+    case 0x70: return wordAt(takeContents(items, constructor));
+    default: throw Undecodable("one of its fields has the wrong type");
+  }
 }
 
 Described::Described(std::string_view& bytes) : whole(bytes) {
@@ -140,9 +164,11 @@ void Data::appendTo(std::string& out) const {
   }
 }
 
-void Data::check(std::string_view value) {
-  checkValue(value, 0);
+size_t Data::check(std::string_view value) {
+  size_t values = 0;
+  checkValue(value, 0, values);
   if (!value.empty()) throw Undecodable("one of its sections is malformed");
+  return values;
 }
 
 pn_data_t* Data::open(std::string_view value) {

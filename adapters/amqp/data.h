@@ -26,6 +26,9 @@ inline std::string_view viewOf(pn_bytes_t bytes) { return {bytes.size == 0 ? "" 
 void putWord(std::string& out, std::uint32_t word);
 std::uint32_t wordAt(std::string_view bytes);
 
+// The boolean, ushort or uint at an index of an encoded list, unless it is null. Throws Undecodable.
+std::optional<std::uint32_t> numberIn(std::string_view list, size_t index);
+
 // A value with a descriptor, such as a section of a message.
 struct Described {
   // Cuts it from the front of `bytes`, without decoding or copying it. Throws Undecodable.
@@ -49,7 +52,8 @@ class Data {
   void appendTo(std::string& out) const;
 
   // Each throws Undecodable. Proton decodes by recursion, so the nesting has a limit.
-  static void check(std::string_view value);
+  // The first returns how many values there are, at every depth.
+  static size_t check(std::string_view value);
   // Decodes a list or a map, and stands before its first item.
   pn_data_t* open(std::string_view value);
 

@@ -10,8 +10,8 @@
 
 namespace topicbridge {
 
-void FanOut::accumulate(bool on) {
-  accumulating_ = on;
+void FanOut::enter(Step step) {
+  step_ = step;
   ++plan_;
 }
 
@@ -21,7 +21,7 @@ void FanOut::start(const Message& message, std::string_view id, const Applicatio
   id_ = id;
   targets_.clear();
   retaining_.clear();
-  if (!accumulating_) ++plan_;
+  if (step_ != Step::trial) ++plan_;
 }
 
 void FanOut::see(const Copy& copy) {
@@ -84,10 +84,14 @@ void FanOut::aim(Target& target, std::string_view queue) {
     return;
   }
   LocalQueue& base = *destination.base;
-  if (std::exchange(base.plan, plan_) != plan_) base.planned = 0;
-  target.refusal = LocalQueues::refusalOf(base, seen_.body.value_or("").size(), base.planned);
+  if (std::exchange(base.plan, plan_) != plan_) base.planned = base.plannedBytes = 0;
+  const size_t bodyBytes = seen_.body.value_or("").size();
+  target.refusal = LocalQueues::refusalOf(base, bodyBytes, base.planned);
+  if (!target.refusal && step_ != Step::promised)
+    target.refusal = parts_.localQueues.refusalOfBytes(base, bodyBytes);
   if (target.refusal) return;
   ++base.planned;
+  base.plannedBytes += bodyBytes;
   target.queue = &base;
   const std::string_view rule =
       target.subscription == nullptr ? "ASPUB" : target.subscription->definition["PUBPRTY"];

@@ -43,8 +43,10 @@ class FanOut {
 
   explicit FanOut(const Parts& parts) : parts_(parts) {}
 
-  // While set, each plan counts the copies of those before it as if they had been placed.
-  void accumulate(bool on);
+  // In a trial, each plan counts the copies of those before it as if they had been placed. What has then been
+  // promised is not refused for its bytes, of which the trial knew only the bodies.
+  enum class Step : std::uint8_t { single, trial, promised };
+  void enter(Step step);
   void start(const Message& message, std::string_view id, const Application* publisher = nullptr);
   // The copy's address is a topic if it is `published`, and otherwise a queue that is no alias of a topic.
   void plan(const Way& way);
@@ -74,7 +76,7 @@ class FanOut {
   std::vector<Target> targets_;
   std::vector<Copy> retaining_;
   std::uint64_t plan_ = 0;
-  bool accumulating_ = false;
+  Step step_ = Step::single;
 };
 
 }  // namespace topicbridge

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "bridge/bus/catalog.h"
 #include "bridge/log.h"
 #include "mappings/text.h"
@@ -10,6 +12,8 @@ namespace topicbridge {
 namespace {
 
 constexpr std::uint64_t maxNonDurableBytes = 1024 * mebibyte;
+constexpr std::uint64_t maxNonDurableBytesInAll = 8 * maxNonDurableBytes;
+constexpr std::uint64_t alwaysAllowedBytes = 16 * kibibyte;
 
 const char* keywordOf(const LocalQueue& queue) { return queue.storage == nullptr ? "QALIAS" : "QLOCAL"; }
 
@@ -44,12 +48,12 @@ LocalQueue& LocalQueues::place(Definition definition) {
   queue.maxDepth = definition.number("MAXDEPTH");
   queue.maxBodyBytes = definition.number("MAXMSGL");
   queue.priority = static_cast<unsigned>(definition.number("DEFPRTY"));
-  if (!isDurableQueue(definition.name))
-    queue.maxBytes = std::min(maxNonDurableBytes, queues_.store().maxBytes() / 4);
   queue.takesPuts = definition["PUT"] == "ENABLED";
   queue.definition = std::move(definition);
   if (queue.definition.type != ObjectType::localQueue) return queue;
   queue.storage = &queues_.open({.name = queue.name(), .indexed = true});
+  if (!isDurableQueue(queue.name()) && std::exchange(queue.storage->pool, &nonDurableBytes_) == nullptr)
+    nonDurableBytes_ += queue.storage->bytes;
   // In store format 1, dead letters had no index.
   if (!queue.storage->definition.indexed) queues_.index(*queue.storage);
   return queue;
@@ -104,6 +108,7 @@ void LocalQueues::discard(LocalQueue& queue) {
   if (depth > 0 && isDurableQueue(queue.name()))
     log::warning("{} messages of queue {} are purged", depth, queue.name());
   if (!queue.holdsDeadLetters()) counters_.drop(Drop::purged, depth);
+  if (std::exchange(queue.storage->pool, nullptr) != nullptr) nonDurableBytes_ -= queue.storage->bytes;
   queues_.discard(*queue.storage);
 }
 
@@ -161,16 +166,27 @@ std::optional<Refusal> LocalQueues::refusalOf(const LocalQueue& queue, size_t bo
                                queue.maxBodyBytes),
                    fmt::format("ALTER QLOCAL('{}') MAXMSGL({})", queue.name(), bodyBytes));
   }
-  if (queue.storage->bytes >= queue.maxBytes) {
-    return Refusal(
-        Reason::queueFull,
-        fmt::format("queue {} is not durable, and is full at {} bytes", queue.name(), queue.maxBytes),
-        "get messages from it");
-  }
   if (queue.storage->depth + planned < queue.maxDepth) return std::nullopt;
   return Refusal(Reason::queueFull,
                  fmt::format("queue {} is full at MAXDEPTH({})", queue.name(), queue.maxDepth),
                  "get messages from it, or raise its MAXDEPTH");
+}
+
+std::optional<Refusal> LocalQueues::refusalOfBytes(const LocalQueue& queue, size_t bodyBytes) const {
+  if (queue.storage->pool == nullptr) return std::nullopt;
+  const Store& store = queues_.store();
+  const std::uint64_t budget = std::min(maxNonDurableBytesInAll, store.maxBytes() / 2);
+  // Each copy counts, but the store holds a message once.
+  const std::uint64_t taken = std::min(nonDurableBytes_, store.usedBytes());
+  // The queues that hold most give way first.
+  std::uint64_t limit = std::min(maxNonDurableBytes, budget / 2);
+  if (taken >= budget / 2) limit = taken >= budget ? alwaysAllowedBytes : limit / 64;
+  if (queue.storage->bytes + queue.plannedBytes + (taken >= budget ? bodyBytes : 0) < limit)
+    return std::nullopt;
+  return Refusal(Reason::queueFull,
+                 fmt::format("queue {} is not durable, and is full at {} bytes; all such queues hold {}",
+                             queue.name(), limit, taken),
+                 "get messages from them");
 }
 
 void LocalQueues::add(LocalQueue& queue, Copy copy, unsigned priority) {

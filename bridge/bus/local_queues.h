@@ -18,7 +18,6 @@ struct LocalQueue {
   // From the definition, for each put.
   std::uint64_t maxDepth = 0;
   std::uint64_t maxBodyBytes = 0;
-  std::uint64_t maxBytes = unlimited;  // Of all its messages, if it is not durable.
   unsigned priority = 0;
   bool takesPuts = true;
 
@@ -26,6 +25,7 @@ struct LocalQueue {
   size_t subscriptions = 0;   // Those that name it.
   std::uint64_t plan = 0;     // The last of FanOut's plans that had copies for it,
   std::uint64_t planned = 0;  // and how many.
+  std::uint64_t plannedBytes = 0;
   std::unordered_set<Sequence> uncommitted;
   size_t takers = 0;        // Connected consumers and browsers.
   bool overflowed = false;  // Its non-durable subscription has missed a copy.
@@ -73,6 +73,8 @@ class LocalQueues {
   // Why the queue cannot take one more message after those planned, if so.
   [[nodiscard]] static std::optional<Refusal> refusalOf(const LocalQueue& queue, size_t bodyBytes,
                                                         std::uint64_t planned = 0);
+  // The same for the bytes that a queue which is not durable may hold.
+  [[nodiscard]] std::optional<Refusal> refusalOfBytes(const LocalQueue& queue, size_t bodyBytes) const;
 
   // Adds a copy of the message that was added to the store's queues last.
   void add(LocalQueue& queue, Copy copy, unsigned priority);
@@ -91,6 +93,7 @@ class LocalQueues {
   const Topics& topics_;
   Counters& counters_;
   ByName byName_;
+  std::uint64_t nonDurableBytes_ = 0;
 };
 
 }  // namespace topicbridge

@@ -35,7 +35,7 @@ Subscriptions::Subscriptions(const Plan& plan, std::string gateway, Queues& queu
     const Subscription& placed = place(Subscription(std::move(definition)));
     if (placed.forwarding == nullptr || placed.link) continue;
     log::warning(
-        "subscription {} sends to link \"{}\", which is not declared; its copies are kept until it is",
+        "subscription {} sends to link \"{}\", which is not declared; its copies become dead letters",
         inQuotes(placed.name()), placed.definition["DESTQMGR"]);
   }
 }
@@ -143,6 +143,10 @@ void Subscriptions::resolveQueue(Definition& definition, const Subscription* old
     throw Refusal(Reason::invalidDestination,
                   fmt::format("{} is an alias of a topic, which could loop", given),
                   "give a local queue, or an alias of one");
+  } else if (!isDurableQueue(localQueues_.resolve(given).base->name())) {
+    throw Refusal(Reason::invalidDestination,
+                  fmt::format("{} is an alias of a queue that ends with its application's connection", given),
+                  "give a queue that is defined");
   }
 }
 

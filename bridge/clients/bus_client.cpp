@@ -148,7 +148,7 @@ bool BusClient::reconcile(const Subscription& old, const Definition& wanted) {
   const LocalQueue& queue = *bus_.queues.find(old.destination);
   if (old.filter.text == wanted["TOPICSTR"] && old.definition["SELECTOR"] == wanted["SELECTOR"] &&
       (adopted || old.definition["nolocal"] == wanted["nolocal"])) {
-    if (!adopted) return true;
+    if (!adopted || old.user != application_.user) return true;
     Definition definition = old.definition;
     for (const char* note : {"api", "shared", "nolocal"}) definition.set(note, wanted[note]);
     bus_.define(std::move(definition));

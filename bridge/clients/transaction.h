@@ -33,7 +33,8 @@ class Transaction {
   // With `blamesAll`, each message that reaches BOTHRESH is moved aside. Otherwise none is.
   void rollBack(bool blamesAll = true);
 
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  // Of memory, roughly.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_ + (sends_.capacity() * sizeof(Send)); }
 
  private:
   struct Send {

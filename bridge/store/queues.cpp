@@ -245,6 +245,7 @@ bool Queues::sweep() {
 void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
   queue.depth += depth;
   queue.bytes += bytes;
+  if (queue.pool != nullptr) *queue.pool += bytes;
   queue.root().totalDepth += depth;
   queue.root().totalBytes += bytes;
   movedPages_[queue.id / queuesPerPage] = true;

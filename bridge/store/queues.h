@@ -43,7 +43,8 @@ struct Queue {
   std::uint64_t bytes = 0;
   std::uint64_t totalDepth = 0;  // With its children; the limits apply to these two.
   std::uint64_t totalBytes = 0;
-  Sequence front = 0;  // Its oldest entry, if this is above the head.
+  std::uint64_t* pool = nullptr;  // Where its bytes are also counted.
+  Sequence front = 0;             // Its oldest entry, if this is above the head.
 
   // Of a route's queue.
   bool planned = false;   // A mapping feeds it.

@@ -232,6 +232,12 @@ void Store::judgeFullness() {
   }
 }
 
+bool Store::hasRoomFor(std::uint64_t bytes) const {
+  const std::uint64_t needed = use_.used + committing_.addedBytes + open_.addedBytes + bytes;
+  // The write-ahead log holds them too, for a while.
+  return needed < maxBytes_ && needed + bytes < diskRoom_;
+}
+
 void Store::tidy() {
   measureDisk();
   if (unmeasuredBytes_ > 0) changed(false);

@@ -49,6 +49,8 @@ class Store {
   // Whether the disk has fallen behind, so that more changes should wait for a commit.
   [[nodiscard]] bool congested() const;
   void setMaxBytes(std::uint64_t bytes);
+  // Whether that much more fits in one commit.
+  [[nodiscard]] bool hasRoomFor(std::uint64_t bytes) const;
   [[nodiscard]] std::uint64_t maxBytes() const { return maxBytes_; }
   [[nodiscard]] std::uint64_t usedBytes() const { return use_.used; }
 

@@ -5,7 +5,7 @@ import socket
 
 from proton import Endpoint, uint
 
-from amqp_client import PATIENCE, Refused, encoded, frame
+from amqp_client import PATIENCE, Refused, Transaction, encoded, frame
 from gateway_case import GatewayCase
 
 MIB = 1 << 20
@@ -150,6 +150,54 @@ class Sizes(LimitCase):
         with self.assertRaisesRegex(Refused, "128 MiB"):
             self.commit(message_of_size(MIB), 129)
         self.assertEqual(self.depth(), 127)
+
+
+class Room(LimitCase):
+    def setUp(self):
+        self.start(anonymous=True, top={"max_store": "64MiB"})
+        self.bystander, self.client = self.connect(), self.connect()
+
+    def temporary_queue(self):
+        return self.client.receiver(None, "temporary-queue")
+
+    def commit(self, address, mebibytes):
+        transaction, sender = self.client.transaction(), self.client.sender(address)
+        for _ in range(mebibytes):
+            sender.send(bytes(MIB), transaction=transaction)
+        transaction.commit()
+
+    def test_temporary_queues_leave_room_for_the_others(self):
+        for _ in range(40):
+            sender = self.client.sender(self.temporary_queue().address)
+            with self.refused(OVER_LIMIT, "not durable"):
+                for _ in range(20):
+                    sender.send(bytes(MIB))
+        self.bystander.sender("Q").send(bytes(MIB))
+
+    def test_a_transaction_fits_a_temporary_queue_whole_or_not_at_all(self):
+        receiver = self.temporary_queue()
+        with self.refused("amqp:transaction:rollback", "not durable"):
+            self.commit(receiver.address, 17)
+        self.commit(receiver.address, 16)
+        self.assertEqual(len(receiver.drain()), 16)
+
+    def test_a_transaction_must_fit_the_store(self):
+        with self.refused("amqp:transaction:rollback", "no room"):
+            self.commit("Q", 65)
+        self.commit("Q", 40)
+        self.assertEqual(self.depth(), 40)
+
+
+class Unfinished(LimitCase):
+    def test_open_transactions(self):
+        self.start_with_bystander()
+        first = self.connect().transaction()
+        for _ in range(1999):
+            Transaction(first.coordinator)
+        with self.refused(OVER_LIMIT, "2,?000"):
+            Transaction(first.coordinator)
+        first.commit()
+        Transaction(first.coordinator)
 
 
 class Times(LimitCase):

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from amqp_client import Refused
+from amqp_client import TRANSACTIONAL, Refused, encoded
 from gateway_case import OpenGatewayCase
 
 
@@ -21,6 +21,31 @@ class Transactions(OpenGatewayCase):
     def assert_undone(self):
         self.assertEqual(self.connect().receiver("Q").take().body, "request")
         self.assertEqual(self.depth("OUT"), 0)
+
+    def test_a_receipt_on_a_link_that_the_gateway_has_closed_fails_the_commit(self):
+        transaction, out = self.client.transaction(), self.client.sender("OUT")
+        request = self.client.receiver("Q").receive()
+        self.mqsc("ALTER QLOCAL(Q) GET(DISABLED)")
+        self.eventually(lambda: "GET(DISABLED)" in self.log())
+        request.accept(transaction)
+        with contextlib.suppress(Refused):
+            out.send("reply", transaction=transaction)
+        with self.refused("amqp:transaction:rollback", "closed a link"):
+            transaction.commit()
+        self.mqsc("ALTER QLOCAL(Q) GET(ENABLED)")
+        self.assert_undone()
+
+    def test_a_send_that_is_half_done_fails_the_commit(self):
+        transaction, link = self.answer_request(), self.client.sender("OUT").link
+        self.client.wait(lambda: link.credit > 0)
+        delivery = link.delivery("half")
+        delivery.local.data = [transaction.id]
+        delivery.update(TRANSACTIONAL)
+        link.stream(encoded(bytes(50_000))[:30_000])
+        self.client.sync()
+        with self.refused("amqp:transaction:rollback", "partly sent"):
+            transaction.commit()
+        self.assert_undone()
 
     def test_nothing_shows_before_the_commit_and_all_of_it_after(self):
         subscriber = self.connect().receiver("news")

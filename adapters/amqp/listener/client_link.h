@@ -49,7 +49,8 @@ struct LinkTools {
   std::uint64_t maxMessageBytes = 0;
   bool isGateway = false;
   bool isQpidJms = false;
-  size_t unsettled = 0;  // Messages that it has been sent.
+  size_t unsettled = 0;      // Messages that it has been sent.
+  size_t bytesGoingOut = 0;  // Of those that it is being sent in pieces.
 };
 
 // The gateway's end of one link. A constructor fills in the link's local ends, or throws Refusal.

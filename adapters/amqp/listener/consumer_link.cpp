@@ -85,8 +85,8 @@ bool ConsumerLink::wireHasRoom() {
 
 bool ConsumerLink::hasRoom() {
   if (!open_ || sending_ || trouble_ || pn_link_credit(link_) <= 0) return false;
-  if (!holdsTooMany()) return wireHasRoom();
-  if (drain_ == Drain::due) caughtUp();
+  if (!holdsTooMany() && tools_.bytesGoingOut < maxBytesGoingOut) return wireHasRoom();
+  if (holdsTooMany() && drain_ == Drain::due) caughtUp();
   tools_.host.awaitRoom(link_);
   return false;
 }
@@ -121,6 +121,7 @@ void ConsumerLink::take(const Item& item, const Ticket& ticket) {
       pn_delivery(link_, pn_dtag(reinterpret_cast<const char*>(&tag), sizeof tag));
   if (size > piece()) {
     sending_ = {delivery, item.row, std::string(encoded.head), encoded.body};
+    tools_.bytesGoingOut += size;
     sendMore();
     return;
   }
@@ -146,12 +147,19 @@ void ConsumerLink::sendMore() {
     tools_.wire.collect();
     if (sending.sent < sending.head.size() + sending.body.size()) continue;
     pn_delivery_t* const whole = sending.delivery;
-    sending_.reset();
+    stopSending();
     finishSending(whole);
     // The client may have answered early, which is heard in a task of its own.
-    if (!presettles_ && pn_delivery_updated(whole))
-      tools_.host.whenStored(link_, [this, whole] { delivery(whole); });
+    if (presettles_ || !pn_delivery_updated(whole)) continue;
+    tools_.host.whenStored(link_, [this, whole, tag = numberOf(whole)] {
+      if (held_.contains(tag)) delivery(whole);
+    });
   }
+}
+
+void ConsumerLink::stopSending() {
+  if (sending_) tools_.bytesGoingOut -= sending_->head.size() + sending_->body.size();
+  sending_.reset();
 }
 
 void ConsumerLink::finishSending(pn_delivery_t* delivery) {
@@ -266,7 +274,7 @@ void ConsumerLink::end(Parting parting) {
   }
   // Proton would not detach in the midst of a message.
   if (sending_) pn_delivery_abort(sending_->delivery);
-  sending_.reset();
+  stopSending();
   open_ = false;
   source_.leave(parting);
 }

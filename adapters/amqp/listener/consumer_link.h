@@ -12,6 +12,7 @@ class ConsumerLink : public ClientLink, private Taker {
  public:
   static constexpr size_t maxUnsettled = 20'000;
   static constexpr size_t maxUnsettledOfConnection = 100'000;
+  static constexpr size_t maxBytesGoingOut = 64 * mebibyte;
 
   ConsumerLink(LinkTools& tools, pn_link_t* link);
 
@@ -42,6 +43,7 @@ class ConsumerLink : public ClientLink, private Taker {
   // Returns its tag.
   std::uint64_t hold(const Ticket& ticket);
   void sendMore();
+  void stopSending();
   void finishSending(pn_delivery_t* delivery);
   void conclude(pn_delivery_t* delivery, const Ticket& ticket);
   void concludeIn(const TransactionalState& state, const Ticket& ticket);

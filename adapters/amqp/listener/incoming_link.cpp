@@ -57,7 +57,11 @@ void IncomingLink::delivery(pn_delivery_t* delivery) {
   if (!pn_delivery_readable(delivery)) return;
   const bool aborted = pn_delivery_aborted(delivery);
   if (!aborted) gather(delivery);
-  if (!aborted && pn_delivery_partial(delivery)) return;
+  if (unfinishedIn_) tools_.transactions.countUnfinished(unfinishedIn_->id, -1);
+  const bool unfinished = !aborted && pn_delivery_partial(delivery);
+  unfinishedIn_ = unfinished ? TransactionalState::of(delivery) : std::nullopt;
+  if (unfinishedIn_) tools_.transactions.countUnfinished(unfinishedIn_->id, 1);
+  if (unfinished) return;
   pn_link_advance(link_);
   share_.giveBack();
   try {

@@ -35,6 +35,7 @@ class IncomingLink : public ClientLink {
   pn_link_t* link_;
   std::string bytes_;
   Allowance::Share share_;
+  std::optional<TransactionalState> unfinishedIn_;
   std::optional<Refusal> refusal_;  // Of the message that is coming, whose bytes are then not kept.
 };
 

@@ -57,6 +57,11 @@ void Links::handle(pn_event_t* event) {
       if (ClientLink* const ours = find(link)) {
         ours->delivery(pn_event_delivery(event));
       } else if (links_.contains(link)) {
+        if (const auto state = TransactionalState::of(pn_event_delivery(event))) {
+          transactions_.fail(state->id,
+                             {Reason::backedOut, "the gateway has closed a link that this transaction used",
+                              "open it again, and repeat the work"});
+        }
         discard(pn_event_delivery(event));
       }
       break;

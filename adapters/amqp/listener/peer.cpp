@@ -16,6 +16,7 @@ namespace topicbridge::amqp {
 namespace {
 
 constexpr std::string_view soleConnection = "sole-connection-for-container";
+constexpr pn_millis_t leastIdleMs = 100;
 
 std::string productIn(pn_data_t* properties) {
   pn_data_rewind(properties);
@@ -113,6 +114,11 @@ void Peer::requireWelcome(const std::string& clientId, bool sole) const {
   if (clientId.size() > BusClient::maxNameBytes) {
     throw Refusal(Reason::options, fmt::format("a client id has at most {} bytes", BusClient::maxNameBytes),
                   "shorten it");
+  }
+  if (const auto idleMs = pn_transport_get_remote_idle_timeout(wire_.transport());
+      idleMs > 0 && idleMs < leastIdleMs) {
+    throw Refusal(Reason::options, fmt::format("a client's idle timeout is at least {} ms", leastIdleMs),
+                  "raise it");
   }
   const auto same = lobby_.clientIds.find(clientId);
   if (same != lobby_.clientIds.end() && (sole || same->second)) {

@@ -39,7 +39,7 @@ class Peer : public std::enable_shared_from_this<Peer>, private Wire::Events {
 
   void start(const Login::Admitted& admitted);
   // Tells the client why, after answering what it has sent.
-  void close(const Refusal& refusal);
+  void close(const Refusal& refusal) override;
   // Closes it if it could no longer log in.
   void review();
 

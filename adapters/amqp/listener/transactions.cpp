@@ -76,7 +76,15 @@ Transactions::Open& Transactions::find(const std::string& id) {
 void Transactions::discharge(const std::string& id, bool fail) {
   find(id);
   const auto ended = open_.extract(id);
-  if (!fail) ended.mapped().work.commit();
+  Open& open = ended.mapped();
+  if (open.unfinished > 0)
+    open.work.fail({Reason::backedOut, "a message of this transaction was only partly sent",
+                    "finish each before the commit"});
+  if (!fail) open.work.commit();
+}
+
+void Transactions::countUnfinished(const std::string& id, int change) {
+  if (const auto found = open_.find(id); found != open_.end()) found->second.unfinished += change;
 }
 
 void Transactions::fail(const std::string& id, const Refusal& refusal) {

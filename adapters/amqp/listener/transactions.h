@@ -36,6 +36,7 @@ class Transactions {
     Transaction work;
     Allowance::Share share;
     const pn_link_t* coordinator;
+    int unfinished = 0;  // Messages of which only a part has come.
   };
 
   Transactions(Gateway& gateway, const Application& application, Allowance& allowance)
@@ -48,6 +49,7 @@ class Transactions {
 
   // Makes its commit fail, if it is open.
   void fail(const std::string& id, const Refusal& refusal);
+  void countUnfinished(const std::string& id, int change);
   void rollBackAll(const pn_link_t* coordinator, bool blamed);
 
  private:

@@ -1,5 +1,6 @@
 #include "adapters/amqp/listener/wire.h"
 
+#include <proton/logger.h>
 #include <proton/transport.h>
 
 #include <algorithm>
@@ -25,6 +26,8 @@ constexpr std::int64_t shortestHeartbeatMs = 20;
 Wire::Wire(Loop& loop, Events& events, std::unique_ptr<Transport> transport, std::chrono::seconds idleTimeout)
     : loop_(loop), events_(events), transport_(std::move(transport)), heartbeat_(loop), linger_(loop) {
   pn_connection_driver_init(&driver_, nullptr, nullptr);
+  // Proton would write its complaints about a client straight to stderr.
+  pn_logger_reset_mask(pn_transport_logger(driver_.transport), PN_SUBSYSTEM_NONE, PN_LEVEL_WARNING);
   pn_transport_set_max_frame(driver_.transport, maxFrameBytes);
   pn_transport_set_channel_max(driver_.transport, maxSessions - 1);
   pn_transport_set_idle_timeout(driver_.transport, static_cast<pn_millis_t>(1000 * idleTimeout.count()));
@@ -34,8 +37,17 @@ Wire::~Wire() { pn_connection_driver_destroy(&driver_); }
 
 void Wire::start(std::string_view unread, std::string unsent) {
   in_ = std::make_shared<std::vector<char>>(unread.begin(), unread.end());
-  unread_ = {in_->data(), in_->size()};
   next_ = std::move(unsent);
+  take({in_->data(), in_->size()});
+}
+
+void Wire::take(std::string_view bytes) {
+  unread_ = bytes;
+  try {
+    if (!ignoring_) guard_.inspect(bytes);
+  } catch (const Refusal& refusal) {
+    events_.close(refusal);
+  }
   pump();
 }
 
@@ -96,8 +108,7 @@ void Wire::read() {
   transport_->readSome(*in_, [this, buffer = in_](const std::string& failure, size_t bytes) {
     reading_ = false;
     lastRead_ = bytes;
-    unread_ = {buffer->data(), bytes};
-    failure.empty() ? pump() : end();
+    failure.empty() ? take({buffer->data(), bytes}) : end();
   });
 }
 

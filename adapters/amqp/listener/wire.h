@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "adapters/amqp/listener/frame_guard.h"
 #include "adapters/net/transport.h"
+#include "bridge/bus/refusal.h"
 
 namespace topicbridge::amqp {
 
@@ -23,6 +25,8 @@ class Wire {
     virtual void handle(pn_event_t* event) = 0;
     // No more events are waiting. What is done here is written in the same go.
     virtual void handled() = 0;
+    // The client has sent a frame that Proton must not see. This must call ignoreInput().
+    virtual void close(const Refusal& refusal) = 0;
     // The socket is closed, and no call follows. The wire must outlive this task.
     virtual void ended() = 0;
   };
@@ -56,6 +60,7 @@ class Wire {
  private:
   [[nodiscard]] size_t unwritten() const { return writing_->size() - written_ + next_.size(); }
   void dispatch();
+  void take(std::string_view bytes);
   void feed();
   void read();
   void write();
@@ -66,6 +71,7 @@ class Wire {
   Events& events_;
   std::unique_ptr<Transport> transport_;  // Null once it has ended.
   pn_connection_driver_t driver_{};
+  FrameGuard guard_{maxFrameBytes};
   std::shared_ptr<std::vector<char>> in_;
   std::string_view unread_;  // In that.
   size_t lastRead_ = 0;
