@@ -27,6 +27,7 @@ class Comparison {
   Comparison(Core& core, const Links& links, const Config& old, const Config& next, const Plan& plan)
       : core_(core), links_(links), old_(old), next_(next), plan_(plan) {
     for (const Queue* queue : core.routeQueues()) {
+      if (queue->paused) paused_.insert(queue->definition.mapping);
       if (queue->totalDepth == 0) continue;
       backlogOfLink_[queue->definition.to].push_back(queue);
       backlogOfMapping_[queue->definition.mapping].push_back(queue);
@@ -67,8 +68,11 @@ class Comparison {
       if (before == old_.links.end()) {
         changes_.list.push_back({"add", "link", link.name, whereIs(link), affect(backlogOfLink_[link.name])});
       } else if (before->digest != link.digest) {
-        changes_.list.push_back({"change", "link", link.name, "it connects again, and keeps its backlog",
-                                 affect(backlogOfLink_[link.name])});
+        const std::string effect =
+            plan_.isRetiring(&link - next_.links.data())
+                ? fmt::format("it stays retired until `topicbridge retire {} --cancel`", link.name)
+                : "it connects again, and keeps its backlog";
+        changes_.list.push_back({"change", "link", link.name, effect, affect(backlogOfLink_[link.name])});
         noteIfLeftBehind(*before, link);
       }
     }
@@ -84,15 +88,15 @@ class Comparison {
   }
 
   void noteIfLeftBehind(const LinkConfig& before, const LinkConfig& link) {
-    const bool staysAtHost =
-        std::ranges::count(link.endpoints, before.endpoints.front().host, &Endpoint::host) > 0;
+    const bool stays = link.capabilities.family() == before.capabilities.family() &&
+                       std::ranges::count(link.endpoints, before.endpoints.front().hostAndPort(),
+                                          &Endpoint::hostAndPort) > 0;
     const bool keepsId = link.clientId.empty() || link.clientId == before.clientId;
-    if ((staysAtHost && keepsId) || SourceNotes(core_.store, link.name).subscriptions().empty()) return;
-    changes_.notes.push_back(
-        fmt::format("link \"{0}\" has a new {1}, so its old subscriptions may stay behind at {2}; "
-                    "`topicbridge retire {0}` "
-                    "before such a change removes them",
-                    link.name, keepsId ? "host" : "client id", whereIs(before)));
+    if ((stays && keepsId) || SourceNotes(core_.store, link.name).subscriptions().empty()) return;
+    changes_.notes.push_back(fmt::format(
+        "link \"{0}\" has a new {1}, so its old subscriptions may stay behind at {2}; to remove them, run "
+        "`topicbridge retire {0}` before such a change, and `topicbridge retire {0} --cancel` after it",
+        link.name, keepsId ? "address" : "client id", whereIs(before)));
   }
 
   void compareMappings() {
@@ -119,9 +123,10 @@ class Comparison {
           backlog, [&](const Queue* queue) { return plan_.find(queue->definition.to).has_value(); });
       changes_.list.push_back({"remove", "mapping", mapping->name,
                                deliverable ? "its backlog is still delivered" : "", affect(backlog)});
-      if (deliverable && std::ranges::any_of(backlog, &Queue::paused))
-        changes_.notes.push_back(fmt::format(
-            "mapping \"{0}\" is paused, so its backlog waits for `topicbridge resume {0}`", name));
+      if (!paused_.contains(mapping->name)) continue;
+      changes_.notes.push_back(fmt::format(
+          "mapping \"{}\" is paused{}; a mapping that takes its place runs at once", name,
+          deliverable ? fmt::format(", so its backlog waits for `topicbridge resume {}`", name) : ""));
     }
   }
 
@@ -151,6 +156,11 @@ class Comparison {
       changes_.list.push_back({"unsubscribe", "subscription", subscription, "on " + name});
       goes = true;
     }
+    if (before && links_[*before].out && !links_[*before].out->knowsOfSource() && comes &&
+        !plan_.links[link].clientId.empty()) {
+      changes_.notes.push_back(fmt::format(
+          "link \"{}\" connects again to send, since receiving takes over its `client_id`", name));
+    }
     if (before && comes && goes && !plan_.links[link].capabilities.history)
       noteIfMoved(*before, link, had, wanted);
   }
@@ -168,8 +178,7 @@ class Comparison {
     if (!moves) return;
     changes_.notes.push_back(
         fmt::format("on link \"{}\", overlapping mappings share one subscription, which is replaced; what is "
-                    "published in that "
-                    "moment may come twice",
+                    "published in that moment may come twice",
                     plan_.links[link].name));
   }
 
@@ -180,6 +189,7 @@ class Comparison {
   const Plan& plan_;
   std::map<std::string, std::vector<const Queue*>> backlogOfLink_;
   std::map<std::string, std::vector<const Queue*>> backlogOfMapping_;
+  std::set<std::string> paused_;
   std::set<const Queue*> affected_;
   ConfigChanges changes_;
 };

@@ -50,6 +50,12 @@ Plan Core::planOf(const Config& config) {
   return made;
 }
 
+// The plan lacks such a route, but its mapping may still be configured.
+bool Core::leadsToRetiring(const Queue& queue) const {
+  const auto link = plan.find(queue.definition.to);
+  return link && plan.isRetiring(*link);
+}
+
 void Core::takeOverQueues() {
   std::set<std::string_view> named;
   for (const Route& route : plan.routes) named.insert(route.name);
@@ -61,7 +67,7 @@ void Core::takeOverQueues() {
     const QueueDefinition& definition = queue->definition;
     if (queue->parent != nullptr || definition.to.empty()) continue;
     queue->paused = paused.contains(pausedPrefix + definition.name);
-    const bool inUse = named.contains(definition.name) || queue->forwarders > 0;
+    const bool inUse = named.contains(definition.name) || queue->forwarders > 0 || leadsToRetiring(*queue);
     if (!inUse && queue->totalDepth == 0) {
       setPaused(*queue, false);
       queues.remove(*queue);
@@ -86,8 +92,7 @@ void Core::followPlan() {
   router_ = std::make_unique<Router>(plan);
   router_->obey(bus);
   router_->signRepliesWith(randomSetting(store, "reply_secret", 4));
-  const std::vector<Queue*> before = std::exchange(queueOfRoute, {});
-  for (Queue* queue : before) {
+  for (Queue* queue : std::exchange(queueOfRoute, {})) {
     queue->planned = false;
     queue->limits = {};
   }
@@ -99,8 +104,10 @@ void Core::followPlan() {
     if (queue.limits.dropOldest) trimmer.watch(queue);
     queueOfRoute.push_back(&queue);
   }
-  for (Queue* queue : before) {
-    if (!queue->planned && queue->totalDepth == 0) setPaused(*queue, false);
+  for (Queue* queue : routeQueues_) {
+    if (queue->paused && !queue->planned && queue->totalDepth + queue->forwarders == 0 &&
+        !leadsToRetiring(*queue))
+      setPaused(*queue, false);
   }
   ledgerOfLink.clear();
   for (const LinkConfig& link : plan.links) {

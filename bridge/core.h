@@ -55,6 +55,7 @@ class Core {
   std::vector<EchoLedger*> ledgerOfLink;
 
  private:
+  [[nodiscard]] bool leadsToRetiring(const Queue& queue) const;
   void takeOverQueues();
   void followPlan();
 

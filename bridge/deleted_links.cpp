@@ -16,6 +16,7 @@ const std::string abandonedPrefix = "abandoned/";
 DeletedLinks::DeletedLinks(Core& core) : core_(core) {
   for (const auto& [key, value] : core.store.scan(abandonedPrefix))
     abandoned_.insert(key.substr(abandonedPrefix.size()));
+  unswept_ = abandoned_;
 }
 
 std::map<std::string, DeletedLinks::Remains> DeletedLinks::remainsOutside(const Plan& plan) const {
@@ -24,8 +25,9 @@ std::map<std::string, DeletedLinks::Remains> DeletedLinks::remainsOutside(const 
     if (!plan.find(link)) remains[link].subscriptions = SourceNotes(core_.store, link).subscriptions().size();
   }
   for (const Queue* queue : core_.routeQueues()) {
-    if (queue->totalDepth > 0 && !plan.find(queue->definition.to))
-      remains[queue->definition.to].backlog += queue->totalDepth;
+    if (queue->totalDepth + queue->forwarders == 0 || plan.find(queue->definition.to)) continue;
+    remains[queue->definition.to].backlog += queue->totalDepth;
+    remains[queue->definition.to].forwarders += queue->forwarders;
   }
   return remains;
 }
@@ -34,11 +36,13 @@ std::optional<Problem> DeletedLinks::objectionTo(const Plan& plan, std::string_v
   std::vector<std::string> causes;
   std::string first;
   for (const auto& [link, remains] : remainsOutside(plan)) {
-    if (abandoned_.contains(link) || remains.subscriptions + remains.backlog == 0) continue;
+    if (abandoned_.contains(link) || !remains.any()) continue;
     std::vector<std::string> parts;
     if (remains.subscriptions > 0)
       parts.push_back(counted(remains.subscriptions, "subscription") + " at its broker");
     if (remains.backlog > 0) parts.push_back(counted(remains.backlog, "queued message"));
+    if (remains.forwarders > 0)
+      parts.push_back(counted(remains.forwarders, "subscription") + " of the bus with it as DESTQMGR");
     causes.push_back(
         fmt::format("link \"{}\" is deleted, but still has {}", link, fmt::join(parts, " and ")));
     if (first.empty()) first = link;
@@ -54,31 +58,36 @@ std::optional<Problem> DeletedLinks::objectionTo(const Plan& plan, std::string_v
 
 void DeletedLinks::abandon() {
   std::erase_if(abandoned_, [this](const std::string& link) {
-    if (core_.plan.find(link)) core_.store.put(abandonedPrefix + link, std::nullopt);
-    return core_.plan.find(link).has_value();
+    if (!core_.plan.find(link)) return false;
+    core_.store.put(abandonedPrefix + link, std::nullopt);
+    unswept_.erase(link);
+    return true;
   });
   for (const auto& [link, remains] : remainsOutside(core_.plan)) {
     if (!abandoned_.insert(link).second) continue;
+    unswept_.insert(link);
     core_.store.put(abandonedPrefix + link, "");
-    if (remains.subscriptions + remains.backlog == 0) continue;
+    if (!remains.any()) continue;
     log::warning("link \"{}\" is deleted by force: {} become dead letters, and its broker may keep {}", link,
                  counted(remains.backlog, "queued message"), counted(remains.subscriptions, "subscription"));
   }
 }
 
 void DeletedLinks::sweep(const Links& links) {
-  const auto link =
-      std::ranges::find_if(abandoned_, [&](const std::string& name) { return !links.isClosing(name); });
-  if (link == abandoned_.end() || !deadLetterSome(*link)) return;
-  forget(*link);
-  abandoned_.erase(link);
+  std::erase_if(unswept_, [&](const std::string& link) {
+    const bool swept = !links.isClosing(link) && deadLetterSome(link);
+    if (swept) forget(link);
+    return swept;
+  });
 }
 
 bool DeletedLinks::deadLetterSome(const std::string& link) {
   const std::string reason = fmt::format("link \"{}\" was deleted by force before it was delivered", link);
   size_t work = 0;
+  bool fed = false;
   for (Queue* route : core_.routeQueues()) {
     if (route->definition.to != link) continue;
+    fed = fed || route->forwarders > 0;
     // What waits for an address is older.
     std::vector<Queue*> parts = route->children;
     parts.push_back(route);
@@ -93,14 +102,17 @@ bool DeletedLinks::deadLetterSome(const std::string& link) {
       }
     }
   }
-  return true;
+  return !fed;
 }
 
 void DeletedLinks::forget(const std::string& link) {
-  SourceNotes notes(core_.store, link);
-  for (const auto& [key, value] : notes.all()) notes.put(key, std::nullopt);
   Replay::forget(core_.store, link);
+  SourceNotes notes(core_.store, link);
+  // If the link comes back, it removes what it has left at its broker.
+  if (!notes.subscriptions().empty()) return;
+  notes.clear();
   core_.store.put(abandonedPrefix + link, std::nullopt);
+  abandoned_.erase(link);
 }
 
 }  // namespace topicbridge

@@ -25,15 +25,19 @@ class DeletedLinks {
   struct Remains {
     size_t subscriptions = 0;
     std::uint64_t backlog = 0;
+    size_t forwarders = 0;  // Subscriptions of the bus that send to it.
+
+    [[nodiscard]] bool any() const { return subscriptions + backlog + forwarders > 0; }
   };
 
   [[nodiscard]] std::map<std::string, Remains> remainsOutside(const Plan& plan) const;
-  // Returns whether the link has no backlog left.
+  // Returns whether the link has no backlog left, and can get none.
   bool deadLetterSome(const std::string& link);
   void forget(const std::string& link);
 
   Core& core_;
-  std::set<std::string> abandoned_;  // Those that have not been swept up yet.
+  std::set<std::string> abandoned_;  // Those of which something is left.
+  std::set<std::string> unswept_;    // Those of them that may still get a backlog.
 };
 
 }  // namespace topicbridge

@@ -19,6 +19,12 @@ std::set<std::string> outlineOf(const Plan& plan, size_t link) {
   return outline;
 }
 
+SourceNotes notesOf(Store& store, const LinkConfig& link) {
+  SourceNotes notes(store, link.name);
+  notes.claimFor(link.capabilities.family());
+  return notes;
+}
+
 }  // namespace
 
 Inbound::Inbound(Core& core, Intake& intake, const LinkContext& context, const Adapter& adapter,
@@ -29,13 +35,15 @@ Inbound::Inbound(Core& core, Intake& intake, const LinkContext& context, const A
       name_(context.config().name),
       link_(context.link),
       retiring_(context.plan.isRetiring(context.link)),
-      notes_(core.store, name_),
+      notes_(notesOf(core.store, context.config())),
       subscriptions_(notes_.subscriptions()),
       supervisor_(core.loop, fmt::format("link \"{}\" (receiving)", name_), changed,
                   context.config().capabilities.exclusiveIds),
       replay_(core, name_, supervisor_, changed),
       source_(adapter.makeSource(context, supervisor_, *this)) {
   if (retiring_) source_->retire();
+  // What was sent while it had no session will not come back.
+  if (!notes_.any()) core.ledgerOfLink[context.link]->forgetAll();
 }
 
 void Inbound::start() {
@@ -62,6 +70,7 @@ void Inbound::rebind() {
 }
 
 bool Inbound::follow() {
+  postponed_ = false;
   if (!link_) return false;
   if (core_.plan.isRetiring(*link_)) {
     if (!std::exchange(retiring_, true)) source_->retire();

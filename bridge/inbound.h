@@ -24,6 +24,9 @@ class Inbound : public Inlet {
   void rebind();
   // Takes the source to that plan. Returns false if it must be replaced instead.
   bool follow();
+  // Leaves that for later. Until then, it is not in step.
+  void postpone() { postponed_ = true; }
+  [[nodiscard]] bool isPostponed() const { return postponed_; }
   void close(Task closed);
   // Lets the source go if there is room again, and holds it if the store has filled.
   void reviewHold();
@@ -35,9 +38,11 @@ class Inbound : public Inlet {
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
   [[nodiscard]] const std::string& holdReason() const { return holdReason_; }
   [[nodiscard]] const Replay& replay() const { return replay_; }
-  [[nodiscard]] bool isInStep() const { return source_->isInStep(); }
+  [[nodiscard]] bool isInStep() const { return !postponed_ && source_->isInStep(); }
   // Whether a copy that is sent now would come back, if a route reads its topic.
-  [[nodiscard]] bool isListening() const { return supervisor_.isUp() && (isInStep() || held()); }
+  [[nodiscard]] bool isListening() const {
+    return supervisor_.isUp() && !postponed_ && (isInStep() || held());
+  }
   // Those that the broker may have.
   [[nodiscard]] const std::set<std::string>& subscriptions() const { return subscriptions_; }
   [[nodiscard]] bool awaitsStore() const { return awaitingStore_ > 0; }
@@ -66,6 +71,7 @@ class Inbound : public Inlet {
   std::optional<size_t> link_;  // In the core's plan.
   bool retiring_ = false;
   bool hasFollowed_ = false;
+  bool postponed_ = false;
   SourceNotes notes_;
   std::set<std::string> subscriptions_;
   // For a source that still numbers the routes as an earlier plan did.

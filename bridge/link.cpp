@@ -33,6 +33,7 @@ bool Link::isInStepOrDown() const {
 LinkStatus Link::status() const {
   constexpr size_t maxNotices = 20;
   LinkStatus status{name, in || out ? "up" : "unused"};
+  status.failures = earlierFailures;
   // Each condition below outranks those before it.
   const auto report = [&](const char* state, const std::string& error) {
     status.state = state;

@@ -14,9 +14,10 @@ struct Link {
   std::string name;
   std::unique_ptr<Inbound> in;
   std::unique_ptr<Outbound> out;
-  std::uint64_t digest = 0;      // Of the settings that they were made with.
-  std::set<std::string> wanted;  // The subscriptions that its routes need.
-  bool awaited = false;          // A half is missing until an earlier one has closed.
+  std::uint64_t digest = 0;           // Of the settings that they were made with.
+  std::set<std::string> wanted;       // The subscriptions that its routes need.
+  bool awaited = false;               // A half is missing until another has closed, or has sent what it has.
+  std::uint64_t earlierFailures = 0;  // Of halves that have gone.
 
   // Connected and subscribed. A held source counts.
   [[nodiscard]] bool ready() const;

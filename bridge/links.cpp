@@ -6,7 +6,11 @@
 namespace topicbridge {
 
 Links::Links(Core& core, Intake& intake, AdapterOf adapterOf, const Task& changed)
-    : core_(core), intake_(intake), adapterOf_(std::move(adapterOf)), changed_(changed) {
+    : core_(core),
+      intake_(intake),
+      adapterOf_(std::move(adapterOf)),
+      changed_(changed),
+      catchingUp_(core.loop) {
   replan();
 }
 
@@ -31,10 +35,12 @@ void Links::replan() {
     const LinkConfig& config = plan_->links[index];
     Link& link = links_[index];
     const auto same = std::ranges::find(old, config.name, &Link::name);
+    if (same != old.end()) link.earlierFailures = same->status().failures;
     if (same != old.end() && same->digest == config.digest) link = std::move(*same);
     link.name = config.name;
     link.digest = config.digest;
-    link.wanted = subscriptionsOf(*plan_, index);
+    const std::set<std::string> had = std::exchange(link.wanted, subscriptionsOf(*plan_, index));
+    if (link.in && !std::ranges::includes(had, link.wanted)) link.in->postpone();
   }
   // Every half learns the new plan before any is touched, since each may call on the others.
   const auto rebind = [](const Link& link) {
@@ -45,10 +51,44 @@ void Links::replan() {
   for (const Leaving& leaving : leaving_) rebind(leaving.halves);
 
   for (Link& link : old) dismiss(link.name, std::move(link.in), std::move(link.out));
-  for (Link& link : links_) {
-    if (link.in && !link.in->follow()) dismiss(link.name, std::move(link.in), nullptr);
+  for (size_t index = 0; index < links_.size(); ++index) {
+    Link& link = links_[index];
+    if (link.in && !(link.in->isPostponed() && awaitsUnmarked(index))) follow(link);
   }
   adoptQueues();
+}
+
+bool Links::awaitsUnmarked(size_t link) const {
+  for (size_t other = 0; other < links_.size(); ++other) {
+    const Outbound* const out = links_[other].out.get();
+    if (out != nullptr && out->countsEchoes() && out->isSending() &&
+        plan_->domainOf[other] == plan_->domainOf[link])
+      return true;
+  }
+  return false;
+}
+
+void Links::follow(Link& link) {
+  if (!link.in->follow()) dropIn(link);
+}
+
+void Links::dropIn(Link& link) {
+  if (link.in) link.earlierFailures += link.in->supervisor().history().failures;
+  dismiss(link.name, std::move(link.in), nullptr);
+}
+
+void Links::dropOut(Link& link) {
+  if (link.out) link.earlierFailures += link.out->supervisor().history().failures;
+  dismiss(link.name, nullptr, std::move(link.out));
+}
+
+void Links::catchUp() {
+  for (size_t index = 0; index < links_.size(); ++index) {
+    Link& link = links_[index];
+    if (link.in && link.in->isPostponed() && !awaitsUnmarked(index)) follow(link);
+  }
+  fit();
+  changed_();
 }
 
 void Links::adoptQueues() {
@@ -78,12 +118,13 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
   const LinkConfig& config = plan_->links[index];
   // A source that has notes has something to remove at its broker.
   const bool receives = hasRoutes || SourceNotes(core_.store, link.name).any();
-  if (!receives) dismiss(link.name, std::move(link.in), nullptr);
+  if (!receives) dropIn(link);
   // A sink without a source has taken the client id that the source now needs.
   const bool inTheWay = link.out && receives && !link.out->knowsOfSource() && !config.clientId.empty();
-  if (!hasWork || inTheWay) dismiss(link.name, nullptr, std::move(link.out));
+  if (!hasWork || inTheWay) dropOut(link);
 
   link.awaited = ((receives && !link.in) || (hasWork && !link.out)) && isClosing(link.name);
+  link.awaited = link.awaited || (receives && !link.in && awaitsUnmarked(index));
   if (link.awaited) return;
   const LinkContext context{core_.loop, *plan_, index, core_.gateway, core_.mark, receives, plan_};
   if (receives && !link.in) {
@@ -142,6 +183,9 @@ void Links::coordinate(const Replay::Others& others) {
   const auto& domainOf = core_.plan.domainOf;
   for (size_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index];
+    const bool waits = link.in ? link.in->isPostponed() : link.awaited && !isClosing(link.name);
+    if (waits && !catchingUp_.running() && !awaitsUnmarked(index))
+      catchingUp_.start(std::chrono::milliseconds(0), [this] { catchUp(); });
     if (link.in) {
       link.in->reviewHold();
       link.in->advanceReplay(others);

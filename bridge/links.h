@@ -45,6 +45,13 @@ class Links {
     int ticks = 0;  // Since then.
   };
 
+  // Whether copies without a marker are on their way to that link's domain. No echo of them is expected where
+  // nothing was read, so no new subscription is made until they have landed.
+  [[nodiscard]] bool awaitsUnmarked(size_t link) const;
+  void follow(Link& link);
+  void dropIn(Link& link);
+  void dropOut(Link& link);
+  void catchUp();
   void fit();
   void fit(size_t index, bool hasRoutes, bool hasWork);
   void dismiss(const std::string& name, std::unique_ptr<Inbound> in, std::unique_ptr<Outbound> out);
@@ -60,6 +67,7 @@ class Links {
   bool started_ = false;
   bool closing_ = false;
   Task closed_;
+  Timer catchingUp_;
 };
 
 }  // namespace topicbridge

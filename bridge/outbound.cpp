@@ -130,8 +130,9 @@ void Outbound::tick() {
 }
 
 bool Outbound::hasSentThrough(Sequence sequence) const {
-  return std::ranges::all_of(
-      queues_, [&](const Queue* queue) { return queue->depth == 0 || queue->head >= sequence; });
+  return std::ranges::all_of(core_.routeQueues(), [&](const Queue* queue) {
+    return queue->depth == 0 || queue->head >= sequence || queue->definition.to != context_.config().name;
+  });
 }
 
 void Outbound::rewind() {

@@ -31,6 +31,7 @@ class Outbound {
   // While false, nothing is sent. An unmarked copy must not leave before its echo has a way back.
   void allowSending(bool allowed);
   [[nodiscard]] bool countsEchoes() const { return countsEchoes_; }
+  [[nodiscard]] bool isSending() const { return !flights_.empty(); }
   // Call once a second.
   void tick();
 

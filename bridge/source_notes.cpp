@@ -1,17 +1,19 @@
 #include "bridge/source_notes.h"
 
 #include "bridge/adapter.h"
+#include "bridge/log.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
 namespace {
 
 const std::string sourcePrefix = "source/";
+const std::string protocolPrefix = "source_protocol/";
 
 }  // namespace
 
 SourceNotes::SourceNotes(Store& store, const std::string& link)
-    : store_(store), prefix_(sourcePrefix + link + "/") {}
+    : store_(store), link_(link), prefix_(sourcePrefix + link + "/") {}
 
 std::set<std::string> SourceNotes::links(Store& store) {
   std::set<std::string> names;
@@ -35,6 +37,22 @@ std::map<std::string, std::string> SourceNotes::all() const {
   std::map<std::string, std::string> notes;
   for (auto& [key, value] : store_.scan(prefix_)) notes[key.substr(prefix_.size())] = std::move(value);
   return notes;
+}
+
+void SourceNotes::clear() {
+  for (const auto& [key, value] : all()) put(key, std::nullopt);
+  store_.put(protocolPrefix + link_, std::nullopt);
+}
+
+void SourceNotes::claimFor(const std::string& protocol) {
+  const auto earlier = store_.get(protocolPrefix + link_);
+  if (earlier == protocol) return;
+  if (const size_t left = subscriptions().size(); earlier && left > 0) {
+    log::warning("link \"{}\" no longer speaks {}, so its old broker may keep {}", link_, *earlier,
+                 counted(left, "subscription"));
+  }
+  if (earlier) clear();
+  store_.put(protocolPrefix + link_, protocol);
 }
 
 std::set<std::string> SourceNotes::subscriptions() const {

@@ -23,12 +23,16 @@ class SourceNotes {
   [[nodiscard]] std::map<std::string, std::string> all() const;
   // Those that the broker may have.
   [[nodiscard]] std::set<std::string> subscriptions() const;
+  void clear();
+  // Call before a source reads them. Those of another protocol are dropped, with a warning.
+  void claimFor(const std::string& protocol);
   void put(const std::string& key, std::optional<std::string> value) {
     store_.put(prefix_ + key, std::move(value));
   }
 
  private:
   Store& store_;
+  std::string link_;
   std::string prefix_;
 };
 

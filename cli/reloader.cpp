@@ -25,8 +25,9 @@ void logApplied(const ConfigChanges& changes) {
   log::info("the config is reloaded, with {}", counted(changes.list.size(), "change"));
   for (const auto& change : std::span(changes.list).first(std::min(changes.list.size(), maxChangesLogged))) {
     const bool plain = change.kind == "subscription";
+    const char* const separator = plain ? " " : ": ";
     log::info("reload: {} {}{}{}{}", change.action, plain ? "" : change.kind + " ", change.name,
-              plain || change.detail.empty() ? " " : ": ", change.detail);
+              change.detail.empty() ? "" : separator, change.detail);
   }
   for (const std::string& note : changes.notes) log::warning("reload: {}", note);
 }

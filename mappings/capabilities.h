@@ -40,6 +40,8 @@ struct Capabilities {
   std::function<std::string(std::string_view address)> addressFault;
   std::function<std::string(std::string_view queue)> queueFault;  // The same, where it has queues.
 
+  // The protocol without its version.
+  [[nodiscard]] std::string family() const { return protocol.substr(0, protocol.find(' ')); }
   [[nodiscard]] std::string fixedAddressFault(std::string_view address) const {
     return (queues ? queueFault : addressFault)(address);
   }

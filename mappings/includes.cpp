@@ -33,7 +33,9 @@ std::set<fs::path> filesAt(const fs::path& path) {
     if (!found.starts_with('.') && (isFolder ? isYaml : glob.matches(found))) files.insert(entry.path());
   }
   // To take it for empty would remove its mappings.
-  if (error) throw Problem(fmt::format("cannot read the folder {}: {}", folder.string(), error.message()), "make it, or correct `include`");
+  if (error)
+    throw Problem(fmt::format("cannot read the folder {}: {}", folder.string(), error.message()),
+                  "make it, or correct `include`");
   return files;
 }
 
@@ -54,19 +56,27 @@ void readIncluded(const fs::path& file, std::string bytes, ReadContext& context,
 
 }  // namespace
 
-void forEachIncluded(const Field& include, ReadContext& context, const std::function<void(const Field&)>& visit) {
+void forEachIncluded(const Field& include, ReadContext& context,
+                     const std::function<void(const Field&)>& visit) {
   std::set<fs::path> seen;
   size_t bytes = 0;
   for (const Field& item : include.isNull() ? std::vector<Field>() : include.items()) {
     const auto path = item.path();
     try {
-      for (const fs::path& file : path ? filesAt(*path) : std::set<fs::path>()) {
+      const std::set<fs::path> files = path ? filesAt(*path) : std::set<fs::path>();
+      if (path && files.empty() && !fs::is_directory(*path))
+        item.warning(fmt::format("no file matches {}", path->string()),
+                     "correct it; only its last part may have `*` or `?`");
+      for (const fs::path& file : files) {
         if (!seen.insert(file).second) continue;
         std::string text = readFile(file, maxBytesInAll);
+        if (text.empty())
+          item.warning(fmt::format("{} is empty", file.string()), "restore its mappings, or delete it");
         bytes += text.size();
         if (seen.size() > maxFiles || bytes > maxBytesInAll) {
-          throw Problem(fmt::format("more than {} files, or {}, are included", maxFiles, formatSize(maxBytesInAll)),
-                        "share the mappings among several gateways");
+          throw Problem(
+              fmt::format("more than {} files, or {}, are included", maxFiles, formatSize(maxBytesInAll)),
+              "share the mappings among several gateways");
         }
         readIncluded(file, std::move(text), context, visit);
       }

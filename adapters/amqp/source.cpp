@@ -280,7 +280,7 @@ class AmqpSource : public Source, private Connection {
     const size_t count = feed.receiver->deliver(decoder_, inlet_);
     if (count == 0) return;
     feed.drained += count;
-    feed.retryAt = Clock::now() + drainSilence;
+    if (feed.drainAsked) feed.retryAt = Clock::now() + drainSilence;
     inlet_.whenStored([this, weak = std::weak_ptr(feed.receiver), count, wanted = feed.role == Role::wanted] {
       const auto receiver = weak.lock();
       if (!receiver || session() == nullptr) return;
@@ -293,7 +293,11 @@ class AmqpSource : public Source, private Connection {
   // Returns whether the broker has answered the attach.
   bool attach(std::pair<const Node, Feed>& entry, Clock::time_point now) {
     Feed& feed = entry.second;
-    if (!feed.receiver && feed.retryAt <= now && !noting_) {
+    // Until a held source has emptied the old subscription, a new one beside it would get the same messages.
+    const bool waits =
+        reportedUp_ && inlet_.held() && !feed.receiver && feed.role == Role::wanted &&
+        std::ranges::any_of(feeds_, [](const auto& one) { return one.second.aim == Role::draining; });
+    if (!feed.receiver && feed.retryAt <= now && !noting_ && !waits) {
       feed.receiver =
           std::make_shared<Receiver>(session(), profile(), entry.first, feed.role == Role::ending);
       pn_link_set_context(feed.receiver->link(), &entry);

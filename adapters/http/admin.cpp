@@ -70,7 +70,7 @@ Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway
 
 void Admin::renew(const Config& config) {
   server_.listener().renew(config.adminTls);
-  guard_ = console::BrowserGuard(config, server_.listener().certificate());
+  guard_ = BrowserGuard(config, server_.listener().certificate());
   if (config.adminTls) {
     folder_.writePrivateFile(certificateFile, server_.listener().certificate());
   } else {
@@ -97,7 +97,7 @@ void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
   } else if (path == "/readyz") {
     exchange->respond(gateway_.ready() ? Response{200, "ready\n", "text/plain"}
                                        : Response{503, "not ready\n", "text/plain"});
-  } else if (foreignHost && (scheme.empty() || console::isFromBrowser(request.provenance))) {
+  } else if (foreignHost && (scheme.empty() || isFromBrowser(request.provenance))) {
     // Other programs may use any name, since they must then log in, even for a page.
     exchange->respond(refusal(403, *foreignHost));
   } else if (page != nullptr && !foreignHost) {

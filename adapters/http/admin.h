@@ -32,7 +32,7 @@ class Admin {
   std::string token_;
   std::vector<ApiRoute> routes_;
   std::vector<Page> pages_;
-  console::BrowserGuard guard_;
+  BrowserGuard guard_;
   Server server_;
 };
 

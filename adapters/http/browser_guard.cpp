@@ -10,7 +10,7 @@
 
 #include "mappings/text.h"
 
-namespace topicbridge::console {
+namespace topicbridge::http {
 namespace {
 
 // Without its port, brackets or final dot, and in lower case.
@@ -89,4 +89,4 @@ bool isFromBrowser(const http::Provenance& request) {
   return !request.origin.empty() || !request.fetchSite.empty();
 }
 
-}  // namespace topicbridge::console
+}  // namespace topicbridge::http

@@ -11,7 +11,7 @@
 
 struct x509_st;
 
-namespace topicbridge::console {
+namespace topicbridge::http {
 
 // Keeps other sites' pages from using an operator's browser to reach the admin port.
 class BrowserGuard {
@@ -35,4 +35,4 @@ class BrowserGuard {
 // False proves nothing: over plain HTTP, a page's GET to its own site has none of these marks.
 bool isFromBrowser(const http::Provenance& request);
 
-}  // namespace topicbridge::console
+}  // namespace topicbridge::http

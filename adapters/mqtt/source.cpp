@@ -98,7 +98,7 @@ class MqttSource : public Source, private Dialer {
 
   void retire() override {
     if (wanted_.empty()) return;
-    emptying_ = !noted_.empty();
+    emptying_ = !noted_.empty() || !broker_.empty();
     want({});
     if (!emptying_ && active()) startOver();
   }

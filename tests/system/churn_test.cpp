@@ -11,12 +11,15 @@
 namespace topicbridge::test {
 namespace {
 
-// Publishes numbered messages until it is stopped.
+// Publishes numbered messages until it is stopped, as fast as they reach the inbox.
 class Load {
  public:
-  Load(Broker& broker, std::string topic)
-      : thread_([this, &broker, topic = std::move(topic)] {
-          for (; !stopping_; sent_ += batch) broker.publish(numbered(topic, batch, sent_));
+  Load(Broker& broker, std::string topic, const Inbox& inbox)
+      : thread_([this, &broker, &inbox, topic = std::move(topic)] {
+          for (; !stopping_; sent_ += batch) {
+            if (!eventually([&] { return stopping_ || sent_ < inbox.size() + maxAhead; })) return;
+            broker.publish(numbered(topic, batch, sent_));
+          }
         }) {}
   ~Load() { stop(); }
   Load(const Load&) = delete;
@@ -30,6 +33,7 @@ class Load {
 
  private:
   static constexpr size_t batch = 10;
+  static constexpr size_t maxAhead = 100;
   std::atomic<bool> stopping_ = false;
   std::atomic<size_t> sent_ = 0;
   std::thread thread_;
@@ -45,8 +49,8 @@ class OperationsChurn : public BusProcess {
     const auto atFar = far.listen({"churn/in", "seen/#"});
     const auto atNear = near.listen({"churn/out"});
     run(links, steady);
-    Load inward(near, "churn/in");
-    Load outward(far, "churn/out");
+    Load inward(near, "churn/in", *atFar);
+    Load outward(far, "churn/out", *atNear);
 
     std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     std::map<size_t, std::string> live;

@@ -21,7 +21,7 @@ TEST_P(ListenerWithProton, Passes) {
 
 INSTANTIATE_TEST_SUITE_P(, ListenerWithProton,
                          testing::Values("messaging", "subscriptions", "outcomes", "transactions", "login",
-                                         "authority", "limits", "stalled_consumers"),
+                                         "authority", "limits", "illegal_frames", "stalled_consumers"),
                          [](const auto& module) { return module.param; });
 
 // A gateway with a listener. Its queue SEEN gets all that is published below t.
@@ -118,6 +118,15 @@ TEST_F(ListenerAndLink, ATwoWayMappingGivesEachBusOneCopy) {
   expectOneCopyEachInOrder();
   EXPECT_EQ(near.counter("dropped/echo"), 500);
   EXPECT_EQ(far.counter("received"), 1000);
+}
+
+TEST_F(ListenerAndLink, ASubscriptionThatIsReplacedUnderATrickleIsEmptiedAtOnce) {
+  const std::string narrow = "name: narrow, from: other, to: bus, topic: t/1";
+  run({narrow});
+  const auto trickle = far.background("while echo x; do tb status >/dev/null || exit; done | tb pub t/1");
+  ASSERT_TRUE(eventually([&] { return near.counter("received") > 0; }));
+  near.configureFor(far, {narrow, "name: wide, from: other, to: bus, topic: 't/#', as: 'all/#'"});
+  EXPECT_EQ(countOf(near.must("tb reload"), "Pending"), 0);
 }
 
 TEST_F(ListenerAndLink, GatewaysThatSendToEachOtherGetOneCopy) {

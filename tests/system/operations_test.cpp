@@ -139,6 +139,56 @@ TEST_F(Operations, ALinkWithABacklogIsDeletedOnlyOnceRetiredOrByForce) {
   EXPECT_EQ(atB->bodies(), numbers(20));
 }
 
+TEST_F(Operations, WhatWentOutWithoutMarkersWhileRetiredIsNotExpectedBack) {
+  const auto atA = a.listen({"s/back"});
+  run(links(", version: 3.1.1"), {"name: m, from: a, to: b, topic: 's/#', bidirectional: true"});
+  must("tb pause 'm:a>b'");
+  a.send({"s/back", "on"});
+  ASSERT_TRUE(gateway.reaches("queued", 1));
+  refused("tb retire b --wait 100ms");
+  ASSERT_TRUE(eventually([&] { return b.subscriptionsOf("topicbridge") == 0; }));
+  must("tb resume m && tb retire b && tb retire b --cancel");
+  ASSERT_TRUE(eventually([&] { return gateway.ready(); }));
+  b.publish({{"s/back", "on"}, {"s/back", "off"}});
+  ASSERT_TRUE(atA->gets("off"));
+  EXPECT_THAT(atA->bodies(), ElementsAre("on", "on", "off"));
+}
+
+TEST_F(Operations, CopiesUnderWayWithoutMarkersDoNotReturnByAMappingThatBecomesTwoWay) {
+  const auto both = links(", version: 3.1.1, driver: pipelined");
+  const std::string other = "name: other, from: b, to: a, topic: o";
+  const auto atA = a.listen({"s/#"});
+  run(both, {oneWay, other});
+  must("tb pause m");
+  a.publish(numbered("s/1", 8000));
+  ASSERT_TRUE(gateway.reaches("queued", 8000));
+  gateway.configure(both, {std::string(oneWay) + ", bidirectional: true", other});
+  ASSERT_EQ(gateway.ask("POST", "/api/routes/m/resume").status, 200);
+  ASSERT_EQ(gateway.ask("POST", "/api/reload").status, 200);
+  ASSERT_TRUE(gateway.reaches("queued", 0));
+  b.send({"s/1", "last"});
+  ASSERT_TRUE(atA->gets("last"));
+  EXPECT_EQ(atA->size(), 8001);
+}
+
+TEST_F(Operations, ALinkThatReturnsAfterForceRemovesWhatItLeft) {
+  run(links(), {oneWay});
+  gateway.configure({b.link("b")}, {});
+  must("tb reload --force");
+  gateway.configure(links(), {"name: n, from: a, to: b, topic: t"});
+  EXPECT_THAT(must("tb reload"), Not(HasSubstr("Pending")));
+  EXPECT_TRUE(eventually([&] { return a.subscriptionsOf("topicbridge") == 1; }));
+}
+
+TEST_F(Operations, ALinkThatChangesItsProtocolIsWarnedOfAndCanStillBeRetired) {
+  run(links(), {oneWay});
+  const std::uint16_t port = freePort();
+  gateway.configure({fmt::format("a: {{url: 'amqp://127.0.0.1:{}', profile: generic}}", port), b.link("b")},
+                    {oneWay}, fmt::format("bus: {{listen: {}, anonymous: true}}", port));
+  EXPECT_THAT(must("tb reload"), HasSubstr("may stay behind at mqtt://"));
+  EXPECT_THAT(must("tb retire a --wait 1m"), HasSubstr("can be deleted"));
+}
+
 TEST_F(Operations, DeadLettersAreListedShownRetriedAndPurged) {
   run(links(), {"name: q, from: a, to: bus, topic: s/#, to_address: Q",
                 "name: r, from: a, to: bus, topic: t, to_address: R"});

@@ -10,14 +10,19 @@ namespace {
 
 class FakeSource : public Source {
  public:
-  FakeSource(Loop& loop, Observer& observer) : loop_(loop), observer_(observer) {}
+  FakeSource(Loop& loop, Observer& observer, Inlet& inlet)
+      : loop_(loop), observer_(observer), inlet_(inlet) {}
 
   void connect() override {
+    if (!retired_) inlet_.remember("session", "");
     loop_.post([this] { observer_.up("the test"); });
   }
   void heldChanged() override {}
   bool follow(const Plan& /*plan*/, size_t /*link*/) override { return true; }
-  void retire() override {}
+  void retire() override {
+    retired_ = true;
+    inlet_.remember("session", std::nullopt);
+  }
   void replay(const std::vector<Pattern>& /*patterns*/,
               const std::function<void(std::optional<std::string>)>& done) override {
     loop_.post([done] { done(std::nullopt); });
@@ -27,6 +32,8 @@ class FakeSource : public Source {
  private:
   Loop& loop_;
   Observer& observer_;
+  Inlet& inlet_;
+  bool retired_ = false;
 };
 
 class FakeSink : public Sink {
@@ -96,7 +103,7 @@ void GatewayTest::start(const std::vector<std::string>& mappings, const std::str
         FakeBroker& broker = brokers[link.name];
         return Adapter{[&broker](const LinkContext& context, Observer& observer, Inlet& inlet) {
                          broker.inlet = &inlet;
-                         return std::make_unique<FakeSource>(context.loop, observer);
+                         return std::make_unique<FakeSource>(context.loop, observer, inlet);
                        },
                        [&broker](const LinkContext& context, Observer& observer) {
                          broker.sinkObserver = &observer;

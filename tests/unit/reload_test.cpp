@@ -87,6 +87,28 @@ TEST_F(Reload, DeletingALinkWithABacklogTakesForceAndThenLeavesDeadLetters) {
   EXPECT_EQ(brokers["b"].bodies(), numbers(600));
 }
 
+TEST_F(Reload, ALinkThatASubscriptionSendsToIsDeletedOnlyByForceWhichLasts) {
+  mqsc("DEFINE SUB(S) TOPICSTR('x') DEST('y') DESTQMGR('b')");
+  EXPECT_THROW(gateway().review(withoutB(), false), Problem);
+  gateway().reconfigure(withoutB());
+  sync();
+  ASSERT_EQ(publish("x", {.body = "later"}), 0);
+  EXPECT_NO_THROW(gateway().review(withoutB(), false));
+  EXPECT_TRUE(runUntil([&] { return depthOf(std::string(deadLetterQueue)) == 1; }));
+}
+
+TEST_F(Reload, APauseOutlastsARetirementThatIsCancelled) {
+  start({toB});
+  gateway().pause("m", true);
+  gateway().retire("b", true);
+  sync();
+  stop();
+  start({toB});
+  gateway().retire("b", false);
+  EXPECT_TRUE(route("m:a>b").paused);
+  EXPECT_THAT(gateway().review(configWith({}), false).notes, Contains(HasSubstr("is paused")));
+}
+
 TEST_F(Reload, APausedRouteKeepsItsMessagesThroughACrashWhileItsLinkGoesOn) {
   const Bodies mappings{toB, "name: n, from: a, to: b, topic: y"};
   start(mappings);
