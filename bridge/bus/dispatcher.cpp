@@ -12,6 +12,9 @@
 namespace topicbridge {
 namespace {
 
+// What they are sent is written, and its buffers are free again, before the next ones get theirs.
+constexpr size_t maxGroupsPerTurn = 32;
+
 // The usual way to wait for a reply, which the index answers without a scan.
 std::optional<std::string> correlationIdIn(std::string_view selector) {
   if (trimmed(takeUntil(selector, '=')) != "JMSCorrelationID") return std::nullopt;
@@ -104,11 +107,14 @@ void Dispatcher::schedule(const GroupPtr& group) {
 
 void Dispatcher::serveDue() {
   recheck();
-  posted_ = false;
-  for (const GroupPtr& group : std::exchange(due_, {})) {
+  for (size_t left = std::min(due_.size(), maxGroupsPerTurn); left > 0; --left) {
+    const GroupPtr group = std::move(due_.front());
+    due_.pop_front();
     group->due = false;
     if (!group->takers.empty()) serve(group);
   }
+  posted_ = !due_.empty();
+  if (posted_) loop_.post([this] { serveDue(); });
 }
 
 bool Dispatcher::hasNews(const Group& group) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <list>
 #include <memory>
 #include <unordered_map>
@@ -92,7 +93,7 @@ class Dispatcher {
   Doubts doubts_;
   std::unordered_map<Taker*, Member> members_;
   std::unordered_map<const LocalQueue*, std::list<GroupPtr>> groupsOf_;
-  std::vector<GroupPtr> due_;
+  std::deque<GroupPtr> due_;
   std::vector<GroupPtr> awaitingCommit_;
   bool posted_ = false;
   std::uint64_t checkedAt_ = 0;

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t leastReadBytes = 2 * kibibyte;
 constexpr size_t mostReadBytes = 256 * kibibyte;
-constexpr size_t keptWriteBytes = 16 * kibibyte;
+constexpr size_t keptWriteBytes = kibibyte;
 constexpr size_t roomBytes = 128 * kibibyte;
 // Past this, what is unwritten is answers to a client that sends without reading.
 constexpr size_t mostUnwrittenBytes = mebibyte;
