@@ -101,6 +101,7 @@ void Gateway::retire(const std::string& link, bool retiring) {
   const auto index = core_.plan.find(link);
   if (!index || index == core_.plan.bus()) {
     std::vector<std::string> names;
+    names.reserve(config_.links.size());
     for (const LinkConfig& one : config_.links) names.push_back(one.name);
     throw Problem(fmt::format("the running gateway has no link {}", inQuotes(link)), adviceOn(link, names));
   }

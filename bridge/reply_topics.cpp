@@ -60,10 +60,10 @@ std::optional<std::string> ReplyTopics::topicFor(size_t route, std::string_view 
   // The last wildcard takes it. An earlier # stands for nothing, and an earlier + for an underscore.
   std::vector<std::string> levels;
   const auto& pattern = plan_.routes[back].renaming.to().levels();
-  for (auto at = pattern.rbegin(); at != pattern.rend(); ++at) {
-    if (at->kind == Level::Kind::literal) {
-      levels.push_back(at->text);
-    } else if (!level.empty() || at->kind == Level::Kind::one) {
+  for (const Level& one : std::vector(pattern.rbegin(), pattern.rend())) {
+    if (one.kind == Level::Kind::literal) {
+      levels.push_back(one.text);
+    } else if (!level.empty() || one.kind == Level::Kind::one) {
       levels.push_back(level.empty() ? "_" : std::exchange(level, {}));
     }
   }

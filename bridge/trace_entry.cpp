@@ -41,11 +41,11 @@ void TraceEntry::queued(std::string_view id, std::span<const Delivery> deliverie
     if (target.refusal) {
       event_->decisions.push_back(
           {fanOut.isDropped(target) ? "dropped" : "dead_lettered", subject, target.refusal->what()});
-    } else {
-      event_->decisions.push_back({"queued", subject,
-                                   target.queue != nullptr
-                                       ? "on " + target.queue->name()
-                                       : "for " + target.subscription->forwarding->definition.to});
+    } else if (target.queue != nullptr) {
+      event_->decisions.push_back({"queued", subject, "on " + target.queue->name()});
+    } else if (target.subscription != nullptr) {
+      event_->decisions.push_back(
+          {"queued", subject, "for " + target.subscription->forwarding->definition.to});
     }
   }
 }

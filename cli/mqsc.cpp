@@ -36,7 +36,7 @@ std::string masked(std::string_view line, bool& hiding) {
   return printable(shown) + (hiding ? "(...)" : "");
 }
 
-std::string counted(size_t count) { return count == 1 ? "One" : std::to_string(count); }
+std::string inWords(size_t count) { return count == 1 ? "One" : std::to_string(count); }
 
 // Reads a script as it comes, sends its commands in batches, and prints the report.
 class Console {
@@ -132,15 +132,15 @@ class Console {
     const size_t invalid = countOf(Ending::invalid);
     const size_t refused = countOf(Ending::failed);
     std::string text = skipped == 0 ? ""
-                                    : fmt::format("{} command{} skipped.\n", counted(skipped),
+                                    : fmt::format("{} command{} skipped.\n", inWords(skipped),
                                                   skipped == 1 ? " was" : "s were");
-    text += fmt::format("{} MQSC command{} read.\n", read_ == 0 ? "No" : counted(read_), plural(read_));
-    text += fmt::format("{} command{} a syntax error.\n", invalid == 0 ? "No" : counted(invalid),
+    text += fmt::format("{} MQSC command{} read.\n", read_ == 0 ? "No" : inWords(read_), plural(read_));
+    text += fmt::format("{} command{} a syntax error.\n", invalid == 0 ? "No" : inWords(invalid),
                         invalid == 1 ? " has" : "s have");
     if (!remote_) return text;
     return text + (refused == 0 ? "All valid MQSC commands were processed.\n"
                                 : fmt::format("{} valid MQSC command{} could not be processed.\n",
-                                              counted(refused), plural(refused)));
+                                              inWords(refused), plural(refused)));
   }
 
   Input input_;

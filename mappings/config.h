@@ -41,7 +41,7 @@ struct LinkConfig {
   std::optional<TlsConfig> tls;
   std::chrono::seconds echoTimeout{60};
   Capabilities capabilities;
-  std::any options;  // The adapter's own settings.
+  std::any options;          // The adapter's own settings.
   std::uint64_t digest = 0;  // Of its settings, secrets and certificates.
 };
 
@@ -105,7 +105,7 @@ struct Config {
   std::optional<TlsConfig> adminTls;
   std::uint64_t adminDigest = 0;
   std::vector<std::string> adminHosts;  // Further names under which browsers may reach the admin port.
-  std::vector<std::string> mqscFiles;  // To apply at start.
+  std::vector<std::string> mqscFiles;   // To apply at start.
   ListenerConfig listener;
   LogConfig log;
   std::uint64_t maxStore = unlimited;

@@ -126,7 +126,8 @@ std::optional<Config> readConfig(const std::string& bytes, const std::filesystem
   const std::vector<LinkConfig> links = withBus(config.links);
   MappingReader reader(links);
   readMappings(top["mappings"], reader, config);
-  forEachIncluded(top["include"], context, [&](const Field& mappings) { readMappings(mappings, reader, config); });
+  forEachIncluded(top["include"], context,
+                  [&](const Field& mappings) { readMappings(mappings, reader, config); });
   top.unsupported("group", "gateway groups");
   top.finish();
 

@@ -23,7 +23,8 @@ std::vector<Diagnostic> Diagnostics::sorted() const {
 }
 
 std::string Diagnostics::headline(const Diagnostic& diagnostic) const {
-  return printable(fmt::format("{}:{}:{}: {}{}.", fileOf(diagnostic.at), diagnostic.at.line, diagnostic.at.column,
+  return printable(fmt::format("{}:{}:{}: {}{}.", fileOf(diagnostic.at), diagnostic.at.line,
+                               diagnostic.at.column,
                                diagnostic.isError ? "" : "warning: ", diagnostic.cause));
 }
 

@@ -7,6 +7,7 @@
 namespace topicbridge {
 
 // Visits the list of mappings in each file that `include` names: in its order, and by name within a wildcard.
-void forEachIncluded(const Field& include, ReadContext& context, const std::function<void(const Field&)>& visit);
+void forEachIncluded(const Field& include, ReadContext& context,
+                     const std::function<void(const Field&)>& visit);
 
 }  // namespace topicbridge

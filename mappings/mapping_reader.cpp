@@ -159,8 +159,9 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
       !isNew && !mapping.name.empty()) {
     const Position other = first->second;
     const std::string file = other.file == name.at().file ? "" : " of " + name.diagnostics().fileOf(other);
-    name.error(fmt::format("the mapping on line {}{} is called {} too", other.line, file, inQuotes(mapping.name)),
-               "give each mapping its own name");
+    name.error(
+        fmt::format("the mapping on line {}{} is called {} too", other.line, file, inQuotes(mapping.name)),
+        "give each mapping its own name");
   }
 
   const auto from = readLinkName(section.required("from", "LINK"));

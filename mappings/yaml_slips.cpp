@@ -10,7 +10,7 @@
 namespace topicbridge {
 namespace {
 
-constexpr size_t none = std::string_view::npos;
+constexpr size_t nowhere = std::string_view::npos;
 constexpr std::string_view noBreakSpace = "\xC2\xA0";
 
 bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\0'; }
@@ -102,7 +102,7 @@ class Scanner {
 
   void variable() {
     const size_t end = text_.find_first_of("}\n", at_);
-    if (end == none || text_[end] != '}') return;
+    if (end == nowhere || text_[end] != '}') return;
     diagnostics_.error(position(),
                        "inside { } or [ ], YAML reads the braces of an unquoted ${...} as its own",
                        "put the value in quotes, as in \"${NAME}\"");
@@ -135,8 +135,8 @@ class Scanner {
     dashes_ = 0;
     expectValue('\n');
     const size_t content = text_.find_first_not_of(" \t", lineStart_);
-    if (depth_ > 0 || content == none || text_[content] == '\n' || text_[content] == '#') return;
-    if (std::string_view(text_).substr(lineStart_, content - lineStart_).find('\t') != none) {
+    if (depth_ > 0 || content == nowhere || text_[content] == '\n' || text_[content] == '#') return;
+    if (std::string_view(text_).substr(lineStart_, content - lineStart_).find('\t') != nowhere) {
       diagnostics_.error(diagnostics_.here({line_, 1}), "the line is indented with a tab, which YAML forbids",
                          "indent with spaces");
       std::replace(text_.begin() + static_cast<long>(lineStart_), text_.begin() + static_cast<long>(content),
@@ -153,7 +153,9 @@ class Scanner {
   [[nodiscard]] std::string_view word() const {
     return std::string_view(text_).substr(at_, text_.find_first_of(" \t\n,]}", at_) - at_);
   }
-  [[nodiscard]] Position position() const { return diagnostics_.here({line_, static_cast<int>(at_ - lineStart_) + 1}); }
+  [[nodiscard]] Position position() const {
+    return diagnostics_.here({line_, static_cast<int>(at_ - lineStart_) + 1});
+  }
 
   std::string& text_;
   Diagnostics& diagnostics_;
@@ -169,9 +171,10 @@ class Scanner {
 
 bool isText(std::string_view text, Diagnostics& diagnostics) {
   const size_t zero = text.find('\0');
-  if (zero == none) return true;
+  if (zero == nowhere) return true;
   const auto line = static_cast<int>(std::ranges::count(text.substr(0, zero), '\n')) + 1;
-  diagnostics.error(diagnostics.here({line, 1}), "the file is not text: it holds a zero byte", "save it as UTF-8");
+  diagnostics.error(diagnostics.here({line, 1}), "the file is not text: it holds a zero byte",
+                    "save it as UTF-8");
   return false;
 }
 

@@ -190,7 +190,8 @@ YamlNode::Ptr parseYaml(std::string text, Diagnostics& diagnostics) {
   } catch (const YAML::Exception& error) {
     // What follows a colon in the parser's message is the file's own text, which may be a secret.
     diagnostics.error(
-        diagnostics.here(positionOf(error.mark)), "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
+        diagnostics.here(positionOf(error.mark)),
+        "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
         "check the indentation, brackets and quotes here and on the line before; a value with #, "
         "*, a colon or a comma needs quotes, and a \\ needs single ones");
   }

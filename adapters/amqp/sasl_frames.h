@@ -14,7 +14,7 @@ namespace topicbridge::amqp {
 inline constexpr std::string_view saslHeader{"AMQP\3\1\0\0", 8};
 inline constexpr std::string_view amqpHeader{"AMQP\0\1\0\0", 8};
 
-enum class SaslOutcome : std::uint8_t { ok, wrong, tryLater = 4 };
+enum class SaslOutcome : std::uint8_t { ok = 0, wrong = 1, tryLater = 4 };
 
 // Cuts a stream into its protocol header, and then frames.
 class SaslFrames {

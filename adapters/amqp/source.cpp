@@ -348,17 +348,7 @@ class AmqpSource : public Source, private Connection {
     });
     // Once they flow, only a subscription that is being emptied holds the others up, to keep their order.
     flowing_ = reportedUp_ ? !emptying || !complete : subscribed && (!hasOld || !complete);
-    for (auto& [node, feed] : feeds_) {
-      if (!feed.receiver || feed.leaving || !isAttached(feed.receiver->link())) continue;
-      if (feed.role == Role::ending) {
-        pn_link_close(feed.receiver->link());
-        feed.leaving = true;
-      } else if (feed.role == Role::draining && subscribed && !inlet_.held()) {
-        drain(feed, now, complete);
-      } else if (feed.role == Role::wanted && flowing_ && !inlet_.held()) {
-        feed.receiver->topUp();
-      }
-    }
+    for (auto& [node, feed] : feeds_) step(feed, now, subscribed, complete);
     needsAdvance_ = hasWork;
     if (hasWork) timer_.start(drainPause, [this] { flush(); });
     if (feeds_.empty()) inlet_.remember(clientIdNote, std::nullopt);
@@ -367,6 +357,18 @@ class AmqpSource : public Source, private Connection {
     if (reportedUp_ || !subscribed || !(flowing_ || inlet_.held())) return;
     reportedUp_ = true;
     observer_.up(fmt::format("{} as {}", where(), inQuotes(ownId_)));
+  }
+
+  void step(Feed& feed, Clock::time_point now, bool mayDrain, bool mayEnd) const {
+    if (!feed.receiver || feed.leaving || !isAttached(feed.receiver->link())) return;
+    if (feed.role == Role::ending) {
+      pn_link_close(feed.receiver->link());
+      feed.leaving = true;
+    } else if (feed.role == Role::draining && mayDrain && !inlet_.held()) {
+      drain(feed, now, mayEnd);
+    } else if (feed.role == Role::wanted && flowing_ && !inlet_.held()) {
+      feed.receiver->topUp();
+    }
   }
 
   static void drain(Feed& feed, Clock::time_point now, bool mayEnd) {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::chrono::seconds refusalRetry{5};
 // A broker that still has messages for a session does not keep it waiting this long.
-constexpr std::chrono::milliseconds quietTime{700};
+constexpr std::chrono::milliseconds emptyAfter{700};
 constexpr std::string_view hiddenPrefix = "$";
 
 // The notes. A filter is noted before the broker hears of it, so that no crash can orphan it.
@@ -181,7 +181,7 @@ class MqttSource : public Source, private Dialer {
   // What the broker had queued before it removed the subscriptions comes first.
   void endSessionWhenQuiet() {
     heard_ = false;
-    quiet_.start(quietTime, [this] {
+    quiet_.start(emptyAfter, [this] {
       inlet_.whenStored([this, connection = connection_] {
         if (connection != connection_ || phase_ != Phase::receiving) return;
         if (heard_ || inlet_.held()) {

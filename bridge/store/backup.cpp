@@ -24,7 +24,7 @@ constexpr std::uint64_t syncStepBytes = 4 * mebibyte;
 // Of SQLite's virtual machine: about ten rows.
 constexpr int instructionsPerLook = 50;
 
-Problem cannot(std::string_view verb, const fs::path& path) {
+Problem failureTo(std::string_view verb, const fs::path& path) {
   return {fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno)),
           "check that this user may write there, and that the disk has room"};
 }
@@ -34,7 +34,7 @@ class OpenFile {
  public:
   OpenFile(fs::path path, int flags)
       : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-    if (descriptor_ < 0) throw cannot("open", path_);
+    if (descriptor_ < 0) throw failureTo("open", path_);
   }
   ~OpenFile() { close(descriptor_); }
   OpenFile(const OpenFile&) = delete;
@@ -42,7 +42,7 @@ class OpenFile {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
   void sync() const {
-    if (fsync(descriptor_) != 0) throw cannot("sync", path_);
+    if (fsync(descriptor_) != 0) throw failureTo("sync", path_);
   }
 
  private:
@@ -168,8 +168,8 @@ fs::path vacant(fs::path folder) {
   folder = fs::absolute(folder);
   if (!folder.has_filename()) folder = folder.parent_path();
   fs::create_directories(folder.parent_path(), absent);
-  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw cannot("create", folder);
-  if (access(folder.c_str(), W_OK) != 0) throw cannot("write to", folder);
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw failureTo("create", folder);
+  if (access(folder.c_str(), W_OK) != 0) throw failureTo("write to", folder);
   OpenFile(folder.parent_path(), O_RDONLY | O_DIRECTORY).sync();
   return folder;
 }
@@ -223,15 +223,15 @@ void Backup::add(const std::string& name, std::string_view contents) {
 void Backup::take(const fs::path& copy) const {
   if (rename(copy.c_str(), draft().c_str()) == 0) {
     // Root's backup is root's, whichever way it came.
-    if (geteuid() == 0 && lchown(draft().c_str(), 0, getegid()) != 0) throw cannot("take over", draft());
+    if (geteuid() == 0 && lchown(draft().c_str(), 0, getegid()) != 0) throw failureTo("take over", draft());
     return;
   }
-  if (errno != EXDEV) throw cannot("move", copy);
+  if (errno != EXDEV) throw failureTo("move", copy);
   const OpenFile from(copy, O_RDONLY | O_NOFOLLOW);
   requireRoom(folder_.path(), fs::file_size(copy), 0);
   const OpenFile to(draft(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   while (const ssize_t sent = sendfile(to.descriptor(), from.descriptor(), nullptr, syncStepBytes)) {
-    if (sent < 0) throw cannot("write", draft());
+    if (sent < 0) throw failureTo("write", draft());
     to.sync();
   }
 }
@@ -244,7 +244,7 @@ std::uint64_t Backup::finish() {
     throw unsound(failure.what());
   }
   const fs::path store = folder_.path() / storeFileName;
-  if (rename(draft().c_str(), store.c_str()) != 0) throw cannot("create", store);
+  if (rename(draft().c_str(), store.c_str()) != 0) throw failureTo("create", store);
   finished_ = true;
   OpenFile(folder_.path(), O_RDONLY | O_DIRECTORY).sync();
   return fs::file_size(store);

@@ -101,9 +101,10 @@ class Rambler {
 
   std::string attach(size_t handle) {
     const bool receives = links_[handle] = chance(2);
-    return frame(described(0x12, {text(fmt::format("n{}|{}", below(2), chance(30) ? 0 : handle)),
-                                  number(handle), flag(receives), "\x50"s + static_cast<char>(below(3)), null,
-                                  terminus(0x28), terminus(0x29), null, null, number(0)}));
+    return frame(
+        described(0x12, {text(fmt::format("n{}|{}", below(2), chance(30) ? 0 : handle)), number(handle),
+                         flag(receives), std::string{0x50} + static_cast<char>(below(3)), null,
+                         terminus(0x28), terminus(0x29), null, null, number(0)}));
   }
 
   std::string transaction() { return sized('\xA0', std::to_string(1 + below(2))); }

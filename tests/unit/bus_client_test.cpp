@@ -122,7 +122,7 @@ TEST_F(Replies, ComeBackToATemporaryQueueUnderTheMappingsNames) {
   start({"name: m, from: bus, to: a, topic: rpc/+/#, as: remote/+/#, bidirectional: yes"});
   BusClient& client = connect("app");
   const std::string queue = client.makeTemporary(false);
-  FakeTaker& taker = consume(client, queue);
+  const FakeTaker& taker = consume(client, queue);
   const std::string topic = ask(client, "rpc/price/eur", "temp-queue:///" + queue);
   EXPECT_THAT(topic, MatchesRegex("remote/_/tb-reply-[0-9A-F]{20}qSYSTEM_2ETEMP_2E[0-9A-F]{32}"));
 

@@ -18,7 +18,7 @@ TEST_F(Dispatching, TakersWithRoomTakeTurnsInTheQueuesOrder) {
   for (const char* body : {"a", "b", "c", "d", "e"}) put("Q", {.body = body});
   put("Q", {.body = "urgent", .priority = 9});
   BusClient& client = connect("app");
-  FakeTaker& first = consume(client, "Q");
+  const FakeTaker& first = consume(client, "Q");
   FakeTaker& second = consume(client, "Q");
   second.credit = 2;
   settle();
@@ -180,7 +180,7 @@ TEST_F(Transactions, NothingHappensIfTheSendsTogetherDoNotFit) {
 }
 
 TEST_F(Transactions, HoldJustTheirLimit) {
-  BusClient& client = connect("app");
+  const BusClient& client = connect("app");
   Transaction work(gateway(), client.application());
   for (size_t count = 0; count < Transaction::maxMessages; ++count) work.send(To::topic, "t", {.body = ""});
   EXPECT_EQ(reasonOf([&] { work.send(To::topic, "t", {.body = ""}); }), 2024);

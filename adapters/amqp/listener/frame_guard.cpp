@@ -11,7 +11,7 @@ namespace topicbridge::amqp {
 namespace {
 
 constexpr size_t headerBytes = 8;  // Of the protocol, and of each frame.
-enum Code : std::uint8_t { begin = 0x11, attach, flow, transfer, disposition, detach, end };
+enum Performative : std::uint8_t { begin = 0x11, attach, flow, transfer, disposition, detach, end };
 
 [[noreturn]] void refuse(const std::string& cause) {
   throw Refusal(Reason::options, cause, "report it to the makers of the client library");
