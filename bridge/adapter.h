@@ -21,6 +21,8 @@
 // No callback is run from inside the call that it was given to.
 namespace topicbridge {
 
+class Journal;
+
 // A lasting condition of a connection, shown in the log and the status.
 struct Notice {
   enum class Weight : std::uint8_t {
@@ -63,6 +65,9 @@ class Inlet {
   [[nodiscard]] virtual bool held() const = 0;
   // Runs `stored` once all that was accepted and remembered so far is synced. Acknowledge only then.
   virtual void whenStored(Task stored) = 0;
+  // What was accepted so far blocks a thread that can only acknowledge it. If its commit fails, the process
+  // must end rather than wait for the disk.
+  virtual void cannotWaitForDisk() {}
 
   // The source's own durable notes, committed with the messages accepted in the same task. One whose key has
   // one of these prefixes stands for a subscription that the broker may have, named by the rest of the key.
@@ -135,6 +140,7 @@ struct LinkContext {
   std::string mark;
   bool hasSource;
   std::shared_ptr<const Plan> keeper;  // Of that plan, unless it outlives the source or sink anyway.
+  Journal* journal = nullptr;          // For a sink that must send exactly once.
 
   [[nodiscard]] const LinkConfig& config() const { return plan.links[link]; }
   // Distinct even for two gateways of one name, and the same after a restart.

@@ -14,10 +14,11 @@ enum class Drop : std::uint8_t {
   expired,
   queueFull,
   noSubscriber,
-  purged
+  purged,
+  duplicate
 };
-inline constexpr std::array<std::string_view, 8> dropNames{
-    "echo", "no_route", "superseded", "too_large", "expired", "queue_full", "no_subscriber", "purged"};
+inline constexpr std::array<std::string_view, 9> dropNames{
+    "echo", "no_route", "superseded", "too_large", "expired", "queue_full", "no_subscriber", "purged", "duplicate"};
 
 // Of one route, since the gateway started.
 struct Flow {

@@ -72,6 +72,7 @@ Marker Marker::of(const Message& message, std::optional<std::string_view> knownP
     if (property.name == idProperty) marker.id = property.value;
     if (property.name == pathProperty) pathText = property.value;
     if (property.name == topicProperty) marker.topic = property.value;
+    if (property.name == onceProperty) marker.once = true;
   }
   const auto path = pathText ? Path::parse(*pathText) : std::nullopt;
   marker.fits = path && path->hash == wireHash(message);

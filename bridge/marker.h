@@ -13,9 +13,11 @@ namespace topicbridge {
 inline constexpr std::string_view idProperty = "tb_id";
 inline constexpr std::string_view pathProperty = "tb_path";
 inline constexpr std::string_view topicProperty = "tb_topic";
+// Asks another gateway's bus to drop the copy if it has had it.
+inline constexpr std::string_view onceProperty = "tb_once";
 
 inline bool isMarkerProperty(std::string_view name) {
-  return name == idProperty || name == pathProperty || name == topicProperty;
+  return name == idProperty || name == pathProperty || name == topicProperty || name == onceProperty;
 }
 
 // Ties a marker to one body at one address.
@@ -44,6 +46,7 @@ struct Marker {
   std::optional<std::string_view> topic;
   Path path;
   bool fits = false;  // It is a gateway's copy. If not, only `path.hops` can be more than empty.
+  bool once = false;
 
   // `knownPath` stands in where the message has no tb_path.
   static Marker of(const Message& message, std::optional<std::string_view> knownPath = std::nullopt);

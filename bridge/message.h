@@ -106,6 +106,7 @@ class Arena {
 // Messages on their way to one link, with the buffers that they view.
 struct Batch {
   std::vector<Message> messages;
+  std::vector<std::uint64_t> serials;  // Of each message, in the Journal of a link that sends exactly once.
   bool retriesAddress = false;  // All go to one address that was unavailable, which should be tried afresh.
   std::vector<std::shared_ptr<const void>> buffers;
   Arena arena;

@@ -16,6 +16,8 @@ namespace topicbridge {
 // A flag for each route of the plan.
 using RouteSet = std::vector<bool>;
 
+struct Delivery;
+
 // What decides where a message goes.
 struct Arrival {
   size_t link = 0;
@@ -29,6 +31,8 @@ struct Arrival {
   const Message* message = nullptr;        // For selectors. Without one, it has no properties.
   std::string_view id;
   std::string_view fault;  // If set, why every copy can only be dead-lettered.
+  // If set, asked of each copy whether it was made when the same message came before.
+  const std::function<bool(const Delivery&)>* isRepeat = nullptr;
 };
 
 struct Delivery {

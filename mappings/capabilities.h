@@ -24,6 +24,13 @@ struct Naming {
   }
 };
 
+// Why a link cannot do something, and what to change. Both are empty if it can.
+struct Obstacle {
+  std::string cause;
+  std::string fix;
+  explicit operator bool() const { return !cause.empty(); }
+};
+
 // What an adapter declares about a link, so that nothing above it asks which protocol it speaks.
 struct Capabilities {
   std::string protocol;  // For messages, such as "MQTT 3.1.1".
@@ -36,6 +43,9 @@ struct Capabilities {
   bool retained = false;  // Keeps a retained value per topic.
   bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
   bool exclusiveIds = false;     // A second connection with its client id may end the first.
+  Obstacle receivingOnce;        // To `delivery: exactly-once`, as a source.
+  Obstacle sendingOnce;          // And as a target.
+  bool knowsCopiesById = false;  // It sends exactly once only what carries a marker.
   // Why a message cannot be sent to an address, or nothing if it can.
   std::function<std::string(std::string_view address)> addressFault;
   std::function<std::string(std::string_view queue)> queueFault;  // The same, where it has queues.

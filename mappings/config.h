@@ -76,6 +76,8 @@ struct MappingConfig {
   Form fromForm;
   Form toForm;
   Start start = Start::latest;
+  bool exactlyOnce = false;
+  bool fromGateway = false;  // All that it reads are other gateways' copies.
   QueueLimits limits;
   std::uint64_t digest = 0;
 };

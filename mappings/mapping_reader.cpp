@@ -173,6 +173,11 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   mapping.toForm = readForm(section, "", to == links_.size() - 1);
   mapping.fromForm = readForm(section, "from_", from == links_.size() - 1);
   mapping.limits = readLimits(section);
+  mapping.exactlyOnce = section["delivery"].choice({"at-least-once", "exactly-once"}) == "exactly-once";
+  const Field fromGateway = section["from_gateway"];
+  mapping.fromGateway = fromGateway.flag().value_or(false);
+  if (mapping.fromGateway && !mapping.exactlyOnce)
+    fromGateway.warning("`from_gateway` does nothing by itself", "add `delivery: exactly-once`, or remove it");
   const Field start = section["start"];
   mapping.start = start.choice({"latest", "earliest"}) == "earliest" ? Start::earliest : Start::latest;
   std::vector<const LinkConfig*> sources;

@@ -28,6 +28,8 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   // There is nothing to undo in a plain message.
   if (route.reads.format == Format::plain) route.reads.format = Format::native;
   route.start = mapping.start;
+  route.exactlyOnce = mapping.exactlyOnce;
+  route.fromGateway = mapping.fromGateway;
   route.limits = mapping.limits;
 
   // A single topic written the broker's way, such as Kafka's orders.v1, is read as that address.

@@ -26,6 +26,8 @@ struct Route {
   Form reads;
   Form writes;
   Start start = Start::latest;
+  bool exactlyOnce = false;
+  bool fromGateway = false;
   QueueLimits limits;
   // Either finds the route again after an edit: the name if its topics changed, and the other way round.
   std::string name;

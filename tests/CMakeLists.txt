@@ -3,20 +3,9 @@ find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(MOSQUITTO mosquitto PATHS /usr/sbin REQUIRED)
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 
-foreach(folder bench console import install)
+foreach(folder bench console fuzz import install)
   add_subdirectory(${folder})
 endforeach()
-
-# Only Clang can link them; scripts/fuzz does.
-foreach(fuzzer amqp_message mqsc mqtt_packet rfh2 selector)
-  add_executable(${fuzzer}_fuzzer EXCLUDE_FROM_ALL fuzz/${fuzzer}_fuzzer.cpp)
-  target_link_options(${fuzzer}_fuzzer PRIVATE -fsanitize=fuzzer)
-endforeach()
-target_link_libraries(mqtt_packet_fuzzer PRIVATE mqtt_packets)
-target_link_libraries(amqp_message_fuzzer PRIVATE amqp_codec)
-target_link_libraries(rfh2_fuzzer PRIVATE bridge)
-target_link_libraries(mqsc_fuzzer PRIVATE mqsc)
-target_link_libraries(selector_fuzzer PRIVATE mappings)
 
 # Optimising the tests would cost more time than it saves.
 add_compile_options(-O0)
@@ -51,6 +40,10 @@ add_executable(broker_tests
   system/amqp_test.cpp system/artemis_test.cpp system/jms_test.cpp system/listener_test.cpp
   system/churn_test.cpp system/operations_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
+
+foreach(folder faults limits store)
+  add_subdirectory(${folder})
+endforeach()
 
 # Groups that run side by side. Each starts its own servers, and every test is in exactly one.
 add_test(NAME conformance-kafka COMMAND broker_tests --gtest_filter=Adapters/*/kafka)

@@ -285,6 +285,7 @@ class MqttSource : public Source, private Dialer {
   }
 
   void receivedAll(const Task& acknowledge) override {
+    if (!client().canPause()) inlet_.cannotWaitForDisk();
     // A broker that waits for these acknowledgements is not quiet.
     inlet_.whenStored(!emptying_ ? acknowledge : Task([this, acknowledge] {
       heard_ = true;

@@ -1,0 +1,10 @@
+# Only Clang can link them; scripts/fuzz does.
+foreach(fuzzer amqp_message mqsc mqtt_packet rfh2 selector)
+  add_executable(${fuzzer}_fuzzer EXCLUDE_FROM_ALL ${fuzzer}_fuzzer.cpp)
+  target_link_options(${fuzzer}_fuzzer PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(mqtt_packet_fuzzer PRIVATE mqtt_packets)
+target_link_libraries(amqp_message_fuzzer PRIVATE amqp_codec)
+target_link_libraries(rfh2_fuzzer PRIVATE bridge)
+target_link_libraries(mqsc_fuzzer PRIVATE mqsc)
+target_link_libraries(selector_fuzzer PRIVATE mappings)
