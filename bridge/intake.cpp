@@ -13,13 +13,18 @@ namespace {
 constexpr size_t maxCopiesAtOnce = 1'000'000;
 constexpr std::string_view ownCopy = "it is an echo: this gateway's own copy has come back";
 
+std::uint64_t busTargetOf(const Marker& marker, std::string_view address) {
+  return hashOf(marker.topic.value_or(""), hashOf(address));
+}
+
 Resumption arrivalOf(const Message& message, const Marker& marker) {
   return {Resumption::From::arrival, message.atQueue, message.address, marker.topic.value_or("")};
 }
 
 }  // namespace
 
-Intake::Intake(Core& core) : core_(core), fanOut_(core.bus.fanOut), newId_(hex(randomNumber()) + hex(0)) {
+Intake::Intake(Core& core)
+    : core_(core), fanOut_(core.bus.fanOut), newId_(hex(randomNumber()) + hex(0)), seen_(core.store) {
   replan();
 }
 
@@ -33,6 +38,7 @@ void Intake::replan() {
   }
   writeTrail(1, core_.mark, tokenOfLink_[plan.bus()], trailFromBus_);
   const auto& routes = plan.routes;
+  anyExactlyOnce_ = std::ranges::any_of(routes, &Route::exactlyOnce);
   for (size_t link = 0; link < tokenOfLink_.size(); ++link) {
     std::map<Form, RouteSet> readers;
     for (const size_t id : plan.routesFrom(link))
@@ -59,6 +65,7 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
       mayBeEcho ? std::nullopt : core_.ledgerOfLink[origin.link]->retainedPath(message.address);
   const std::vector<Reading>& readings = readingsOfLink_[origin.link];
   bool taken = false;
+  wasRepeat_ = false;
   for (const Reading& reading : readings) {
     const Incoming incoming(message, reading.form, knownPath);
     if (mayBeEcho && &reading == readings.data() && isEcho(message, incoming, origin.link)) {
@@ -70,7 +77,9 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
     RouteSet routes = reading.routes;
     for (size_t id = 0; origin.onlyRoutes != nullptr && id < routes.size(); ++id)
       routes[id] = routes[id] && (*origin.onlyRoutes)[id];
-    const Origin narrowed{origin.link, routes.empty() ? origin.onlyRoutes : &routes};
+    const Origin narrowed{.link = origin.link,
+                          .onlyRoutes = routes.empty() ? origin.onlyRoutes : &routes,
+                          .mayRepeat = mayBeEcho};
     const auto deliveries = plan(incoming.message(), marker, narrowed, false, trace, incoming.fault());
     if (!deliveries.empty()) {
       counters.extraCopies += std::exchange(taken, true) ? 1 : 0;
@@ -81,6 +90,10 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
 }
 
 void Intake::leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace) {
+  if (wasRepeat_) {
+    countRepeat(trace);
+    return;
+  }
   if (message.atQueue) {
     const std::string reason =
         fmt::format("no mapping that reads queue {} takes it anywhere that it has not been", message.address);
@@ -213,12 +226,46 @@ bool Intake::dropsAsEcho(bool isEcho, TraceEntry& trace) {
   return isEcho;
 }
 
+// A copy that another gateway sends straight to the bus.
+bool Intake::dropsAsRepeat(const Marker& marker, std::string_view address, TraceEntry& trace) {
+  if (!marker.once || !marker.id || !seen_.has(*marker.id, busTargetOf(marker, address))) return false;
+  if (step_ == Step::trial) return true;
+  ++core_.counters.received;
+  countRepeat(trace);
+  return true;
+}
+
+void Intake::countRepeat(TraceEntry& trace) {
+  trace.decide("dropped", "it is a duplicate: a copy with this tb_id has come before");
+  core_.counters.drop(Drop::duplicate);
+}
+
+std::uint64_t Intake::targetOf(const Delivery& delivery) const {
+  return hashOf(delivery.topic,
+                hashOf(delivery.address, hashOf(tokenOfLink_[core_.plan.routes[delivery.route].to])));
+}
+
+void Intake::warnOfStranger(std::span<const Delivery> deliveries) {
+  for (const Delivery& delivery : deliveries) {
+    const Route& route = core_.plan.routes[delivery.route];
+    if (!route.exactlyOnce || !route.fromGateway || delivery.after || !throttle_.allows(route.name)) continue;
+    log::warning(
+        "mapping \"{}\" has `from_gateway`, but has read a message that is no gateway's copy; such messages "
+        "are "
+        "delivered at least once",
+        route.mapping);
+  }
+}
+
 void Intake::publish(const Message& message, Needs needs, const Application* publisher) {
   const size_t bus = core_.plan.bus();
   const Marker marker = Marker::of(message);
   TraceEntry trace(core_, bus, message, step_ != Step::trial);
   if (dropsAsEcho(listHas(marker.path.gateways, core_.mark), trace)) return;
-  const auto deliveries = plan(message, marker, {.link = bus, .publisher = publisher}, true, trace);
+  if (dropsAsRepeat(marker, message.address, trace)) return;
+  const auto deliveries =
+      plan(message, marker, {.link = bus, .publisher = publisher, .mayRepeat = true}, true, trace);
+  if (marker.once && marker.id) firstCopies_.push_back(busTargetOf(marker, message.address));
   try {
     if (step_ != Step::promised) requireRoom(deliveries, needs);
     if (!admits(message, deliveries)) return;
@@ -237,6 +284,7 @@ void Intake::put(const Message& message) {
   // An application may put back what it has got. It is an echo only if another gateway brings it.
   const std::string_view gateways = marker.path.gateways;
   if (dropsAsEcho(listHas(gateways, core_.mark) && !gateways.ends_with(core_.mark), trace)) return;
+  if (dropsAsRepeat(marker, message.address, trace)) return;
   fanOut_.start(message, idOf(marker));
   fanOut_.plan({{.topic = marker.topic}});
   if (const auto& refusal = fanOut_.targets().front().refusal; refusal && step_ != Step::promised) {
@@ -245,6 +293,7 @@ void Intake::put(const Message& message) {
   }
   if (!admits(message, {})) return;
   ++core_.counters.received;
+  if (marker.once) seen_.add(marker, {busTargetOf(marker, message.address)});
   if (trace) trace.queued(id_, {});
   const Stamp stamp = stampOf(marker, core_.plan.bus(), {});
   if (fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);
@@ -269,9 +318,22 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
   for (size_t link = 0; marker.fits && link < tokenOfLink_.size(); ++link) {
     if (listHas(marker.path.domains, tokenOfLink_[link])) covered_.push_back(core_.plan.domainOf[link]);
   }
-  const Arrival arrival{origin.link, message.address,   marker.topic,    message.key, message.replyTo,
-                        covered_,    origin.onlyRoutes, message.atQueue, &message,    idOf(marker),
-                        fault};
+  firstCopies_.clear();
+  const bool checksRepeats = anyExactlyOnce_ && origin.mayRepeat;
+  std::function<bool(const Delivery&)> isRepeat;
+  if (checksRepeats && marker.id) {
+    isRepeat = [this](const Delivery& delivery) {
+      if (!core_.plan.routes[delivery.route].exactlyOnce) return false;
+      const bool repeat = seen_.has(id_, targetOf(delivery));
+      if (!repeat) firstCopies_.push_back(targetOf(delivery));
+      wasRepeat_ = wasRepeat_ || repeat;
+      return repeat;
+    };
+  }
+  const Arrival arrival{origin.link,       message.address, marker.topic,
+                        message.key,       message.replyTo, covered_,
+                        origin.onlyRoutes, message.atQueue, &message,
+                        idOf(marker),      fault,           isRepeat ? &isRepeat : nullptr};
   skipped_.clear();
   auto deliveries = core_.router().route(arrival, trace ? &skipped_ : nullptr);
 
@@ -288,6 +350,7 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
       deliveries = core_.router().goOn(*link, target.subscription->destination,
                                        target.way.copy.topic.value_or(""), target.way.delivery);
   }
+  if (checksRepeats && !marker.id) warnOfStranger(deliveries);
   if (trace) trace.skipped(skipped_);
   return deliveries;
 }
@@ -317,6 +380,7 @@ void Intake::requireRoom(std::span<const Delivery> deliveries, Needs needs) cons
 void Intake::queue(const Message& message, const Marker& marker, size_t link,
                    std::span<const Delivery> deliveries, std::vector<const Queue*>& filled,
                    TraceEntry& trace) {
+  if (!firstCopies_.empty()) seen_.add(marker, firstCopies_);
   if (marker.path.hops >= core_.maxHops) {
     const std::string reason = fmt::format(
         "it has made {} hops and `max_hops` is {}; an application may be copying properties onto its "

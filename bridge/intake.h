@@ -5,6 +5,7 @@
 
 #include "bridge/core.h"
 #include "bridge/incoming.h"
+#include "bridge/seen_copies.h"
 #include "bridge/trace_entry.h"
 
 namespace topicbridge {
@@ -18,6 +19,7 @@ class Intake {
     bool replayed = false;
     const Marker* marker = nullptr;  // For what the bus has kept, which is no echo.
     const Application* publisher = nullptr;
+    bool mayRepeat = false;  // It has come from outside, where it may have been sent twice.
   };
 
   explicit Intake(Core& core);
@@ -59,6 +61,10 @@ class Intake {
 
   bool admits(const Message& message, std::span<const Delivery> deliveries);
   bool dropsAsEcho(bool isEcho, TraceEntry& trace);
+  bool dropsAsRepeat(const Marker& marker, std::string_view address, TraceEntry& trace);
+  void countRepeat(TraceEntry& trace);
+  [[nodiscard]] std::uint64_t targetOf(const Delivery& delivery) const;
+  void warnOfStranger(std::span<const Delivery> deliveries);
   bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
   void leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace);
@@ -87,9 +93,13 @@ class Intake {
   size_t triedCopies_ = 0;
   std::uint64_t triedBytes_ = 0;
   Throttle throttle_;
+  SeenCopies seen_;
+  bool anyExactlyOnce_ = false;
 
   // Of the message in hand.
   std::string_view id_;
+  bool wasRepeat_ = false;                  // Some copy of it was made when it came before.
+  std::vector<std::uint64_t> firstCopies_;  // Those that must not be made if it comes again.
   std::vector<size_t> covered_;
   std::vector<Skipped> skipped_;
   std::string gateways_;

@@ -17,6 +17,7 @@ struct Link {
   std::uint64_t digest = 0;           // Of the settings that they were made with.
   std::set<std::string> wanted;       // The subscriptions that its routes need.
   bool awaited = false;               // A half is missing until another has closed, or has sent what it has.
+  bool leavesOnce = false;            // Its last sending half had no more to send exactly once.
   std::uint64_t earlierFailures = 0;  // Of halves that have gone.
 
   // Connected and subscribed. A held source counts.

@@ -68,6 +68,20 @@ bool Links::awaitsUnmarked(size_t link) const {
   return false;
 }
 
+// It goes on doing so for the backlog of a mapping that has been removed, and for copies that are in doubt.
+bool Links::mustSendOnce(size_t index) const {
+  const Link& link = links_[index];
+  if (plan_->links[index].capabilities.sendingOnce) return false;
+  if (std::ranges::any_of(plan_->routes,
+                          [&](const Route& route) { return route.exactlyOnce && route.to == index; }))
+    return true;
+  if (!link.out) return Journal::wasExactlyOnce(core_.store, link.name) && !link.leavesOnce;
+  return link.out->sendsExactlyOnce() &&
+         (link.out->hasDoubts() || std::ranges::any_of(core_.routeQueues(), [&](const Queue* queue) {
+            return !queue->planned && queue->totalDepth > 0 && queue->definition.to == link.name;
+          }));
+}
+
 void Links::follow(Link& link) {
   if (!link.in->follow()) dropIn(link);
 }
@@ -121,7 +135,9 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
   if (!receives) dropIn(link);
   // A sink without a source has taken the client id that the source now needs.
   const bool inTheWay = link.out && receives && !link.out->knowsOfSource() && !config.clientId.empty();
-  if (!hasWork || inTheWay) dropOut(link);
+  const bool once = hasWork && mustSendOnce(index);
+  if (link.out) link.leavesOnce = !once;
+  if (!hasWork || inTheWay || (link.out && link.out->sendsExactlyOnce() != once)) dropOut(link);
 
   link.awaited = ((receives && !link.in) || (hasWork && !link.out)) && isClosing(link.name);
   link.awaited = link.awaited || (receives && !link.in && awaitsUnmarked(index));
@@ -132,7 +148,7 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
     if (started_) link.in->start();
   }
   if (hasWork && !link.out) {
-    link.out = std::make_unique<Outbound>(core_, context, adapterOf_(config), changed_);
+    link.out = std::make_unique<Outbound>(core_, context, adapterOf_(config), once, changed_);
     if (started_) link.out->start();
   }
 }

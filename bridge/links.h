@@ -48,6 +48,7 @@ class Links {
   // Whether copies without a marker are on their way to that link's domain. No echo of them is expected where
   // nothing was read, so no new subscription is made until they have landed.
   [[nodiscard]] bool awaitsUnmarked(size_t link) const;
+  [[nodiscard]] bool mustSendOnce(size_t index) const;
   void follow(Link& link);
   void dropIn(Link& link);
   void dropOut(Link& link);

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "bridge/log.h"
-#include "bridge/outgoing.h"
 
 namespace topicbridge {
 namespace {
@@ -14,6 +13,8 @@ using Kind = Outcome::Kind;
 constexpr size_t maxBatchMessages = 2048;
 constexpr size_t maxBatchBytes = mebibyte;
 constexpr size_t maxMessagesInFlight = 16384;
+// What a crash repeats must fit in the 20,000 ids that Artemis remembers by default.
+constexpr size_t maxOnceInFlight = 8192;
 constexpr size_t maxBytesInFlight = 8 * mebibyte;
 // How far one turn of the loop searches among the rows of other links.
 constexpr size_t maxRowsPerTurn = 256;
@@ -23,7 +24,8 @@ const std::string refusalSubject = "refusal";
 
 }  // namespace
 
-Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed)
+Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapter, bool exactlyOnce,
+                   Task changed)
     : core_(core),
       context_(context),
       changed_(std::move(changed)),
@@ -31,30 +33,26 @@ Outbound::Outbound(Core& core, const LinkContext& context, const Adapter& adapte
           core.loop, fmt::format("link \"{}\" (sending)", context.config().name),
           [this] { connectionChanged(); }, context.config().capabilities.exclusiveIds),
       waitingRoom_(core.queues, supervisor_, context.config().name),
-      reader_(
-          core.queues,
-          [this](const Queue& queue) { return queue.id < ownsQueue_.size() && ownsQueue_[queue.id]; }, 0),
+      journal_(core.queues, context.config().name, exactlyOnce),
+      boarding_(core, context_.config(), journal_, waitingRoom_),
+      reader_(readerFrom(0)),
       pause_(core.loop),
       nextLook_(core.loop),
-      patience_(core.loop),
-      sink_(adapter.makeSink(context, supervisor_)) {
+      patience_(core.loop) {
+  if (exactlyOnce) context_.journal = &journal_;
+  sink_ = adapter.makeSink(context_, supervisor_);
   rebind();
   adoptQueues();
 }
 
-void Outbound::rebind() {
-  const Plan& plan = core_.plan;
-  const auto own = plan.find(context_.config().name);
-  linksOfDomain_.clear();
-  for (size_t link = 0; own && link < plan.links.size(); ++link) {
-    if (plan.domainOf[link] == plan.domainOf[*own]) linksOfDomain_.push_back(link);
-  }
-  // A removed mapping's backlog may still be going out without markers.
-  countsEchoes_ = countsEchoes_ || !context_.config().capabilities.properties ||
-                  std::ranges::any_of(plan.routes, [&](const Route& route) {
-                    return route.to == own && !plan.carriesMarker(route);
-                  });
+QueueReader Outbound::readerFrom(Sequence after) {
+  const auto owns = [this](const Queue& queue) {
+    return queue.id < ownsQueue_.size() && ownsQueue_[queue.id];
+  };
+  return {core_.queues, owns, after};
 }
+
+void Outbound::rebind() { boarding_.rebind(); }
 
 void Outbound::adoptQueues() {
   const std::vector<bool> before = std::exchange(ownsQueue_, {});
@@ -74,7 +72,10 @@ void Outbound::start() {
 }
 
 void Outbound::connectionChanged() {
+  const bool wasUp = std::exchange(wasUp_, supervisor_.isUp());
   if (!supervisor_.isUp()) ++connection_;
+  if (wasUp && !wasUp_ && flights_.empty()) inquiry_.sawOutage();
+  if (!wasUp && wasUp_ && inquiry_.idleTime() > 0s) pause_.start(inquiry_.idleTime(), [this] { pump(); });
   pump();
   changed_();
 }
@@ -135,25 +136,33 @@ bool Outbound::hasSentThrough(Sequence sequence) const {
   });
 }
 
-void Outbound::rewind() {
+Sequence Outbound::oldest() const {
   Sequence oldest = core_.queues.lastSequence();
   for (const Queue* queue : queues_) {
     if (queue->depth > 0) oldest = std::min(oldest, queue->head);
   }
-  reader_.seek(oldest);
+  return oldest;
+}
+
+void Outbound::rewind() {
+  reader_.seek(oldest());
   mustRewind_ = false;
   shouldRewind_ = false;
+  recovering_ = !journal_.records().empty();
 }
 
 bool Outbound::hasRoom() const {
-  const bool outdated = !flights_.empty() && flights_.front().connection != connection_;
-  return supervisor_.isUp() && !outdated && allowed_ && !closing_ && !mustRewind_ && !shouldRewind_ &&
-         !pause_.running() && messagesInFlight_ < maxMessagesInFlight && bytesInFlight_ < maxBytesInFlight &&
-         !core_.store.congested();
+  if (!flights_.empty()) {
+    const Flight& first = flights_.front();
+    if (first.connection != connection_ || first.outOfTurn || !inquiry_.calm()) return false;
+  }
+  return supervisor_.isUp() && allowed_ && !closing_ && !mustRewind_ && !shouldRewind_ && !pause_.running() &&
+         messagesInFlight_ < (sendsExactlyOnce() ? maxOnceInFlight : maxMessagesInFlight) &&
+         bytesInFlight_ < maxBytesInFlight && !core_.store.congested();
 }
 
 void Outbound::pump() {
-  if (!hasRoom()) return;
+  if (!hasRoom() || boardOutOfTurn()) return;
   for (WaitingRoom::Seat* seat : waitingRoom_.due()) {
     if (seat->queue->root().paused) continue;
     QueueReader reader(core_.queues, *seat->queue);
@@ -169,26 +178,59 @@ void Outbound::pump() {
   }
 }
 
+Flight& Outbound::newFlight() {
+  Flight& flight = flights_.emplace_back();
+  flight.connection = connection_;
+  return flight;
+}
+
 // Returns whether there was anything to read.
 bool Outbound::board(QueueReader& reader, size_t limit, WaitingRoom::Seat* fromSeat) {
   const size_t maxRows = fromSeat == nullptr ? maxRowsPerTurn : SIZE_MAX;
   auto item = reader.next(maxRows);
   if (!item) return false;
-  Flight& flight = flights_.emplace_back();
+  Flight& flight = newFlight();
   flight.fromSeat = fromSeat;
-  flight.connection = connection_;
-  flight.batch->retriesAddress = fromSeat != nullptr;
+  Batch& batch = *flight.batch;
+  batch.retriesAddress = fromSeat != nullptr;
   const std::int64_t now = wallClockMs();
   const size_t expected = std::min<size_t>(limit, &item->row->entries().back() - item->entry + 1);
   flight.passengers.reserve(expected);
-  flight.batch->messages.reserve(expected);
+  batch.messages.reserve(expected);
+  batch.serials.reserve(expected);
   while (item) {
-    load(flight, std::move(*item), now);
-    const bool full = flight.passengers.size() >= limit || flight.bytes >= maxBatchBytes;
+    boarding_.load(flight, std::move(*item), now);
+    const bool full = flight.passengers.size() >= limit || flight.bytes >= maxBatchBytes ||
+                      batch.messages.size() >= inquiry_.limit();
     item = full ? std::nullopt : reader.next(maxRows);
   }
+  depart(flight);
+  return true;
+}
+
+// A witness, or what a failure has left open. Returns whether there was any.
+bool Outbound::boardOutOfTurn() {
+  std::vector<Item> items;
+  if (const auto witness = std::exchange(witness_, std::nullopt);
+      witness && inquiry_.hasTried(witness->entry->sequence) && core_.queues.isLive(*witness->entry))
+    items.push_back(*witness);
+  if (items.empty() && recovering_) items = journal_.review(std::min(inquiry_.limit(), maxBatchMessages));
+  if (items.empty()) return recovering_ = false;
+  Flight& flight = newFlight();
+  flight.outOfTurn = true;
+  for (Item& item : items) boarding_.load(flight, std::move(item), wallClockMs());
+  depart(flight);
+  return true;
+}
+
+void Outbound::depart(Flight& flight) {
   messagesInFlight_ += flight.passengers.size();
   bytesInFlight_ += flight.bytes;
+  // A broker remembers only so many ids, so the queues' positions must not fall far behind.
+  if (sendsExactlyOnce() && context_.config().capabilities.knowsCopiesById) {
+    core_.store.changed(true);
+    flight.needsSync = true;
+  }
   if (flight.needsSync) {
     core_.store.whenStored([this, &flight] {
       flight.needsSync = false;
@@ -196,52 +238,6 @@ bool Outbound::board(QueueReader& reader, size_t limit, WaitingRoom::Seat* fromS
     });
   }
   launch();
-  return true;
-}
-
-void Outbound::load(Flight& flight, Item item, std::int64_t now) {
-  Batch& batch = *flight.batch;
-  if (batch.buffers.empty() || batch.buffers.back() != item.row) {
-    batch.buffers.push_back(item.row);
-    flight.bytes += item.row->memory();
-  }
-  Passenger& passenger = flight.passengers.emplace_back(Passenger{std::move(item)});
-  Message& message = batch.messages.emplace_back();
-  const Outgoing outgoing(passenger.item, context_.config().capabilities, message, batch.arena);
-  passenger.divertedTo = waitingRoom_.find(*core_.queues.find(passenger.item.entry->queue), message.address);
-
-  if (message.expiresAt && *message.expiresAt <= now) {
-    passenger.fate = Fate::expired;
-    passenger.divertedTo = nullptr;
-  } else if (!outgoing.fault.empty()) {
-    passenger.fate = Fate::unfit;
-    passenger.divertedTo = nullptr;
-    passenger.fault = batch.arena.keep(outgoing.fault);
-  } else if (passenger.divertedTo != nullptr) {
-    passenger.fate = Fate::diverted;
-    ++passenger.divertedTo->onTheWay;
-  } else if (!outgoing.marked) {
-    forEachEchoingLedger(message.address, [&](EchoLedger& ledger) {
-      ledger.expect(outgoing.hash);
-      passenger.expectedEcho = outgoing.hash;
-      flight.needsSync = true;
-    });
-    // Even where nothing reads the topic today, a mapping may be added that does.
-    const bool cleared = message.body.value_or("").empty();
-    for (const size_t link : linksOfDomain_) {
-      if (!message.retain || !core_.plan.links[link].capabilities.retained) continue;
-      core_.ledgerOfLink[link]->rememberRetained(message.address,
-                                                 cleared ? std::nullopt : std::optional(outgoing.path));
-    }
-  }
-  if (passenger.fate != Fate::sent) batch.messages.pop_back();
-}
-
-void Outbound::forEachEchoingLedger(std::string_view address,
-                                    const std::function<void(EchoLedger&)>& action) {
-  for (const size_t link : linksOfDomain_) {
-    if (core_.router().reads(link, address)) action(*core_.ledgerOfLink[link]);
-  }
 }
 
 void Outbound::launch() {
@@ -257,37 +253,42 @@ void Outbound::launch() {
     };
     // Behind a flight that failed, this one would overtake it on the next connection.
     if (flight.connection == connection_ && !mustRewind_ && !flight.batch->messages.empty()) {
+      flight.sentAt = Clock::now();
       sink_->publish(flight.batch, done);
       continue;
     }
     for (size_t sent = 0; Passenger & passenger : flight.passengers) {
-      if (passenger.fate == Fate::sent) withdrawEcho(passenger, flight.batch->messages[sent++].address);
+      if (passenger.fate == Fate::sent)
+        boarding_.withdrawEcho(passenger, flight.batch->messages[sent++].address);
     }
     core_.loop.post([done, count = flight.batch->messages.size()] { done(std::vector<Outcome>(count)); });
-  }
-}
-
-void Outbound::withdrawEcho(Passenger& passenger, std::string_view address) {
-  if (const auto hash = std::exchange(passenger.expectedEcho, std::nullopt)) {
-    forEachEchoingLedger(address, [&](EchoLedger& ledger) { ledger.withdraw(*hash); });
   }
 }
 
 void Outbound::land() {
   while (!flights_.empty() && flights_.front().landed) {
     Flight& flight = flights_.front();
-    settle(flight);
+    measure(flight);
+    flight.outOfTurn ? settleOutOfTurn(flight) : settle(flight);
+    inquire(flight);
     messagesInFlight_ -= flight.passengers.size();
     bytesInFlight_ -= flight.bytes;
     flights_.pop_front();
   }
+  journal_.save();
+  if (flights_.empty() && inquiry_.wantsWitness() && !witness_)
+    witness_ = boarding_.callWitness(readerFrom(oldest()), inquiry_);
   if (flights_.empty() && closing_) {
     closeSink();
     if (sinkEnding_ == Ending::done && closed_) std::exchange(closed_, nullptr)();
   } else if (flights_.empty() && mustRewind_) {
     rewind();
     // A lost connection has its own backoff.
-    if (supervisor_.isUp()) pause_.start(backoff_.next(), [this] { pump(); });
+    if (supervisor_.isUp()) {
+      if (!pause_.running()) pause_.start(backoff_.next(), [this] { pump(); });
+    } else if (inquiry_.isGettingOn()) {
+      supervisor_.retryAtOnce();
+    }
   } else if (flights_.empty() && shouldRewind_) {
     rewind();
   }
@@ -315,8 +316,47 @@ void Outbound::measure(const Flight& flight) {
   count();
 }
 
+void Outbound::inquire(const Flight& flight) {
+  if (!flight.sentAt || closing_) return;
+  const Batch& batch = *flight.batch;
+  const auto count = [&](Kind kind) {
+    return static_cast<size_t>(std::ranges::count(flight.outcomes, kind, &Outcome::kind));
+  };
+  for (size_t at = 0; !inquiry_.calm() && at < batch.serials.size(); ++at) {
+    const Kind kind = flight.outcomes.at(at).kind;
+    if (kind != Kind::tryAgain) inquiry_.answered(batch.serials[at], kind == Kind::confirmed);
+  }
+  const bool alone = !inquiry_.calm() && batch.messages.size() == 1;
+  inquiry_.confirmed(count(Kind::confirmed));
+  if (flight.connection == connection_ || count(Kind::tryAgain) == 0) return;
+  const Clock::time_point now = Clock::now();
+  std::optional<Inquiry::Trial> trial;
+  if (alone)
+    trial = {batch.serials[0], batch.messages[0].address, sizeOf(batch.messages[0]), now - *flight.sentAt};
+  if (inquiry_.cutOff(flight.connection, count(Kind::tryAgain), trial, now))
+    journal_.set(batch.serials[0], {Journal::State::condemned});
+}
+
+// What is not confirmed meets its fate when its turn comes.
+void Outbound::settleOutOfTurn(Flight& flight) {
+  shouldRewind_ = true;
+  for (size_t sent = 0; Passenger & passenger : flight.passengers) {
+    if (passenger.fate == Fate::diverted) --passenger.divertedTo->onTheWay;
+    const Kind kind = passenger.fate == Fate::sent ? flight.outcomes.at(sent++).kind : Kind::rejected;
+    if (kind == Kind::tryAgain) {
+      settle(passenger.item, flight.outcomes[sent - 1], "");
+    } else if (kind == Kind::confirmed) {
+      journal_.set(passenger.serial(), {Journal::State::confirmed});
+      movedAt_ = Clock::now();
+    } else {
+      journal_.erase(passenger.serial());
+      if (passenger.fate == Fate::sent)
+        boarding_.withdrawEcho(passenger, flight.batch->messages[sent - 1].address);
+    }
+  }
+}
+
 void Outbound::settle(Flight& flight) {
-  measure(flight);
   bool refused = false;
   for (size_t sent = 0; Passenger & passenger : flight.passengers) {
     if (passenger.fate == Fate::diverted) {
@@ -324,14 +364,19 @@ void Outbound::settle(Flight& flight) {
       if (!mustRewind_) moveToSeat(passenger.item, *passenger.divertedTo);
       continue;
     }
-    if (passenger.fate == Fate::expired || passenger.fate == Fate::unfit) {
+    if (passenger.fate != Fate::sent) {
       if (!mustRewind_ && !refused) settleUnsent(passenger);
       continue;
     }
     const Outcome& outcome = flight.outcomes.at(sent);
     const std::string_view address = flight.batch->messages[sent++].address;
-    if (outcome.kind == Kind::rejected || outcome.kind == Kind::unavailable) withdrawEcho(passenger, address);
-    if (mustRewind_ || refused) continue;
+    if (outcome.kind == Kind::rejected || outcome.kind == Kind::unavailable)
+      boarding_.withdrawEcho(passenger, address);
+    if (mustRewind_ || refused) {
+      if (outcome.kind == Kind::confirmed && sendsExactlyOnce())
+        journal_.set(passenger.serial(), {Journal::State::confirmed});
+      continue;
+    }
     if (flight.fromSeat != nullptr && outcome.kind == Kind::unavailable) {
       refused = true;
       waitingRoom_.refused(*flight.fromSeat, outcome.reason);
@@ -350,7 +395,9 @@ void Outbound::settle(Flight& flight) {
 }
 
 void Outbound::settleUnsent(const Passenger& passenger) {
-  if (passenger.fate == Fate::unfit) {
+  if (passenger.fate == Fate::sentEarlier) {
+    settle(passenger.item, {Kind::confirmed}, "");
+  } else if (passenger.fate == Fate::unfit) {
     settle(passenger.item, {Kind::rejected, std::string(passenger.fault)}, "");
   } else if (core_.queues.settle(passenger.item)) {
     core_.counters.drop(Drop::expired);
@@ -364,6 +411,7 @@ void Outbound::settle(const Item& item, const Outcome& outcome, std::string_view
       supervisor_.notice(refusalSubject, Notice{Notice::Weight::degraded, outcome.reason});
     return;
   }
+  journal_.erase(item.entry->sequence);
   if (outcome.kind == Kind::confirmed) {
     if (!core_.queues.settle(item)) return;
     ++core_.counters.delivered;

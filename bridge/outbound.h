@@ -5,10 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "bridge/adapter.h"
-#include "bridge/core.h"
+#include "bridge/boarding.h"
 #include "bridge/supervisor.h"
-#include "bridge/waiting_room.h"
 
 namespace topicbridge {
 
@@ -17,7 +15,7 @@ namespace topicbridge {
 class Outbound {
  public:
   // `changed` runs after a change that other links may be waiting for.
-  Outbound(Core& core, const LinkContext& context, const Adapter& adapter, Task changed);
+  Outbound(Core& core, const LinkContext& context, const Adapter& adapter, bool exactlyOnce, Task changed);
 
   void start();
   // The core has a new plan, which may lack the link.
@@ -30,7 +28,10 @@ class Outbound {
   void pump();
   // While false, nothing is sent. An unmarked copy must not leave before its echo has a way back.
   void allowSending(bool allowed);
-  [[nodiscard]] bool countsEchoes() const { return countsEchoes_; }
+  [[nodiscard]] bool countsEchoes() const { return boarding_.countsEchoes(); }
+  [[nodiscard]] bool sendsExactlyOnce() const { return context_.journal != nullptr; }
+  // Whether the broker may have copies that only a sink which sends exactly once can ask about.
+  [[nodiscard]] bool hasDoubts() const { return !isSending() && !journal_.doubts().empty(); }
   [[nodiscard]] bool isSending() const { return !flights_.empty(); }
   // Call once a second.
   void tick();
@@ -44,39 +45,25 @@ class Outbound {
   [[nodiscard]] std::string stall() const;
 
  private:
-  enum class Fate : std::uint8_t { sent, expired, diverted, unfit };
-  struct Passenger {
-    Item item;
-    Fate fate = Fate::sent;
-    WaitingRoom::Seat* divertedTo = nullptr;
-    std::optional<std::uint64_t> expectedEcho;
-    std::string_view fault;  // Why it is unfit.
-  };
-  // Entries read together. Flights are settled strictly in order, so each queue stays first in, first out.
-  struct Flight {
-    std::vector<Passenger> passengers;
-    std::shared_ptr<Batch> batch = std::make_shared<Batch>();  // A message for each one that is sent.
-    std::vector<Outcome> outcomes;
-    WaitingRoom::Seat* fromSeat = nullptr;
-    size_t connection = 0;
-    size_t bytes = 0;
-    bool needsSync = false;
-    bool launched = false;
-    bool landed = false;
-  };
+  using Fate = Flight::Fate;
+  using Passenger = Flight::Passenger;
 
   void connectionChanged();
   [[nodiscard]] bool hasRoom() const;
+  [[nodiscard]] QueueReader readerFrom(Sequence after);
+  [[nodiscard]] Sequence oldest() const;
+  Flight& newFlight();
   bool board(QueueReader& reader, size_t limit, WaitingRoom::Seat* fromSeat);
-  void load(Flight& flight, Item item, std::int64_t now);
+  bool boardOutOfTurn();
+  void depart(Flight& flight);
   void launch();
   void land();
+  void inquire(const Flight& flight);
+  void settleOutOfTurn(Flight& flight);
   void settle(Flight& flight);
   void settleUnsent(const Passenger& passenger);
   void settle(const Item& item, const Outcome& outcome, std::string_view address);
   void moveToSeat(const Item& item, WaitingRoom::Seat& seat);
-  void forEachEchoingLedger(std::string_view address, const std::function<void(EchoLedger&)>& action);
-  void withdrawEcho(Passenger& passenger, std::string_view address);
   void rewind();
   void watchForStall();
   void measure(const Flight& flight);
@@ -87,17 +74,21 @@ class Outbound {
   Task changed_;
   std::vector<Queue*> queues_;  // Without side queues, and those that are paused.
   std::vector<bool> ownsQueue_;
-  std::vector<size_t> linksOfDomain_;
-  bool countsEchoes_ = false;
   Supervisor supervisor_;
   WaitingRoom waitingRoom_;
+  Journal journal_;
+  Boarding boarding_;
+  Inquiry inquiry_;
+  std::optional<Item> witness_;
   QueueReader reader_;
 
   std::deque<Flight> flights_;
   size_t messagesInFlight_ = 0;
   size_t bytesInFlight_ = 0;
   size_t connection_ = 0;  // Counts the connections lost.
+  bool wasUp_ = false;
   bool allowed_ = true;
+  bool recovering_ = false;    // The journal may have open records that are in no flight.
   bool mustRewind_ = false;    // Some message must be sent again, so none after it may be forgotten.
   bool shouldRewind_ = false;  // Once nothing is under way, for entries that the reader has passed over.
   Clock::time_point movedAt_ = Clock::now();

@@ -33,6 +33,13 @@ void Supervisor::stop() {
   retry_.cancel();
 }
 
+void Supervisor::retryAtOnce() {
+  if (!retry_.running()) return;
+  shortConnections_ = 0;
+  backoff_.reset();
+  retry_.start(std::chrono::milliseconds(10), connect_);
+}
+
 void Supervisor::up(const std::string& where) {
   if (isUp()) return;
   log::info("{} is up at {}", label_, where);

@@ -27,6 +27,8 @@ class Supervisor : public Observer {
 
   void start(Task connect);
   void stop();
+  // It is down for a known reason, which neither waiting nor another client id would mend.
+  void retryAtOnce();
 
   void up(const std::string& where) override;
   void down(const std::string& cause) override;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace topicbridge {
@@ -9,6 +10,10 @@ namespace {
 
 // A topic that is being created automatically is missing for a moment, which is not worth a word.
 constexpr std::chrono::milliseconds worthReporting{1500};
+
+// With more seats than this, they are looked at only now and then, and only so many are tried at a time.
+constexpr size_t fewSeats = 64;
+constexpr std::chrono::milliseconds lookInterval{50};
 
 std::string nameOf(const Queue& route, std::string_view address) {
   return fmt::format("{}@{}", route.definition.name, address);
@@ -63,6 +68,9 @@ void WaitingRoom::accepted(Seat& seat) {
 std::vector<WaitingRoom::Seat*> WaitingRoom::due() {
   std::vector<Seat*> due;
   const Clock::time_point now = Clock::now();
+  if (seats_.size() > fewSeats && now < nextLook_) return due;
+  nextLook_ = now + lookInterval;
+  size_t trying = 0;
   for (auto at = seats_.begin(); at != seats_.end();) {
     Seat& seat = at->second;
     // The sink refuses the address until a retry goes through, so an emptied seat stays until then.
@@ -73,8 +81,12 @@ std::vector<WaitingRoom::Seat*> WaitingRoom::due() {
     }
     if (seat.queue->depth == 0) observer_.notice(at->first, std::nullopt);
     if (!seat.sending && seat.queue->depth > 0 && seat.nextTry <= now) due.push_back(&seat);
+    if (seat.sending && !seat.available) ++trying;
     ++at;
   }
+  const auto doubtful = std::ranges::partition(due, &Seat::available);
+  std::ranges::sort(doubtful, {}, &Seat::nextTry);
+  due.resize(due.size() - doubtful.size() + std::min(doubtful.size(), fewSeats - std::min(trying, fewSeats)));
   return due;
 }
 

@@ -41,6 +41,7 @@ class WaitingRoom {
   Queues& queues_;
   Observer& observer_;
   std::map<std::string, Seat> seats_;  // By queue name.
+  Clock::time_point nextLook_;
 };
 
 }  // namespace topicbridge

@@ -38,6 +38,7 @@ class Review {
       checkQueues(route);
       checkNames(route);
       warnOfLosses(route);
+      if (route.exactlyOnce) checkExactlyOnce(route);
     }
     for (size_t link = 0; link < plan_.links.size(); ++link) {
       warnOfMissingMarkers(link);
@@ -123,6 +124,34 @@ class Review {
                           nameOf(route.from), inQuotes(route.renaming.from().text())),
               fmt::format("write / for each {} of the broker's name: a{}b is the topic a/b", naming.separator,
                           naming.separator));
+    }
+  }
+
+  void checkExactlyOnce(const Route& route) {
+    const auto refuse = [&](const char* way, size_t link, const Obstacle& obstacle) {
+      error(route,
+            fmt::format("it cannot deliver exactly once {} link {}: {}", way, nameOf(link), obstacle.cause),
+            obstacle.fix + "; or remove `delivery`");
+    };
+    const Capabilities& source = capabilitiesOf(route.from);
+    const Capabilities& target = capabilitiesOf(route.to);
+    const bool seesMarkers = source.properties || route.reads.format == Format::rfh2;
+    if (source.receivingOnce && !route.fromGateway) {
+      const char* const orGateway =
+          seesMarkers ? "; or add `from_gateway: true` if all that it reads are another gateway's copies"
+                      : "";
+      refuse("from", route.from, {source.receivingOnce.cause, source.receivingOnce.fix + orGateway});
+    } else if (source.receivingOnce && !seesMarkers) {
+      refuse("from", route.from,
+             {fmt::format("{} carries no tb_id by which to know a gateway's copy again", source.protocol),
+              "use `version: 5`, or RFH2 on both gateways"});
+    }
+    if (target.sendingOnce) {
+      refuse("to", route.to, target.sendingOnce);
+    } else if (target.knowsCopiesById && route.writes.format != Format::native) {
+      refuse(
+          "to", route.to,
+          {"its broker knows a repeat by a property, which only the `native` format has", "use that format"});
     }
   }
 

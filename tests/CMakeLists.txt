@@ -18,7 +18,7 @@ add_executable(unit_tests
   unit/gateway_test.cpp unit/kafka_positions_test.cpp unit/local_queue_test.cpp unit/marker_test.cpp
   unit/mqsc_test.cpp unit/mqtt_packet_test.cpp unit/pattern_test.cpp unit/router_test.cpp unit/selector_test.cpp
   unit/formats_test.cpp unit/store_test.cpp unit/topic_tree_test.cpp
-  unit/amqp_peer_test.cpp unit/bus_client_test.cpp unit/dispatcher_test.cpp unit/reload_test.cpp)
+  unit/amqp_peer_test.cpp unit/bus_client_test.cpp unit/dispatcher_test.cpp unit/reload_test.cpp unit/delivery_test.cpp)
 target_link_libraries(unit_tests PRIVATE amqp_listener cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 
@@ -38,7 +38,7 @@ add_executable(broker_tests
   system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
   system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp
   system/amqp_test.cpp system/artemis_test.cpp system/jms_test.cpp system/listener_test.cpp
-  system/churn_test.cpp system/operations_test.cpp)
+  system/churn_test.cpp system/operations_test.cpp system/exactly_once_test.cpp system/poison_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 
 foreach(folder faults limits store)

@@ -51,6 +51,21 @@ Profile readProfile(Section& section, const LinkConfig& link) {
   return profile;
 }
 
+Obstacle obstacleToReceivingOnce(const Profile& profile) {
+  if (profile.givesMarkers) return {};
+  return {"after a crash, an AMQP broker delivers again what was stored but not yet acknowledged",
+          "set `profile: topicbridge` if this is another gateway's bus"};
+}
+
+Obstacle obstacleToSendingOnce(const Profile& profile) {
+  if (!profile.duplicateIdProperty.empty()) return {};
+  if (!std::ranges::find(profiles, profile.name, &Profile::name)->duplicateIdProperty.empty())
+    return {"`duplicate_detection` is off", "remove that key"};
+  return {fmt::format("a broker with the profile {} is not known to drop a copy that is sent again",
+                      profile.name),
+          "set `profile: artemis` or `profile: topicbridge`, if it is one of those"};
+}
+
 void configure(Section& section, LinkConfig& link) {
   const Endpoint& endpoint = link.endpoints.front();
   if (link.tls && endpoint.scheme == "amqp")
@@ -81,6 +96,9 @@ void configure(Section& section, LinkConfig& link) {
       .typedProperties = true,
       .queues = true,
       .exclusiveIds = true,
+      .receivingOnce = obstacleToReceivingOnce(profile),
+      .sendingOnce = obstacleToSendingOnce(profile),
+      .knowsCopiesById = true,
       .addressFault = [profile](std::string_view topic) { return addressFault(profile, topic, false, ""); },
       .queueFault = [profile](std::string_view queue) { return addressFault(profile, queue, true, ""); }};
   link.options = std::move(options);

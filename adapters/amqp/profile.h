@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "bridge/marker.h"
+
 // How brokers differ. Nothing else in the adapter asks which broker it is talking to.
 namespace topicbridge::amqp {
 
@@ -29,6 +31,7 @@ struct Profile {
   bool typedIds = true;     // It takes uuid and ulong ids.
   bool jmsNames = false;    // A property's name must be legal in JMS.
   std::string_view duplicateIdProperty;
+  bool givesMarkers = false;  // All that it sends has a tb_id.
 };
 
 inline constexpr std::array profiles{
@@ -40,6 +43,8 @@ inline constexpr std::array profiles{
             .reserved = ":",
             .jmsNames = true,
             .duplicateIdProperty = "_AMQ_DUPL_ID"},
+    // Another gateway's bus.
+    Profile{.name = "topicbridge", .duplicateIdProperty = onceProperty, .givesMarkers = true},
     // The longest expiry that MQ's tenths of a second can hold: over three years.
     Profile{.name = "ibm-mq",
             .topicUrl = "amqp:///",

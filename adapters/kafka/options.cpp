@@ -62,8 +62,10 @@ void readOption(const Field& field, Settings& settings) {
       return;
     }
   }
-  if (name == "bootstrap.servers" || name == "transactional.id") {
-    field.error(fmt::format("`{}` cannot be set here", field.key()), "remove it; `url` names the brokers");
+  if (name == "bootstrap.servers" || name == transactionalId) {
+    field.error(fmt::format("`{}` cannot be set here", field.key()),
+                name == transactionalId ? "remove it; `delivery: exactly-once` on a mapping uses transactions"
+                                        : "remove it; `url` names the brokers");
     return;
   }
   if (batching.contains(name)) {
@@ -177,6 +179,9 @@ Settings consumerSettings(const LinkContext& context) {
 Settings producerSettings(const LinkContext& context) {
   Settings fixed = fixedForProducer;
   fixed.merge(Settings(batching));
+  // Without the gateway's name, which may change while a transaction is in doubt.
+  if (context.journal != nullptr)
+    fixed[transactionalId] = fmt::format("topicbridge-{}-{}", context.config().name, context.mark);
   return layered(
       context,
       {{"partitioner",

@@ -14,6 +14,8 @@ inline constexpr NativeFields nativeFields{
 
 using Settings = std::map<std::string, std::string>;
 
+inline const std::string transactionalId = "transactional.id";
+
 LinkKind linkKind();
 
 // Why Kafka would not take this as a topic's name, or nothing.

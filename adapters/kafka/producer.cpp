@@ -46,6 +46,11 @@ Outcome refusalOf(std::string_view topic, rd_kafka_resp_err_t error) {
           fmt::format("the Kafka topic {} does not exist and was not auto-created; create it", name)};
 }
 
+Outcome rejectionOf(const Message& message, rd_kafka_resp_err_t error) {
+  return {Kind::rejected, fmt::format("the Kafka topic {} refused its {} bytes: {}",
+                                      inQuotes(message.address), sizeOf(message), rd_kafka_err2str(error))};
+}
+
 // librdkafka takes a null pointer for null, and an empty view may have one.
 const char* pointerTo(const std::optional<std::string_view>& bytes) {
   if (!bytes) return nullptr;
@@ -56,15 +61,88 @@ const char* pointerTo(const std::optional<std::string_view>& bytes) {
 
 Producer::Producer(const Settings& settings, const std::atomic<bool>& cancelled,
                    std::function<void(bool)> stalled)
-    : cancelled_(cancelled), stalled_(std::move(stalled)), handle_(RD_KAFKA_PRODUCER, settings, cancelled) {
-  handle_.metadata(Handle::Scope::brokers);
+    : settings_(settings), cancelled_(cancelled), stalled_(std::move(stalled)) {
+  connect();
+}
+
+// With a new client. What has been refused stays so.
+void Producer::connect() {
+  std::erase_if(destinations_, [](const auto& entry) { return entry.second.partitions > 0; });
+  for (auto& [name, destination] : destinations_) destination.topic.reset();
+  transactions_.reset();
+  handle_ = std::make_unique<Handle>(RD_KAFKA_PRODUCER, settings_, cancelled_);
+  handle_->metadata(Handle::Scope::brokers);
+  if (settings_.contains(transactionalId))
+    transactions_ = std::make_unique<Transactions>(*handle_, settings_, cancelled_);
+}
+
+void Producer::forgetDestinations() {
+  if (destinations_.size() <= maxDestinations) return;
+  std::erase_if(destinations_,
+                [](const auto& entry) { return entry.second.refusal.kind != Kind::unavailable; });
+}
+
+bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt) {
+  forgetDestinations();
+  std::vector<Record> records;
+  for (const Parcel& parcel : parcels) {
+    Destination& destination = destinationOf(parcel);
+    if (destination.partitions == 0) {
+      *parcel.outcome = destination.refusal;
+    } else {
+      records.push_back({&parcel, &destination});
+    }
+  }
+  if (records.size() < parcels.size()) return true;
+
+  transactions_->begin();
+  reports_.assign(records.size(), {});
+  for (size_t at = 0; at < records.size(); ++at) {
+    if (const auto error = produce(records[at], reports_[at]); error != RD_KAFKA_RESP_ERR_NO_ERROR)
+      reports_[at].error = error;
+  }
+  awaitReports();
+  // One failure makes librdkafka give up the rest, so the errors that say why are few.
+  auto error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  const auto saysWhy = [&] { return blamesTopic(error) || blamesRecord(error); };
+  for (const Report& report : reports_) {
+    if (!saysWhy() && report.error != RD_KAFKA_RESP_ERR_NO_ERROR) error = report.error;
+  }
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    error = transactions_->commit(receipt);
+  } else if (!saysWhy()) {
+    error = transactions_->trouble().value_or(error);
+  }
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    for (const Parcel& parcel : parcels) parcel.outcome->kind = Kind::confirmed;
+    return true;
+  }
+  if (!saysWhy()) throw LinkDown(fmt::format("a transaction failed: {}", rd_kafka_err2str(error)));
+  transactions_->abort();
+  const bool found = blame(records, error);
+  // After a refused batch, librdkafka 2.0 goes on with sequence numbers that the broker refuses too.
+  connect();
+  return found;
+}
+
+bool Producer::blame(std::span<const Record> records, rd_kafka_resp_err_t error) {
+  const Record& first = records.front();
+  if (blamesRecord(error)) {
+    if (records.size() == 1) *first.parcel->outcome = rejectionOf(*first.parcel->message, error);
+    return records.size() == 1;
+  }
+  if (!std::ranges::all_of(records, [&](const Record& one) { return one.destination == first.destination; }))
+    return false;
+  first.destination->partitions = 0;
+  first.destination->refusal = refusalOf(first.parcel->message->address, error);
+  if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    first.destination->refusal.reason += ", or to read it, which `delivery: exactly-once` needs too";
+  for (const Record& record : records) *record.parcel->outcome = first.destination->refusal;
+  return true;
 }
 
 void Producer::send(std::span<const Parcel> parcels) {
-  if (destinations_.size() > maxDestinations) {
-    std::erase_if(destinations_,
-                  [](const auto& entry) { return entry.second.refusal.kind != Kind::unavailable; });
-  }
+  forgetDestinations();
   std::vector<Record> round;
   const auto finishRound = [&] {
     for (const Record& record : round) record.destination->load = {};
@@ -115,9 +193,9 @@ Producer::Destination& Producer::destinationOf(const Parcel& parcel) {
 void Producer::lookUp(std::string_view name, Destination& destination) {
   destination.refusal = {Kind::rejected, topicFault(name)};
   if (!destination.refusal.reason.empty()) return;
-  destination.topic.reset(rd_kafka_topic_new(handle_.get(), std::string(name).c_str(), nullptr));
+  destination.topic.reset(rd_kafka_topic_new(handle_->get(), std::string(name).c_str(), nullptr));
   if (!destination.topic) throw LinkDown(rd_kafka_err2str(rd_kafka_last_error()));
-  const Metadata metadata = handle_.metadata(destination.topic.get());
+  const Metadata metadata = handle_->metadata(destination.topic.get());
   const auto error = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
   destination.partitions = error == RD_KAFKA_RESP_ERR_NO_ERROR ? metadata->topics->partition_cnt : 0;
   if (destination.partitions == 0) destination.refusal = refusalOf(name, error);
@@ -158,9 +236,7 @@ void Producer::sendRound(std::span<const Record> records) {
   if (otherError != RD_KAFKA_RESP_ERR_NO_ERROR) throw LinkDown(rd_kafka_err2str(otherError));
   if (suspects.size() == 1) {
     const Parcel& parcel = *suspects.front().parcel;
-    *parcel.outcome = {Kind::rejected, fmt::format("the Kafka topic {} refused its {} bytes: {}",
-                                                   inQuotes(parcel.message->address), sizeOf(*parcel.message),
-                                                   rd_kafka_err2str(recordError))};
+    *parcel.outcome = rejectionOf(*parcel.message, recordError);
     return;
   }
   const std::span<const Record> all(suspects);
@@ -179,8 +255,8 @@ rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
   }
   const std::int32_t partition = record.destination->partitionOf(message);
   const rd_kafka_resp_err_t error = rd_kafka_producev(
-      handle_.get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(), RD_KAFKA_VTYPE_PARTITION, partition,
-      RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, pointerTo(message.body),
+      handle_->get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(), RD_KAFKA_VTYPE_PARTITION,
+      partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, pointerTo(message.body),
       message.body.value_or("").size(), RD_KAFKA_VTYPE_KEY, pointerTo(message.key),
       message.key.value_or("").size(), RD_KAFKA_VTYPE_TIMESTAMP, message.timestamp.value_or(0),
       RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &report, RD_KAFKA_VTYPE_END);
@@ -191,9 +267,9 @@ rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
 void Producer::awaitReports() {
   const Clock::time_point stallsAt = Clock::now() + stallTime;
   bool stalled = false;
-  while (rd_kafka_flush(handle_.get(), 200) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+  while (rd_kafka_flush(handle_->get(), 200) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     if (cancelled_) throw LinkDown("stopping");
-    handle_.checkHealth();
+    handle_->checkHealth();
     if (!stalled && Clock::now() >= stallsAt) stalled_(stalled = true);
   }
   if (stalled) stalled_(false);

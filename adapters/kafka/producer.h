@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "adapters/kafka/handle.h"
+#include "adapters/kafka/transactions.h"
 #include "bridge/string_map.h"
 
 namespace topicbridge::kafka {
@@ -20,6 +20,7 @@ class Producer {
     const Message* message;
     Outcome* outcome;
     bool retriesAddress;
+    std::uint64_t serial;
   };
 
   // Returns once the cluster has answered. `stalled` hears when a round takes long, and when it has ended.
@@ -27,7 +28,14 @@ class Producer {
 
   // Sets each outcome. After LinkDown, the rest are left as they were.
   void send(std::span<const Parcel> parcels);
-  void checkHealth() { handle_.checkHealth(); }
+  // These two need a transactional id. The first sends all in one transaction, and sets each outcome; or it
+  // sends none, and sets the outcomes of those that stand in the way. It returns false if it cannot tell
+  // which those are. Only the first parcel may retry an address.
+  bool sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt);
+  [[nodiscard]] bool wasCommitted(const Receipt& receipt) const {
+    return transactions_->wasCommitted(receipt);
+  }
+  void checkHealth() { handle_->checkHealth(); }
 
  private:
   struct Destination {
@@ -52,15 +60,20 @@ class Producer {
 
   Destination& destinationOf(const Parcel& parcel);
   void lookUp(std::string_view name, Destination& destination);
+  void connect();
+  void forgetDestinations();
+  static bool blame(std::span<const Record> records, rd_kafka_resp_err_t error);
   void sendRound(std::span<const Record> records);
   rd_kafka_resp_err_t produce(const Record& record, Report& report);
   void awaitReports();
 
+  const Settings& settings_;
   const std::atomic<bool>& cancelled_;
   std::function<void(bool)> stalled_;
   std::vector<Report> reports_;
-  Handle handle_;
+  std::unique_ptr<Handle> handle_;
   StringMap<Destination> destinations_;  // After the handle, so that its topics go first.
+  std::unique_ptr<Transactions> transactions_;
   Arena arena_;
   std::vector<Property> headers_;
 };

@@ -3,18 +3,23 @@
 #include <utility>
 
 #include "adapters/kafka/producer.h"
+#include "bridge/journal.h"
 #include "bridge/worker.h"
 
 namespace topicbridge::kafka {
 namespace {
 
+constexpr size_t maxTransaction = 16'384;
+
 // Runs the producer on a thread of its own, one piece of work at a time. Batches that come meanwhile go out
-// together in the next.
+// together in the next. With a journal, they go in transactions: its open records are those of the last one,
+// and its memo is that one's receipt.
 class KafkaSink : public Sink {
  public:
   KafkaSink(const LinkContext& context, Observer& observer)
       : loop_(context.loop),
         observer_(observer),
+        journal_(context.journal),
         settings_(producerSettings(context)),
         where_(whereOf(context.config())),
         healthCheck_(context.loop) {}
@@ -23,8 +28,17 @@ class KafkaSink : public Sink {
   KafkaSink& operator=(const KafkaSink&) = delete;
 
   void connect() override {
-    run([this] { producer_.emplace(settings_, cancelled_, [this](bool stalled) { reportStall(stalled); }); },
-        [this] { observer_.up(where_); });
+    const bool inDoubt = journal_ != nullptr && !journal_->doubts().empty();
+    run(
+        [this, receipt = inDoubt ? Receipt::parse(journal_->memo()) : std::nullopt] {
+          producer_.emplace(settings_, cancelled_, [this](bool stalled) { reportStall(stalled); });
+          answer_ = receipt && producer_->wasCommitted(*receipt);
+        },
+        [this] {
+          if (journal_ != nullptr) closeRecords(answer_);
+          observer_.up(where_);
+          finish();
+        });
   }
 
   void publish(std::shared_ptr<const Batch> batch, Done done) override {
@@ -56,10 +70,7 @@ class KafkaSink : public Sink {
     thread_.post([this, work = std::move(work), succeeded = std::move(succeeded)] {
       try {
         work();
-        loop_.post([this, succeeded] {
-          succeeded();
-          finish();
-        });
+        loop_.post(succeeded);
       } catch (const LinkDown& failure) {
         producer_.reset();
         loop_.post([this, cause = std::string(failure.what())] { fail(cause); });
@@ -69,18 +80,54 @@ class KafkaSink : public Sink {
 
   void sendWaiting() {
     sending_ = std::exchange(waiting_, {});
+    parcels_.clear();
+    for (Job& job : sending_) {
+      for (size_t at = 0; at < job.outcomes.size(); ++at) {
+        parcels_.push_back({&job.batch->messages[at], &job.outcomes[at], job.batch->retriesAddress && at == 0,
+                            journal_ != nullptr ? job.batch->serials[at] : 0});
+      }
+    }
+    if (journal_ != nullptr) {
+      sendTransaction();
+      return;
+    }
     run(
         [this] {
-          std::vector<Producer::Parcel> parcels;
-          for (Job& job : sending_) {
-            for (size_t at = 0; at < job.outcomes.size(); ++at) {
-              parcels.push_back(
-                  {&job.batch->messages[at], &job.outcomes[at], job.batch->retriesAddress && at == 0});
-            }
-          }
-          if (producer_) producer_->send(parcels);
+          if (producer_) producer_->send(parcels_);
         },
-        [] {});
+        [this] { finish(); });
+  }
+
+  void sendTransaction() {
+    std::erase_if(parcels_,
+                  [](const auto& parcel) { return parcel.outcome->kind != Outcome::Kind::tryAgain; });
+    if (parcels_.empty() || cancelled_) {
+      finish();
+      return;
+    }
+    busy_ = true;
+    healthCheck_.cancel();
+    size_t count = 1;
+    while (count < std::min(parcels_.size(), largestTransaction_) && !parcels_[count].retriesAddress) ++count;
+    const std::span<const Producer::Parcel> share(parcels_.data(), count);
+    for (const Producer::Parcel& parcel : share) journal_->set(parcel.serial, {});
+    const Receipt receipt = Receipt::makeFor(share.front().message->address);
+    journal_->setMemo(receipt.text());
+    journal_->whenStored([this, share, receipt] {
+      run([this, share, receipt] { answer_ = producer_ && producer_->sendAtomically(share, receipt); },
+          [this, share] {
+            closeRecords(share.front().outcome->kind == Outcome::Kind::confirmed);
+            // Halving finds a record that Kafka refuses.
+            largestTransaction_ =
+                answer_ ? std::min(2 * largestTransaction_, maxTransaction) : (share.size() + 1) / 2;
+            sendTransaction();
+          });
+    });
+  }
+
+  void closeRecords(bool committed) {
+    for (const Sequence serial : journal_->doubts())
+      committed ? journal_->set(serial, {Journal::State::confirmed}) : journal_->erase(serial);
   }
 
   void finish() {
@@ -95,7 +142,7 @@ class KafkaSink : public Sink {
           [this] {
             if (producer_) producer_->checkHealth();
           },
-          [] {});
+          [this] { finish(); });
     });
   }
 
@@ -119,15 +166,19 @@ class KafkaSink : public Sink {
 
   Loop& loop_;
   Observer& observer_;
+  Journal* journal_;
   const Settings settings_;
   const std::string where_;
   Timer healthCheck_;
   bool busy_ = false;
+  size_t largestTransaction_ = maxTransaction;
   std::vector<Job> waiting_;
   std::atomic<bool> cancelled_ = false;
 
   // The thread's, while busy.
   std::vector<Job> sending_;
+  std::vector<Producer::Parcel> parcels_;  // Of those.
+  bool answer_ = false;
   std::optional<Producer> producer_;
   Worker thread_{"kafka-send"};  // Last, so that it ends first.
 };

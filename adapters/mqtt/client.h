@@ -40,6 +40,7 @@ struct Publication {
   std::span<const Property> properties;  // In place of the message's own.
   int qos = 1;
   bool retain = false;
+  bool again = false;  // The DUP flag.
 };
 
 struct Ending {
@@ -54,6 +55,10 @@ class ClientEvents {
   virtual void connected(const Greeting& greeting) = 0;
   // The message holds user properties as they came, and lasts only for this call.
   virtual void received(Message& /*message*/) {}
+  // Asked at QoS 2 before received(), which is left out for a repeat. The id is in use until released().
+  virtual bool isFirstCopy(std::uint16_t /*id*/, const Message& /*message*/) { return true; }
+  // The broker hears of this as it does of received(): through receivedAll().
+  virtual void released(std::uint16_t /*id*/) {}
   // A message that the driver did not read, and which receivedAll() is to acknowledge too.
   virtual void receivedTooLarge(std::string_view /*topic*/, size_t /*bytes*/) {}
   // While false, a driver that can pause delivers nothing more, until resume().
@@ -64,7 +69,10 @@ class ClientEvents {
   virtual void receivedAll(const Task& acknowledge) { acknowledge(); }
   // The broker's answer to a publication. At QoS 0, a code of 0 says only that it was written.
   virtual void answered(std::uint64_t /*ticket*/, std::uint8_t /*code*/) {}
-  // Follows one or more answered().
+  // The PUBREC to publishAs(), and the PUBCOMP to release().
+  virtual void taken(std::uint16_t /*id*/, std::uint8_t /*code*/) {}
+  virtual void completed(std::uint16_t /*id*/) {}
+  // Follows one or more of those three.
   virtual void answeredAll() {}
   // Always the last event. The client may be destroyed inside it.
   virtual void ended(const Ending& ending) = 0;
@@ -89,7 +97,11 @@ class Client {
   [[nodiscard]] virtual size_t window() const = 0;
   // Copies the publication. Tickets count up by one from 0.
   virtual void publish(std::uint64_t ticket, const Publication& publication) = 0;
-  // Follows one or more publish().
+  // In place of publish(), for a caller that keeps the state of QoS 2 itself. Only the pipelined driver has
+  // them.
+  virtual void publishAs(std::uint16_t /*id*/, const Publication& /*publication*/) {}
+  virtual void release(std::uint16_t /*id*/) {}
+  // Follows one or more of those three.
   virtual void flush() {}
 
   [[nodiscard]] virtual bool canPause() const { return false; }

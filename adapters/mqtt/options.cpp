@@ -46,6 +46,17 @@ void readDriver(Section& section, const LinkConfig& link, Options& options) {
   }
 }
 
+Obstacle obstacleToOnce(const Options& options) {
+  if (options.version == Version::v31) {
+    return {"MQTT 3.1 does not say whether the broker still has the session",
+            "use `version: 3.1.1` or `version: 5`"};
+  }
+  if (options.qos == 2) return {};
+  return {
+      fmt::format("at QoS {}, MQTT cannot tell a repeat from a new message", options.qos),
+      options.pipelined ? "set `qos: 2` on the link" : "set `qos: 2` and `driver: pipelined` on the link"};
+}
+
 void configure(Section& section, LinkConfig& link) {
   checkUrl(section, link);
   Options options;
@@ -80,6 +91,8 @@ void configure(Section& section, LinkConfig& link) {
                        .retained = true,
                        .hidesRetainFlag = !five,
                        .exclusiveIds = true,
+                       .receivingOnce = obstacleToOnce(options),
+                       .sendingOnce = obstacleToOnce(options),
                        .addressFault = topicFault};
 }
 

@@ -105,7 +105,8 @@ size_t publishBytes(Version version, const Publication& publication) {
 void putPublish(std::string& out, Version version, std::uint16_t id, const Publication& publication) {
   const Message& message = publication.message;
   const size_t properties = propertyBytes(publication);
-  const unsigned flags = (static_cast<unsigned>(publication.qos) << 1U) | (publication.retain ? 1U : 0U);
+  const unsigned flags = (static_cast<unsigned>(publication.qos) << 1U) | (publication.retain ? 1U : 0U) |
+                         (publication.again ? 8U : 0U);
   Writer writer(out, PacketType::publish, flags, restBytes(version, publication, properties));
   writer.text(message.address);
   if (publication.qos > 0) writer.two(id);

@@ -98,7 +98,7 @@ Message viewOf(const paho::message& from) {
 }
 
 paho::message_ptr pahoMessage(const Publication& publication, Version version) {
-  const auto& [message, properties, qos, retain] = publication;
+  const auto& [message, properties, qos, retain, again] = publication;
   auto result = paho::message::create(std::string(message.address), std::string(message.body.value_or("")),
                                       qos, retain);
   if (version != Version::v5) return result;

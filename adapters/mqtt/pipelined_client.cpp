@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <bitset>
 #include <map>
 
 #include "adapters/mqtt/channel.h"
@@ -68,6 +67,16 @@ class PipelinedClient : public Client {
     putPublish(channel_->out(), version_, static_cast<std::uint16_t>((ticket % publishIds) + 1), publication);
     nextTicket_ = ticket + 1;
     if (publication.qos > 0) firstUnwritten_ = nextTicket_;
+  }
+
+  void publishAs(std::uint16_t id, const Publication& publication) override {
+    callerKeepsIds_ = true;
+    putPublish(channel_->out(), version_, id, publication);
+  }
+
+  void release(std::uint16_t id) override {
+    callerKeepsIds_ = true;
+    putAcknowledgement(channel_->out(), PacketType::pubrel, id);
   }
 
   void flush() override { channel_->flush(); }
@@ -200,7 +209,7 @@ class PipelinedClient : public Client {
   void handle(const Header& header, std::string_view rest) {
     if (header.type == PacketType::publish) {
       const PublishStart publish = readPublish(header, rest, version_, message_);
-      if (publish.qos < 2 || !awaitingRelease_[publish.id]) events_.received(message_);
+      if (publish.qos < 2 || events_.isFirstCopy(publish.id, message_)) events_.received(message_);
       owe(publish, rest.size());
     } else if (header.type == PacketType::connack) {
       greeted(readConnack(rest, version_));
@@ -225,10 +234,7 @@ class PipelinedClient : public Client {
 
   void owe(const PublishStart& publish, size_t bytes) {
     if (publish.qos == 1) putAcknowledgement(owed_, PacketType::puback, publish.id);
-    if (publish.qos == 2) {
-      putAcknowledgement(owed_, PacketType::pubrec, publish.id);
-      awaitingRelease_[publish.id] = true;
-    }
+    if (publish.qos == 2) putAcknowledgement(owed_, PacketType::pubrec, publish.id);
     runBytes_ += bytes + bookkeepingBytes;
   }
 
@@ -246,14 +252,22 @@ class PipelinedClient : public Client {
 
   void acknowledged(PacketType type, Acknowledgement answer) {
     if (type == PacketType::pubrel) {
-      awaitingRelease_[answer.id] = false;
-      putAcknowledgement(channel_->out(), PacketType::pubcomp, answer.id);
+      // The broker may use the id again as soon as it has this answer.
+      events_.released(answer.id);
+      putAcknowledgement(owed_, PacketType::pubcomp, answer.id);
+      runBytes_ += bookkeepingBytes;
       return;
     }
     if (type == PacketType::suback || type == PacketType::unsuback) {
       auto question = questions_.extract(answer.id);
       if (!question) throw BadPacket("it answers a subscription that was not made");
       question.mapped()(answer.code);
+      return;
+    }
+    if (callerKeepsIds_) {
+      if (type == PacketType::puback) throw BadPacket("it answers QoS 2 with a PUBACK");
+      type == PacketType::pubrec ? events_.taken(answer.id, answer.code) : events_.completed(answer.id);
+      answered_ = true;
       return;
     }
     // The ticket is the latest with that id, since the window is narrower than the range of ids.
@@ -304,11 +318,11 @@ class PipelinedClient : public Client {
   std::string owed_;  // Acknowledgements for the run of messages being read.
   size_t runBytes_ = 0;
   size_t unstoredBytes_ = 0;
-  std::bitset<65536> awaitingRelease_;
 
   std::uint64_t nextTicket_ = 0;
   std::uint64_t firstUnwritten_ = 0;
   bool answered_ = false;
+  bool callerKeepsIds_ = false;
   std::map<std::uint16_t, Answer> questions_;
   std::uint16_t lastQuestion_ = publishIds;
 

@@ -10,7 +10,6 @@
 namespace topicbridge::mqtt {
 namespace {
 
-constexpr std::uint8_t packetIdInUse = 0x91;
 constexpr std::uint8_t quotaExceeded = 0x97;
 
 const char* wordsOf(std::uint8_t code) {

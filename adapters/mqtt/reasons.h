@@ -8,6 +8,7 @@
 namespace topicbridge::mqtt {
 
 inline constexpr std::uint8_t firstFailureCode = 0x80;
+inline constexpr std::uint8_t packetIdInUse = 0x91;
 
 // An MQTT 5 reason code in words.
 std::string reasonText(std::uint8_t code);

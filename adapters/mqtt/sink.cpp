@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "adapters/mqtt/dialer.h"
+#include "adapters/mqtt/handshakes.h"
 #include "adapters/mqtt/packet.h"
 #include "adapters/mqtt/reasons.h"
+#include "bridge/log.h"
 #include "mappings/text.h"
 
 namespace topicbridge::mqtt {
@@ -51,13 +53,29 @@ class MqttSink : public Sink, private Dialer {
         !link.clientId.empty() && !context.hasSource
             ? link.clientId
             : clientIdOf(link, link.clientId.empty() ? context.defaultClientId() : link.clientId, "-out");
+    if (context.journal != nullptr) handshakes_.emplace(*context.journal);
   }
 
-  void connect() override { dial(clientId_, false); }
+  // A lasting session starts from an empty one, unless it holds exchanges that the journal knows of.
+  void connect() override {
+    if (handshakes_ && !handshakes_->any()) {
+      wipeSession();
+    } else {
+      dial(clientId_, handshakes_.has_value());
+    }
+  }
 
   void publish(std::shared_ptr<const Batch> batch, Done done) override {
     const size_t count = batch->messages.size();
     jobs_.push_back({std::move(batch), std::move(done), std::vector<Outcome>(count), 0, count});
+    if (handshakes_) {
+      jobs_.back().waitsForStore = true;
+      handshakes_->reserve(jobs_.back().batch->serials, [this] {
+        std::ranges::find_if(jobs_, &Job::waitsForStore)->waitsForStore = false;
+        answeredAll();
+      });
+      return;
+    }
     send();
     if (jobs_.front().unanswered == 0) context().loop.post([this] { finishJobs(); });
   }
@@ -65,6 +83,7 @@ class MqttSink : public Sink, private Dialer {
   [[nodiscard]] std::uint64_t progress() const override { return confirmed_; }
 
   void close(Task closed) override {
+    closing_ = true;
     if (active()) {
       closed_ = std::move(closed);
       hangUp();
@@ -80,13 +99,39 @@ class MqttSink : public Sink, private Dialer {
     std::vector<Outcome> outcomes;
     size_t next = 0;  // The first message that is not sent.
     size_t unanswered = 0;
+    bool waitsForStore = false;
   };
   struct Ticket {
     Job* job = nullptr;  // Null once answered.
     size_t index = 0;
   };
 
+  void wipeSession() {
+    context().journal->whenStored([this] {
+      wiping_ = !closing_ || closed_;
+      if (wiping_) dial(clientId_, false);
+    });
+  }
+
+  // Returns false if it has hung up.
+  bool resumeSession(const Greeting& greeting) {
+    if (greeting.maximumQos < 2 && !closing_) {
+      objection_ = fmt::format("{}: the broker takes only QoS {}, and `delivery: exactly-once` needs 2",
+                               where(), greeting.maximumQos);
+    } else if (wiping_) {
+      handshakes_->startAt(where());
+    } else if (handshakes_->resume(client(), where(), greeting.sessionPresent)) {
+      return hasSession_ = true;
+    } else if (const size_t repeated = handshakes_->giveUp(); repeated > 0) {
+      log::warning("link \"{}\" (sending): {} does not have the session, so up to {} may be delivered twice",
+                   context().config().name, where(), counted(repeated, "message"));
+    }
+    hangUp();
+    return false;
+  }
+
   void greeted(const Greeting& greeting) override {
+    if (handshakes_ && !resumeSession(greeting)) return;
     greeting_ = greeting;
     greeting_.maxPacketBytes = std::min(greeting.maxPacketBytes, options_.maxPacketBytes);
     qos_ = std::min<int>(options_.qos, greeting.maximumQos);
@@ -103,6 +148,7 @@ class MqttSink : public Sink, private Dialer {
   void send() {
     for (; firstUnsent_ < jobs_.size(); ++firstUnsent_) {
       Job& job = jobs_[firstUnsent_];
+      if (job.waitsForStore) break;
       while (job.next < job.outcomes.size() && (refusing_ || tickets_.size() < window_)) sendNext(job);
       if (job.next < job.outcomes.size()) break;
     }
@@ -125,6 +171,7 @@ class MqttSink : public Sink, private Dialer {
                           greeting_.maxPacketBytes);
     }
     if (!fault.empty()) {
+      if (handshakes_) handshakes_->withdraw(job.batch->serials[index]);
       job.outcomes[index] = {Kind::rejected, std::move(fault)};
       --job.unanswered;
       return;
@@ -135,7 +182,11 @@ class MqttSink : public Sink, private Dialer {
           Notice{Notice::Weight::remark,
                  "the broker does not retain messages, so retained ones are sent without the flag"});
     }
-    client().publish(firstTicket_ + tickets_.size(), publication);
+    if (handshakes_) {
+      handshakes_->send(job.batch->serials[index], firstTicket_ + tickets_.size(), publication);
+    } else {
+      client().publish(firstTicket_ + tickets_.size(), publication);
+    }
     tickets_.push_back({&job, index});
   }
 
@@ -158,7 +209,16 @@ class MqttSink : public Sink, private Dialer {
     for (; !tickets_.empty() && tickets_.front().job == nullptr; ++firstTicket_) tickets_.pop_front();
   }
 
+  void taken(std::uint16_t id, std::uint8_t code) override {
+    if (const auto ticket = handshakes_->taken(id, code)) answered(*ticket, code);
+  }
+
+  void completed(std::uint16_t id) override {
+    if (const auto ticket = handshakes_->completed(id)) answered(*ticket, 0);
+  }
+
   void answeredAll() override {
+    if (handshakes_) handshakes_->releaseTaken();
     send();
     finishJobs();
   }
@@ -174,12 +234,22 @@ class MqttSink : public Sink, private Dialer {
   }
 
   void disconnected(const Ending& ending) override {
-    if (!closed_) observer_.down(ending.cause);
+    const std::string cause = ending.cause + std::exchange(objection_, "");
+    if (handshakes_) handshakes_->suspend();
+    if (!closing_ && !cause.empty()) observer_.down(cause);
     tickets_.clear();
     for (Job& job : jobs_) job.unanswered = 0;
     firstUnsent_ = jobs_.size();
     finishJobs();
-    if (closed_) std::exchange(closed_, nullptr)();
+    const bool hasWiped = std::exchange(wiping_, false);
+    const bool hadSession = std::exchange(hasSession_, false);
+    if (closed_ && hadSession && !handshakes_->any()) {
+      wipeSession();
+    } else if (closed_) {
+      std::exchange(closed_, nullptr)();
+    } else if (!closing_ && cause.empty()) {
+      hasWiped ? dial(clientId_, true) : connect();
+    }
   }
 
   Observer& observer_;
@@ -194,7 +264,12 @@ class MqttSink : public Sink, private Dialer {
   std::uint64_t firstTicket_ = 0;
   std::uint64_t confirmed_ = 0;
   bool refusing_ = false;  // One message must be sent again, so no later one may pass it.
+  bool closing_ = false;
   Task closed_;
+  std::optional<Handshakes> handshakes_;  // Only to send exactly once, as are the next three.
+  bool wiping_ = false;                   // This connection is only to end the session.
+  bool hasSession_ = false;
+  std::string objection_;
   Arena arena_;
   std::vector<Property> properties_;
 };

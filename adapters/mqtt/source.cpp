@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "adapters/mqtt/reasons.h"
+#include "adapters/mqtt/receipts.h"
 #include "adapters/mqtt/snapshot.h"
 #include "adapters/mqtt/subscribing.h"
 #include "bridge/filters.h"
@@ -35,6 +36,7 @@ class MqttSource : public Source, private Dialer {
         version_(optionsOf(context.config()).version),
         qos_(optionsOf(context.config()).qos),
         wanted_(filtersOfLink(context.plan, context.link)),
+        receipts_(inlet),
         snapshot_(context, inlet),
         retry_(context.loop),
         quiet_(context.loop) {
@@ -149,6 +151,7 @@ class MqttSource : public Source, private Dialer {
     // MQTT 3.1 does not say whether the session is there.
     const bool lost = !greeting.sessionPresent && version_ != Version::v31;
     if (lost && !broker_.empty()) inlet_.sessionLost();
+    if (!greeting.sessionPresent) receipts_.clear();
     const bool trusted = greeting.sessionPresent && !unsure_ && broker_ == where();
     unsure_ = true;
     for (const auto& [filter, subscribed] : noted_) {
@@ -196,6 +199,7 @@ class MqttSource : public Source, private Dialer {
 
   // With no routes left, connecting with a clean start has removed the session and all its subscriptions.
   void endSession() {
+    receipts_.clear();
     for (const auto& [key, value] : inlet_.recall()) inlet_.remember(key, std::nullopt);
     phase_ = Phase::idle;
     hangUp();
@@ -275,6 +279,8 @@ class MqttSource : public Source, private Dialer {
     inlet_.accept(message, nullptr);
   }
 
+  bool isFirstCopy(std::uint16_t id, const Message& message) override { return receipts_.add(id, message); }
+  void released(std::uint16_t id) override { receipts_.remove(id); }
   void receivedTooLarge(std::string_view topic, size_t bytes) override { inlet_.refuse(topic, bytes); }
   [[nodiscard]] bool hasRoom() const override { return !inlet_.held(); }
 
@@ -285,6 +291,7 @@ class MqttSource : public Source, private Dialer {
   }
 
   void receivedAll(const Task& acknowledge) override {
+    receipts_.save();
     if (!client().canPause()) inlet_.cannotWaitForDisk();
     // A broker that waits for these acknowledgements is not quiet.
     inlet_.whenStored(!emptying_ ? acknowledge : Task([this, acknowledge] {
@@ -324,6 +331,7 @@ class MqttSource : public Source, private Dialer {
   bool unsure_ = false;
   Phase phase_ = Phase::idle;
   size_t connection_ = 0;
+  Receipts receipts_;
   Snapshot snapshot_;
   Timer retry_;
   Timer quiet_;

@@ -45,6 +45,7 @@ class Kafka : public Broker {
   [[nodiscard]] std::uint16_t saslPort() const { return saslPort_; }
   void stop() override;
   void start() override;
+  Process& process() { return process_.value(); }
 
   // Creates the topics that it needs.
   void publish(const std::vector<Sample>& samples) override;

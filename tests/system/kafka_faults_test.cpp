@@ -12,11 +12,12 @@ namespace {
 
 class KafkaFaults : public testing::Test {
  protected:
-  void SetUp() override {
+  void SetUp() override { start("from: m"); }
+  void start(const std::string& keys) {
     rd_kafka_mock_topic_create(cluster.get(), "s", 1, 1);
     const std::string link =
         std::string("k: {url: 'kafka://") + rd_kafka_mock_cluster_bootstraps(cluster.get()) + "'}";
-    gateway.configure({link, mqtt.link("m")}, {"name: out, from: m, to: k, topic: s"});
+    gateway.configure({link, mqtt.link("m")}, {"name: out, to: k, topic: s, " + keys});
     gateway.start();
   }
 
@@ -47,6 +48,18 @@ TEST_F(KafkaFaults, AFatalErrorGetsANewProducer) {
   mqtt.publish(numbered("s", 20));
   ASSERT_TRUE(gateway.reaches("delivered", 20));
   EXPECT_THAT(gateway.log(), testing::HasSubstr("Cluster authorization failed"));
+}
+
+TEST_F(KafkaFaults, ATransactionThatMayNotUseItsTopicWaitsWithoutEndingTheLink) {
+  gateway.kill();
+  start("from: bus, delivery: exactly-once");
+  constexpr std::int16_t addPartitionsToTxn = 24;
+  std::vector errors(4, RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+  rd_kafka_mock_push_request_errors_array(cluster.get(), addPartitionsToTxn, errors.size(), errors.data());
+  ASSERT_EQ(gateway.shell("seq 20 | tb pub s").status, 0);
+  ASSERT_TRUE(gateway.reaches("delivered", 20));
+  EXPECT_EQ(gateway.counter("dead_lettered"), 0);
+  EXPECT_THAT(gateway.log(), testing::Not(testing::HasSubstr("is down")));
 }
 
 }  // namespace

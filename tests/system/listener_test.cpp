@@ -27,11 +27,13 @@ INSTANTIATE_TEST_SUITE_P(, ListenerWithProton,
 // A gateway with a listener. Its queue SEEN gets all that is published below t.
 class Site : public GatewayProcess {
  public:
+  std::string profile = "generic";
+
   void configureFor(const Site& other, const std::vector<std::string>& mappings) {
     folder().write("bus.mqsc",
                    "DEFINE QLOCAL(SEEN) MAXDEPTH(999999)\nDEFINE QLOCAL(IN)\nDEFINE QLOCAL(OUT)\n"
                    "DEFINE SUB(SEEN) TOPICSTR('t/#') DEST(SEEN)\n");
-    configure({fmt::format("other: {{url: '{}', profile: generic}}", other.url())}, mappings,
+    configure({fmt::format("other: {{url: '{}', profile: {}}}", other.url(), profile)}, mappings,
               fmt::format("bus: {{listen: '{}', anonymous: true, mqsc: bus.mqsc}}", url()));
   }
 
@@ -118,6 +120,23 @@ TEST_F(ListenerAndLink, ATwoWayMappingGivesEachBusOneCopy) {
   expectOneCopyEachInOrder();
   EXPECT_EQ(near.counter("dropped/echo"), 500);
   EXPECT_EQ(far.counter("received"), 1000);
+}
+
+TEST_F(ListenerAndLink, ExactlyOnceRepeatsNothingThatAnOlderStoreSendsAgain) {
+  near.profile = "topicbridge";
+  run({std::string(push) + ", delivery: exactly-once",
+       "name: q, from: bus, to: other, topic: q, to_address: IN, delivery: exactly-once"});
+  near.must("tb pause m && tb pause q && seq 50 | tb pub t/x && seq 50 | tb pub q && tb backup early");
+  near.must("tb resume m && tb resume q");
+  expectSilence();
+  for (Site* site : {&near, &far}) site->kill();
+  near.must("rm -r data && mv early data");
+  far.start();
+  near.start();
+  near.must("tb resume m && tb resume q");
+  expectSilence();
+  EXPECT_EQ(far.counter("dropped/duplicate"), 100);
+  far.must("tb get SEEN | cmp - <(seq 50) && tb get IN | cmp - <(seq 50)");
 }
 
 TEST_F(ListenerAndLink, ASubscriptionThatIsReplacedUnderATrickleIsEmptiedAtOnce) {

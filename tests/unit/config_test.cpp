@@ -36,6 +36,35 @@ std::string reportOnMapping(const std::string& keys) {
 }
 std::string reportOnLink(const std::string& keys) { return reportOn("links:\n  a: {" + keys + "}\n"); }
 
+TEST(Config, ExactlyOnceIsRefusedWhereAnEndCannotAndSaysWhy) {
+  const auto report = [](const std::string& keys) {
+    return reportOn(links + R"(  two: {url: "mqtt://five.example", driver: pipelined, qos: 2}
+  oldest: {url: "mqtt://six.example", driver: pipelined, qos: 2, version: 3.1}
+  jms: {url: "amqp://seven.example", profile: artemis}
+  lax: {url: "amqp://eight.example", profile: artemis, duplicate_detection: false}
+  mq: {url: "amqp://nine.example", profile: ibm-mq}
+  peer: {url: "amqp://ten.example", profile: topicbridge}
+mappings:
+- {name: m, topic: t, delivery: exactly-once, )" +
+                    keys + "}\n");
+  };
+  for (const char* keys : {"from: k, to: two, bidirectional: true", "from: bus, to: jms",
+                           "from: two, to: bus", "from: bus, to: peer, bidirectional: true",
+                           "from: a, to: k, from_gateway: true", "from: jms, to: k, from_gateway: true"})
+    EXPECT_EQ(report(keys), "") << keys;
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"from: a, to: k", "once from link \"a\": at QoS 1"},
+      {"from: k, to: a", "set `qos: 2` and `driver: pipelined`"},
+      {"from: oldest, to: k", "MQTT 3.1 does not say"},
+      {"from: old, to: k, from_gateway: true", "carries no tb_id"},
+      {"from: bus, to: jms, bidirectional: true", "from link \"jms\": after a crash"},
+      {"from: bus, to: lax", "`duplicate_detection` is off"},
+      {"from: bus, to: mq", "ibm-mq is not known to drop"},
+      {"from: bus, to: jms, format: plain", "only the `native` format"}};
+  for (const auto& [keys, why] : cases)
+    EXPECT_THAT(report(keys), AllOf(HasSubstr(why), HasSubstr("cannot deliver")));
+}
+
 TEST(Config, TheBusListensSafelyUnlessToldOtherwise) {
   for (const char* listen :
        {"5672", "':5672'", "127.0.0.1", "'amqp://127.0.0.1'", "['amqp://127.0.0.1:5672/']"}) {

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "bridge/adapter.h"
+#include "bridge/waiting_room.h"
+
+namespace topicbridge {
+
+// Entries that a link has read together. Flights are settled strictly in order, so each queue stays first in,
+// first out.
+struct Flight {
+  enum class Fate : std::uint8_t { sent, sentEarlier, expired, diverted, unfit };
+  struct Passenger {
+    Item item;
+    Fate fate = Fate::sent;
+    WaitingRoom::Seat* divertedTo = nullptr;
+    std::optional<std::uint64_t> expectedEcho;
+    std::string_view fault;  // Why it is unfit.
+
+    [[nodiscard]] Sequence serial() const { return item.entry->sequence; }
+  };
+
+  std::vector<Passenger> passengers;
+  std::shared_ptr<Batch> batch = std::make_shared<Batch>();  // A message for each one that is sent.
+  std::vector<Outcome> outcomes;
+  WaitingRoom::Seat* fromSeat = nullptr;
+  // Its entries are not at the front of their queues, so what becomes of them goes into the journal.
+  bool outOfTurn = false;
+  size_t connection = 0;
+  size_t bytes = 0;
+  bool needsSync = false;
+  bool launched = false;
+  std::optional<Clock::time_point> sentAt;  // If it reached the sink.
+  bool landed = false;
+};
+
+}  // namespace topicbridge

@@ -1,0 +1,235 @@
+// The moments at which a crash would make a duplicate, one by one. The fault suite strikes at random.
+
+#include <librdkafka/rdkafka.h>
+
+#include "tests/brokers/kafka.h"
+#include "tests/brokers/scripted_mqtt.h"
+#include "tests/system/mqtt_fixture.h"
+
+namespace topicbridge::test {
+namespace {
+
+using namespace std::string_literals;
+using Line = ScriptedConnection;
+
+constexpr const char* atQos2 = ", driver: pipelined, qos: 2";
+
+// Answers a CONNECT, and gives whether it asked for a clean start.
+bool welcome(const Line& line, bool sessionPresent) {
+  constexpr size_t flagsAt = 7;
+  const bool clean = (line.expect(Line::connect).rest.at(flagsAt) & 2) != 0;
+  line.writePacket(0x20, (sessionPresent ? "\1" : "\0"s) + "\0\0"s);
+  return clean;
+}
+
+class OnceToMqtt : public testing::Test {
+ protected:
+  void SetUp() override {
+    gateway.configure({broker.link("b", atQos2)},
+                      {"name: m, from: bus, to: b, topic: 's/#', delivery: exactly-once"});
+    gateway.launch();
+    beginSession();
+    ASSERT_EQ(gateway.shell("echo payment | tb pub s/x").status, 0);
+    first = line->expect(Line::publish);
+    ASSERT_EQ(first.header, 0x34) << "QoS 2, and no repeat";
+  }
+
+  void expectWipe() {
+    line = broker.accept();
+    EXPECT_TRUE(welcome(*line, false));
+    static_cast<void>(line->expect(Line::disconnect));
+    line.reset();
+  }
+  void beginSession() {
+    expectWipe();
+    line = broker.accept();
+    EXPECT_FALSE(welcome(*line, false));
+  }
+  void crashAndResume(bool sessionPresent = true) {
+    gateway.kill();
+    gateway.launch();
+    line = broker.accept();
+    EXPECT_FALSE(welcome(*line, sessionPresent));
+  }
+  void take(const Line::Packet& publication, char code = 0) const {
+    line->writePacket(0x50, publication.packetId() + code);
+  }
+  void complete(const Line::Packet& publication) const {
+    EXPECT_EQ(line->expect(Line::pubrel).rest, publication.packetId());
+    line->writePacket(0x70, publication.packetId());
+  }
+
+  ScriptedBroker broker;
+  GatewayProcess gateway;
+  std::unique_ptr<Line> line;
+  Line::Packet first;
+};
+
+TEST_F(OnceToMqtt, AnUnansweredPublicationIsRepeatedUnderItsIdEvenIfItsRouteIsPaused) {
+  ASSERT_EQ(gateway.command({"pause", "m"}).status, 0);
+  crashAndResume();
+  const Line::Packet again = line->expect(Line::publish);
+  EXPECT_EQ(again.header, 0x3C);
+  EXPECT_EQ(again.rest, first.rest);
+  take(again, '\x91');
+  complete(again);
+
+  ASSERT_EQ(gateway.shell("tb resume m && echo next | tb pub s/x").status, 0);
+  EXPECT_TRUE(line->expect(Line::publish).rest.ends_with("next"));
+  EXPECT_TRUE(gateway.reaches("delivered", 1));
+}
+
+TEST_F(OnceToMqtt, OneThatWasTakenIsOnlyReleasedAndAStopEndsTheSession) {
+  take(first);
+  static_cast<void>(line->expect(Line::pubrel));
+  crashAndResume();
+  complete(first);
+  ASSERT_TRUE(gateway.reaches("delivered", 1));
+
+  gateway.process().signal(SIGTERM);
+  static_cast<void>(line->expect(Line::disconnect));
+  line.reset();
+  expectWipe();
+  EXPECT_EQ(gateway.process().wait(), 0);
+}
+
+TEST_F(OnceToMqtt, WithoutTheSessionItIsSentAgainAndThatIsSaid) {
+  take(first);
+  static_cast<void>(line->expect(Line::pubrel));
+  crashAndResume(false);
+  static_cast<void>(line->expect(Line::disconnect));
+  line.reset();
+  beginSession();
+  EXPECT_TRUE(line->expect(Line::publish).rest.ends_with("payment"));
+  EXPECT_TRUE(gateway.logs("up to 1 message may be delivered twice"));
+}
+
+TEST_F(OnceToMqtt, TheIdOfOneThatWasDroppedMeanwhileIsReleased) {
+  gateway.kill();
+  gateway.configure({broker.link("b", atQos2)},
+                    {"name: m, from: bus, to: b, topic: 's/#', delivery: exactly-once, max_depth: 1, "
+                     "when_full: drop_oldest"});
+  gateway.launch();
+  ASSERT_EQ(gateway.shell("echo next | tb pub s/x").status, 0);
+  ASSERT_TRUE(gateway.reaches("dropped/queue_full", 1));
+  line = broker.accept();
+  welcome(*line, true);
+  complete(first);
+  EXPECT_NE(line->expect(Line::publish).packetId(), first.packetId());
+}
+
+TEST(OnceToAnMqttBrokerWithoutQos2, NothingIsSentAndTheCauseIsNamed) {
+  const ScriptedBroker broker;
+  GatewayProcess gateway;
+  gateway.configure({broker.link("b", atQos2)},
+                    {"name: m, from: bus, to: b, topic: s, delivery: exactly-once"});
+  gateway.launch();
+  auto line = broker.accept();
+  line->greet("\x24\x01");
+  static_cast<void>(line->expect(Line::disconnect));
+  line.reset();
+  EXPECT_TRUE(gateway.logs("the broker takes only QoS 1, and `delivery: exactly-once` needs 2"));
+}
+
+TEST(OnceFromMqtt, APacketIdIsKnownAcrossACrashUntilItIsReleased) {
+  const ScriptedBroker broker;
+  GatewayProcess gateway;
+  gateway.folder().write("bus.mqsc", "DEFINE QLOCAL(Q)\n");
+  gateway.configure({broker.link("a", atQos2)},
+                    {"name: m, from: a, to: bus, topic: s, to_address: Q, delivery: exactly-once"},
+                    "bus: {mqsc: bus.mqsc}");
+  std::unique_ptr<Line> line;
+  std::vector<std::unique_ptr<Line>> others;
+  const auto restart = [&](bool sessionPresent) {
+    gateway.kill();
+    gateway.launch();
+    // The connections that look for retained values start clean, and are left waiting.
+    while (welcome(*others.emplace_back(broker.accept()), sessionPresent)) {
+    }
+    line = std::move(others.back());
+  };
+  // Answers what it must on the way.
+  const auto await = [&](Line::Type type) {
+    for (auto packet = line->read(); packet.value().type() != type; packet = line->read()) {
+      if (packet->type() == Line::subscribe) line->writePacket(0x90, packet->rest.substr(0, 2) + "\0\2"s);
+    }
+  };
+  const auto publish = [&](const std::string& body) {
+    line->writePacket(0x3C, "\0\1s\0\7\0"s + body);
+    await(Line::pubrec);
+  };
+
+  restart(false);
+  publish("one");
+  restart(true);
+  publish("one");
+  line->writePacket(0x62, "\0\7"s);
+  await(Line::pubcomp);
+  restart(true);
+  publish("one");
+  publish("under an id that a broker has forgotten");
+  restart(false);
+  publish("under an id that a broker has forgotten");
+  EXPECT_EQ(gateway.command({"get", "Q"}).out,
+            "one\none\nunder an id that a broker has forgotten\nunder an id that a broker has forgotten\n");
+}
+
+class KafkaOnce : public testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_KAFKA();
+    kafka = &Kafka::shared();
+  }
+  void configure(const std::string& keys = ", delivery: exactly-once") {
+    gateway.configure({kafka->link("k")}, {"name: m, from: bus, to: k, topic: 'once/#'" + keys});
+  }
+
+  Kafka* kafka = nullptr;
+  GatewayProcess gateway;
+};
+
+TEST_F(KafkaOnce, ACommittedTransactionIsNotRepeatedThoughTheStoreNeverHeardOfIt) {
+  const auto inbox = kafka->listen({"once/kept"});
+  configure();
+  gateway.start();
+  // The store as it is while the transaction waits for the broker.
+  ASSERT_EQ(gateway.shell("echo 0 | tb pub once/kept").status, 0);
+  ASSERT_TRUE(gateway.reaches("delivered", 1));
+  kafka->process().signal(SIGSTOP);
+  const Result backup =
+      gateway.shell("echo 1 | tb pub once/kept && tb pause m && tb resume m && tb backup early");
+  kafka->process().signal(SIGCONT);
+  ASSERT_EQ(backup.status, 0) << backup.err;
+  ASSERT_TRUE(inbox->gets(2));
+  gateway.kill();
+
+  ASSERT_EQ(gateway.shell("rm -r data && mv early data").status, 0);
+  gateway.start();
+  ASSERT_EQ(gateway.shell("echo 2 | tb pub once/kept").status, 0);
+  ASSERT_TRUE(inbox->gets("2"));
+  EXPECT_EQ(inbox->bodies(), numbers(3));
+  EXPECT_EQ(gateway.counter("recovered"), 1);
+}
+
+TEST_F(KafkaOnce, ARefusedRecordIsSingledOutAndARemovedMappingsBacklogStillGoesOnce) {
+  kafka->createTopic("once/small", {{"max.message.bytes", "3000"}});
+  const auto inbox = kafka->listen({"once/small"});
+  configure();
+  gateway.start();
+  ASSERT_EQ(
+      gateway.shell("tb pause m && (seq 0 19; printf '%05000d\\n' 7; seq 20 39) | tb pub once/small").status,
+      0);
+  gateway.kill();
+  gateway.configure({kafka->link("k")}, {"name: other, from: bus, to: k, topic: once/other"});
+  gateway.start();
+  ASSERT_EQ(gateway.command({"resume", "m"}).status, 0);
+
+  ASSERT_TRUE(inbox->gets("39"));
+  EXPECT_EQ(inbox->bodies(), numbers(40));
+  EXPECT_THAT(boost::json::serialize(gateway.deadLetters().at(0)), HasSubstr("refused its 5"));
+  EXPECT_TRUE(eventually([&] { return countOf(gateway.log(), "(sending) is up") >= 3; }))
+      << "a plain producer takes over once the backlog has gone";
+}
+
+}  // namespace
+}  // namespace topicbridge::test
