@@ -72,8 +72,13 @@ void append(const rd_kafka_message_t& from, Records& records) {
 Consumer::Consumer(const Settings& settings, Exchange& exchange, ConsumerEvents events)
     : exchange_(exchange),
       events_(std::move(events)),
-      handle_(RD_KAFKA_CONSUMER, settings, exchange.cancelled,
-              [this](rd_kafka_resp_err_t event, auto* partitions) { rebalance(event, *partitions); }) {}
+      handle_(
+          RD_KAFKA_CONSUMER, settings, exchange.cancelled,
+          [this](rd_kafka_resp_err_t event, auto* partitions) { rebalance(event, *partitions); },
+          [this](rd_kafka_resp_err_t error, auto* offsets) {
+            committing_ = false;
+            if (error == RD_KAFKA_RESP_ERR_NO_ERROR && offsets != nullptr) noteCommitted(*offsets);
+          }) {}
 
 void Consumer::run() {
   const bool anyTopicExists = start();
@@ -137,6 +142,9 @@ bool Consumer::start() {
     if (const auto news = positions.start(partition, log)) {
       events_.notice("offsets of " + partition.topic, Notice{Notice::Weight::remark, *news});
     }
+    // What was stored just before a crash.
+    if (const auto stored = positions.stored(partition); stored > std::max(log.committed, log.begin))
+      exchange_.stored[partition] = *stored;
   }
   positions.finishStarting();
   return !partitions.empty();
@@ -204,7 +212,9 @@ void Consumer::rebalance(rd_kafka_resp_err_t event, const rd_kafka_topic_partiti
 // Pausing assigns nothing. librdkafka's own pause forgets the position of a partition that has given no
 // record.
 void Consumer::assign() {
-  const PartitionList list = committedOffsets(paused_ ? std::vector<Partition>() : assigned_);
+  const PartitionList list = committedOffsets(assigned_);
+  // Another member may have read on, and its offset must not be taken back.
+  noteCommitted(*list);
   {
     const std::lock_guard lock(exchange_.mutex);
     for (auto& entry : entriesOf(*list)) {
@@ -212,7 +222,7 @@ void Consumer::assign() {
       entry.offset = offset.value_or(RD_KAFKA_OFFSET_BEGINNING);
     }
   }
-  rd_kafka_assign(handle_.get(), list.get());
+  rd_kafka_assign(handle_.get(), paused_ ? listOf({}, 0).get() : list.get());
 }
 
 // A wait this long means that the source is held. The consumer must then go on polling, to stay in its group.
@@ -294,17 +304,31 @@ void Consumer::handleError(const rd_kafka_message_t& message) {
   }
 }
 
-// A failure costs nothing: the store has the positions, and the next commit follows.
+// An offset is sent until the group has confirmed it, since a commit fails during a rebalance, and no later
+// record may come to make up for it.
 void Consumer::commitStored(bool wait) {
-  std::unique_lock lock(exchange_.mutex);
-  const auto stored = std::exchange(exchange_.stored, {});
-  lock.unlock();
   const PartitionList list = listOf({}, 0);
-  for (const auto& [partition, offset] : stored) {
-    if (!std::ranges::binary_search(assigned_, partition)) continue;
-    rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.number)->offset = offset;
+  {
+    const std::lock_guard lock(exchange_.mutex);
+    for (const auto& [partition, offset] : exchange_.stored) {
+      if (!std::ranges::binary_search(assigned_, partition)) continue;
+      rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.number)->offset =
+          offset;
+    }
   }
-  if (list->cnt > 0) rd_kafka_commit(handle_.get(), list.get(), wait ? 0 : 1);
+  if (list->cnt == 0 || (!wait && committing_)) return;
+  committing_ = !wait;
+  const auto error = rd_kafka_commit(handle_.get(), list.get(), wait ? 0 : 1);
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR) committing_ = false;
+}
+
+// The group has these offsets.
+void Consumer::noteCommitted(const rd_kafka_topic_partition_list_t& offsets) {
+  const std::lock_guard lock(exchange_.mutex);
+  for (const auto& entry : entriesOf(offsets)) {
+    const auto stored = exchange_.stored.find({entry.topic, entry.partition});
+    if (stored != exchange_.stored.end() && stored->second <= offsetOf(entry)) exchange_.stored.erase(stored);
+  }
 }
 
 }  // namespace topicbridge::kafka

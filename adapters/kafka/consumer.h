@@ -62,6 +62,7 @@ class Consumer {
   void relieve(const std::string& topic);
   void handleError(const rd_kafka_message_t& message);
   void commitStored(bool wait);
+  void noteCommitted(const rd_kafka_topic_partition_list_t& offsets);
 
   Exchange& exchange_;
   ConsumerEvents events_;
@@ -73,6 +74,7 @@ class Consumer {
   size_t bytesSinceWake_ = 0;
   bool joined_ = false;
   bool paused_ = false;
+  bool committing_ = false;
   std::string failure_;  // From inside a callback, which must not throw.
   Clock::time_point nextCommit_;
   Handle handle_;

@@ -27,8 +27,8 @@ std::string tidied(std::string_view reason) {
 }  // namespace
 
 Handle::Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic<bool>& cancelled,
-               Rebalance rebalance)
-    : cancelled_(cancelled), rebalance_(std::move(rebalance)) {
+               Callback rebalance, Callback committed)
+    : cancelled_(cancelled), rebalance_(std::move(rebalance)), committed_(std::move(committed)) {
   std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
   std::array<char, 512> complaint{};
   for (const auto& [name, value] : settings) {
@@ -52,6 +52,11 @@ Handle::Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic
     rd_kafka_conf_set_rebalance_cb(
         conf.get(), [](rd_kafka_t*, rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t* partitions,
                        void* self) { static_cast<Handle*>(self)->rebalance_(event, partitions); });
+  }
+  if (committed_) {
+    rd_kafka_conf_set_offset_commit_cb(
+        conf.get(), [](rd_kafka_t*, rd_kafka_resp_err_t error, rd_kafka_topic_partition_list_t* offsets,
+                       void* self) { static_cast<Handle*>(self)->committed_(error, offsets); });
   }
   client_ = rd_kafka_new(type, conf.get(), complaint.data(), complaint.size());
   if (client_ == nullptr) throw LinkDown(fmt::format("librdkafka cannot start: {}", complaint.data()));

@@ -31,11 +31,11 @@ using Topic = std::unique_ptr<rd_kafka_topic_t, Destroyer<rd_kafka_topic_destroy
 // Threading: use on one thread, which is not the loop: calls block.
 class Handle {
  public:
-  using Rebalance = std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*)>;
+  using Callback = std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*)>;
 
   // Waiting ends with LinkDown once `cancelled` is set. Throws LinkDown.
   Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic<bool>& cancelled,
-         Rebalance rebalance = {});
+         Callback rebalance = {}, Callback committed = {});
   ~Handle();
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
@@ -54,7 +54,8 @@ class Handle {
   Metadata fetch(bool allTopics, rd_kafka_topic_t* topic);
 
   const std::atomic<bool>& cancelled_;
-  Rebalance rebalance_;
+  Callback rebalance_;
+  Callback committed_;
   std::string lastError_;
   bool suspect_ = false;
   bool refused_ = false;  // A login or a certificate was turned down, which waiting will not mend.

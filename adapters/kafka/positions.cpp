@@ -158,6 +158,15 @@ std::optional<Offset> Positions::resumeAt(const Partition& partition, Offset com
     for (const Cohort cohort : place.readers->cohorts) place.next[cohort] = committed;
     touch(at);
   }
+  return lowestOf(place);
+}
+
+std::optional<Offset> Positions::stored(const Partition& partition) {
+  const Place& place = placeOf(partition)->second;
+  return place.known && !place.changed ? lowestOf(place) : std::nullopt;
+}
+
+std::optional<Offset> Positions::lowestOf(const Place& place) {
   std::optional<Offset> lowest;
   for (const Cohort cohort : place.readers->cohorts) {
     const auto next = place.next.find(cohort);

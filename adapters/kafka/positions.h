@@ -55,6 +55,9 @@ class Positions {
   // of ours means that another member has read on.
   std::optional<Offset> resumeAt(const Partition& partition, Offset committed);
 
+  // How far every route has read, if the partition was in the notes.
+  std::optional<Offset> stored(const Partition& partition);
+
   struct Claim {
     bool isNew = false;                    // Some route has not had the record.
     const RouteSet* onlyRoutes = nullptr;  // Null for all. Lasts as long as this object.
@@ -89,6 +92,7 @@ class Positions {
   void formCohorts(const std::string& saved);
   const Readers& readersOf(const std::string& topic);
   Places::iterator placeOf(const Partition& partition);
+  static std::optional<Offset> lowestOf(const Place& place);
   void touch(Places::iterator place);
 
   const Plan& plan_;
