@@ -40,7 +40,11 @@ class TreeBuilder : public YAML::EventHandler {
   [[nodiscard]] const YamlNode::Ptr& root() const { return root_; }
   [[nodiscard]] Position position() const { return at_; }
 
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  // At a token that it cannot place, yaml-cpp finds empty documents without end.
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(documentAt_, mark.pos) == mark.pos)
+      throw Problem("this is not valid YAML: nothing can follow here", "remove the stray comma or sign");
+  }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     finish(start(NodeKind::null, mark), anchor);
@@ -170,6 +174,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, YamlNode::Ptr> anchors_;
   YamlNode::Ptr root_;
   Position at_;
+  int documentAt_ = -1;
   size_t values_ = 0;
   size_t bytes_ = 0;
 };

@@ -125,9 +125,9 @@ void Decoder::readField(size_t index, pn_data_t* field) {
   enum Field : std::uint8_t {
     id,
     user,
-    to,
+    address,
     subject,
-    replyTo,
+    replyAddress,
     correlation,
     contentType,
     encoding,
@@ -146,12 +146,12 @@ void Decoder::readField(size_t index, pn_data_t* field) {
            binary ? arena_.keep(std::string(binaryPrefix) + jms::toHex(text.value_or(""))) : text});
       break;
     case user: headers_.push_back({"JMSXUserID", text}); break;
-    case to:
+    case address:
       to_ = text.value_or("");
       if (message_.address.empty()) message_.address = withoutScheme(to_);
       break;
     case subject: headers_.push_back({jms::typeProperty, text}); break;
-    case replyTo: {
+    case replyAddress: {
       const std::string_view prefix =
           destinationPrefixes.at(static_cast<size_t>(replyKind_.value_or(DestinationKind::topic)));
       replyTo_ = text.value_or("");

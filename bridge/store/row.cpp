@@ -17,7 +17,9 @@ std::uint32_t narrow(std::uint64_t number) {
 Row::Row(Sequence id, std::string directory) : id_(id), directory_(std::move(directory)) {
   Entry entry{};
   for (ByteReader reader(directory_); !reader.done();) {
-    entry.sequence += reader.number();
+    const Sequence step = reader.number();
+    if (step > id - entry.sequence) throw MalformedBytes();
+    entry.sequence += step;
     entry.queue = narrow(reader.number());
     if (const std::uint32_t size = narrow(reader.number()); size != 0) {
       entry.messageAt = narrow(dataSize());
@@ -26,7 +28,7 @@ Row::Row(Sequence id, std::string directory) : id_(id), directory_(std::move(dir
     const std::string_view copy = reader.text();
     entry.copyAt = narrow(static_cast<size_t>(copy.data() - directory_.data()));
     entry.copySize = narrow(copy.size());
-    if (entry.sequence > id) throw MalformedBytes();
+    if (entry.messageSize == 0) throw MalformedBytes();
     entries_.push_back(entry);
   }
 }

@@ -18,6 +18,9 @@ void readYaml(const std::string& text) {
   const YamlNode::Ptr root = parseYaml(text, diagnostics);
   if (root ? root->weight > maxYamlValues : diagnostics.errors() == 0) std::abort();
   const std::string report = diagnostics.report();
+  // Without aliases, only a long text has that many values.
+  if (text.find('*') == std::string::npos && report.find("aliases expanded, the") != std::string::npos)
+    std::abort();
   if (!std::ranges::all_of(split(report, '\n'), isPlainText)) std::abort();
 }
 

@@ -312,6 +312,7 @@ TEST(Config, RefusesWhatIsAbsurd) {
   for (int level = 1; level < 64; ++level)
     bomb += fmt::format("x-{0}: &a{0} [*a{1}, *a{1}]\n", level, level - 1);
   EXPECT_THAT(reportOn(bomb), HasSubstr("aliases expanded"));
+  EXPECT_THAT(reportOn("{gateway: a},"), HasSubstr("c.yaml:1:13: this is not valid YAML"));
   EXPECT_THAT(reportOn("links: &self {a: *self}"), HasSubstr("contains it"));
   EXPECT_THAT(reportOn("gateway: a\n---\ngateway: b"), HasSubstr("second YAML document"));
   EXPECT_THAT(reportOn("links:\n\ta: {url: 'mqtt://x'}"), HasSubstr("indented with a tab"));

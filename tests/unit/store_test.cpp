@@ -183,6 +183,13 @@ TEST(StoredRecords, HaveAFixedForm) {
   }
 }
 
+TEST(StoredRecords, ARowBeginsWithAMessageAndItsSequencesAscendToItsId) {
+  EXPECT_EQ(Row(8, "\7\1\5\0\1\1\0\0"s).entries().size(), 2);
+  EXPECT_THROW(Row(8, "\7\1\0\0\1\1\5\0"s), MalformedBytes);
+  EXPECT_THROW(Row(8, "\7\1\5\0\2\1\0\0"s), MalformedBytes);
+  EXPECT_THROW(Row(8, "\7\1\5\0"s + std::string(9, '\377') + "\1\1\0\0"s), MalformedBytes);
+}
+
 TEST(StoredRecords, HaveAFixedFormForTheBus) {
   const Message message{.properties = {{"n", "5", ValueType::int64}}, .priority = 7, .transient = true};
   std::string encoded;
