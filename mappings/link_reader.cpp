@@ -14,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr size_t maxEndpoints = 100;
+
 struct Match {
   const LinkKind* kind;
   const Scheme* scheme;
@@ -47,12 +49,15 @@ std::optional<Match> readUrls(const Field& urls, const std::vector<LinkKind>& ki
         endpoint.port = endpoint.port.value_or(match.scheme->defaultPort);
         link.endpoints.push_back(std::move(endpoint));
       }
+      if (link.endpoints.size() > maxEndpoints) break;
       if (url.username) link.username = url.username;
       if (url.password) link.password = url.password;
     } catch (const Problem& problem) {
       field.error(problem.what(), problem.fix());
     }
   }
+  if (link.endpoints.size() > maxEndpoints)
+    urls.error(fmt::format("the link has more than {} hosts", maxEndpoints), "list fewer");
   if (urls && urls.items().empty()) urls.error("`url` is an empty list", "give the broker's URL");
   return first;
 }

@@ -31,7 +31,8 @@ std::optional<Statement> ScriptReader::take(std::string_view line) {
   keepsIndent_ = content.ends_with('-');
   const std::string_view piece = line.substr(start, indent + content.size() - start - (continues ? 1 : 0));
   if (open_.fault.empty()) open_.pieces.push_back({open_.text.size(), {line_, static_cast<int>(start) + 1}});
-  if (open_.text.size() + piece.size() + open_.pieces.size() > maxCommandBytes)
+  // Each + or - that joins two lines counts.
+  if (open_.text.size() + piece.size() + open_.pieces.size() - 1 > maxCommandBytes)
     open_.fault = fmt::format("the command has more than {} bytes", maxCommandBytes);
   if (open_.fault.empty()) open_.text += piece;
   if (continues) return std::nullopt;

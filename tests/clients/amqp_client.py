@@ -128,7 +128,9 @@ class Client:
             if time.monotonic() > deadline:
                 raise TimeoutError("the gateway did not answer")
             if not self.read():
-                select.select([self.socket], [] if written else [self.socket], [], 1)
+                poll = select.poll()
+                poll.register(self.socket, select.POLLIN | (0 if written else select.POLLOUT))
+                poll.poll(1000)
 
     def raise_if_ended(self, link):
         if link and (link.state & Endpoint.REMOTE_CLOSED or link.name in self.detached):

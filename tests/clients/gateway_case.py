@@ -16,6 +16,7 @@ from amqp_client import PATIENCE, Client, Refused
 
 PROGRAM = os.environ["TOPICBRIDGE_PROGRAM"]
 DEAD_LETTERS = "SYSTEM.DEAD.LETTER.QUEUE"
+MIB = 1 << 20
 
 
 def password_of(user):
@@ -25,6 +26,12 @@ def password_of(user):
 class GatewayCase(unittest.TestCase):
     """Shows the gateway's log beside a failure, and fails unless the gateway stops cleanly."""
 
+    memory_cap = 256 * MIB
+
+    def program(self):
+        """The program under a cap on its data segment. A sanitizer's shadow memory fits under none."""
+        return [PROGRAM] if "TOPICBRIDGE_SANITIZED" in os.environ else ["prlimit", f"--data={self.memory_cap}", PROGRAM]
+
     def run(self, result=None):
         with tempfile.TemporaryDirectory(prefix="topicbridge-") as folder:
             self.folder = pathlib.Path(folder)
@@ -32,7 +39,7 @@ class GatewayCase(unittest.TestCase):
             before = len(result.failures) + len(result.errors)
             super().run(result)
             if len(result.failures) + len(result.errors) > before:
-                print(f"\nThe gateway's log in {self.id()}:\n{self.log()}", file=sys.stderr)
+                print(f"\nThe gateway's log in {self.id()}:\n{self.log()[-20_000:]}", file=sys.stderr)
 
     def free_port(self):
         """Takes the lock that freePort in support/process.cpp takes."""
@@ -48,8 +55,8 @@ class GatewayCase(unittest.TestCase):
         """Runs a gateway with those keys of `bus`, and the queue Q."""
         self.ports = {scheme: self.free_port() for scheme in schemes}
         bus["listen"] = [f"{scheme}://127.0.0.1:{port}" for scheme, port in self.ports.items()]
-        config = {"admin": {"listen": f"127.0.0.1:{self.free_port()}"}, "bus": bus, **(top or {})}
-        (self.folder / "topicbridge.yaml").write_text(json.dumps(config))
+        self.config = {"admin": {"listen": f"127.0.0.1:{self.free_port()}"}, "bus": bus, **(top or {})}
+        (self.folder / "topicbridge.yaml").write_text(json.dumps(self.config))
         self.launch()
         self.addCleanup(self.stop)
         self.mqsc("DEFINE QLOCAL(Q) MAXDEPTH(100000)")
@@ -58,7 +65,7 @@ class GatewayCase(unittest.TestCase):
         starts = self.log().count(" started with ")
         with open(self.folder / "log", "a") as log:
             self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", PROGRAM, "run"], cwd=self.folder, stdout=log, stderr=log)
+                ["setpriv", "--pdeathsig", "KILL", *self.program(), "run"], cwd=self.folder, stdout=log, stderr=log)
         self.eventually(lambda: self.process.poll() is not None or self.log().count(" started with ") > starts)
         self.assertIsNone(self.process.poll(), "the gateway did not start")
 
@@ -77,9 +84,12 @@ class GatewayCase(unittest.TestCase):
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 
-    def command(self, *words, stdin="", statuses=(0,)):
-        done = subprocess.run([PROGRAM, *words], cwd=self.folder, input=stdin, capture_output=True, text=True,
+    def attempt(self, *words, stdin=""):
+        return subprocess.run([*self.program(), *words], cwd=self.folder, input=stdin, capture_output=True, text=True,
                               timeout=PATIENCE)
+
+    def command(self, *words, stdin="", statuses=(0,)):
+        done = self.attempt(*words, stdin=stdin)
         self.assertIn(done.returncode, statuses, done.stdout + done.stderr)
         return done.stdout
 

@@ -6,9 +6,8 @@ import socket
 from proton import Endpoint, uint
 
 from amqp_client import PATIENCE, Refused, Transaction, encoded, frame
-from gateway_case import GatewayCase
+from gateway_case import MIB, GatewayCase
 
-MIB = 1 << 20
 OVER_LIMIT = "amqp:resource-limit-exceeded"
 BEGIN, TRANSFER = 0x11, 0x14
 

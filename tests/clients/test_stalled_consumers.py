@@ -1,8 +1,6 @@
 """A consumer that stops reading holds up nobody else."""
 
-from gateway_case import GatewayCase
-
-MIB = 1 << 20
+from gateway_case import MIB, GatewayCase
 
 
 def numbered(number, size):

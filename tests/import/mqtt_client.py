@@ -6,11 +6,20 @@ import struct
 
 from support import PATIENCE
 
-CONNECT, PUBLISH, PUBACK, SUBSCRIBE, SUBACK = 0x10, 0x30, 0x40, 0x82, 0x90
+CONNECT, CONNACK, PUBLISH, PUBACK, SUBSCRIBE, SUBACK = 0x10, 0x20, 0x30, 0x40, 0x82, 0x90
 
 
 def string(text):
     return struct.pack("!H", len(text.encode())) + text.encode()
+
+
+def sized(data):
+    """The data after its length, as a packet's rest or its properties are."""
+    length, prefix = len(data), b""
+    while length >= 128:
+        length, low = divmod(length, 128)
+        prefix += bytes([low + 128])
+    return prefix + bytes([length]) + data
 
 
 class Client:
@@ -23,8 +32,7 @@ class Client:
         self.receive_until(SUBACK)
 
     def send(self, kind, body):
-        length = bytes([len(body)] if len(body) < 128 else [len(body) % 128 + 128, len(body) // 128])
-        self.socket.sendall(bytes([kind]) + length + body)
+        self.socket.sendall(bytes([kind]) + sized(body))
 
     def read(self, count):
         data = b""
@@ -56,3 +64,17 @@ class Client:
         while select.select([self.socket], [], [], 0)[0]:
             self.receive()
         return self.seen
+
+
+class Publisher(Client):
+    """Speaks MQTT 5, and subscribes to nothing."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+        self.send(CONNECT, string("MQTT") + b"\x05\x02\x00\x00\x00" + string(""))
+        self.receive_until(CONNACK)
+
+    def publish(self, topic, body, properties=()):
+        pairs = b"".join(b"\x26" + string(name) + string(value) for name, value in properties)
+        self.send(PUBLISH | 0x02, string(topic) + b"\x00\x01" + sized(pairs) + body)
+        self.receive_until(PUBACK)
