@@ -1,8 +1,15 @@
 #include "tests/support/paths.h"
 
+#include <cstdlib>
+
 namespace topicbridge::test {
 
-std::string programPath() { return TOPICBRIDGE_BUILD "/topicbridge"; }
+// scripts/sanitize names a build of its own.
+std::string programPath() {
+  const char* const sanitized = std::getenv("TOPICBRIDGE_SANITIZED");
+  return sanitized != nullptr ? sanitized : TOPICBRIDGE_BUILD "/topicbridge";
+}
+
 std::string sourceFolder() { return TOPICBRIDGE_SOURCE; }
 std::string mosquittoPath() { return TOPICBRIDGE_MOSQUITTO; }
 
