@@ -31,8 +31,9 @@ std::optional<Statement> ScriptReader::take(std::string_view line) {
   keepsIndent_ = content.ends_with('-');
   const std::string_view piece = line.substr(start, indent + content.size() - start - (continues ? 1 : 0));
   if (open_.fault.empty()) open_.pieces.push_back({open_.text.size(), {line_, static_cast<int>(start) + 1}});
-  // Each + or - that joins two lines counts.
-  if (open_.text.size() + piece.size() + open_.pieces.size() - 1 > maxCommandBytes)
+  // Each + or - that joins two lines counts, and the ; that may end a command does not.
+  const size_t signs = open_.pieces.size() - 1;
+  if (open_.text.size() + piece.size() + signs > maxCommandBytes + (piece.ends_with(';') ? 1 : 0))
     open_.fault = fmt::format("the command has more than {} bytes", maxCommandBytes);
   if (open_.fault.empty()) open_.text += piece;
   if (continues) return std::nullopt;

@@ -26,11 +26,12 @@ def password_of(user):
 class GatewayCase(unittest.TestCase):
     """Shows the gateway's log beside a failure, and fails unless the gateway stops cleanly."""
 
-    memory_cap = 256 * MIB
+    memory_cap = 512 * MIB
 
     def program(self):
-        """The program under a cap on its data segment. A sanitizer's shadow memory fits under none."""
-        return [PROGRAM] if "TOPICBRIDGE_SANITIZED" in os.environ else ["prlimit", f"--data={self.memory_cap}", PROGRAM]
+        """The program under a cap on its data, which has its threads' stacks. A sanitizer's shadow fits under none."""
+        cap = ["prlimit", f"--data={self.memory_cap}", f"--stack={8 * MIB}:"]
+        return [PROGRAM] if "TOPICBRIDGE_SANITIZED" in os.environ else [*cap, PROGRAM]
 
     def run(self, result=None):
         with tempfile.TemporaryDirectory(prefix="topicbridge-") as folder:

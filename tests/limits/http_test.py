@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import resource
 import select
 import signal
 import socket
@@ -90,8 +89,6 @@ class Load(RunningCase):
         self.assertEqual(self.depth(), 7)
 
     def test_connections(self):
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.put("x\n" * 1000, query="lines")
         # A connection with a tied unit is never idle, so it does not make way.
         busy = []

@@ -7,10 +7,14 @@ import http.client
 import json
 import os
 import re
+import resource
 import unittest
 
 from amqp_client import PATIENCE, Refused
 from gateway_case import MIB, GatewayCase, password_of
+
+# Some tests hold thousands of connections.
+resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
 
 KIB = 1024
 slow = unittest.skipUnless(os.environ.get("TOPICBRIDGE_SLOW_LIMITS") == "1", "it needs TOPICBRIDGE_SLOW_LIMITS=1")
@@ -56,7 +60,7 @@ class CommandCase(GatewayCase):
 
     def __init__(self, name):
         super().__init__(name)
-        self.memory_cap = getattr(getattr(self, name, None), "memory_cap", self.memory_cap)
+        self.memory_cap = getattr(getattr(self, name, None), "memory_cap", 256 * MIB)
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(exist_ok=True)

@@ -1,7 +1,6 @@
 """The limits of the bus's listener that tests/clients does not try at their very edge."""
 
 import contextlib
-import resource
 import socket
 
 from proton import Described, symbol, uint, ulong
@@ -73,9 +72,6 @@ class Sizes(RunningCase):
 
 class Load(RunningCase):
     def test_clients_that_are_logging_in(self):
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
         def arrive():
             raw = socket.create_connection(("127.0.0.1", self.ports["amqp"]), PATIENCE)
             self.addCleanup(raw.close)
@@ -85,7 +81,7 @@ class Load(RunningCase):
         oldest, *_ = [arrive() for _ in range(2000)]
         self.assertNotIn("made way", self.log())
         self.assert_served(self.connect())
-        self.assertIn("made way, as 2000 are logging in", self.log())
+        self.eventually(lambda: "made way, as 2000 are logging in" in self.log())
         with contextlib.suppress(ConnectionError):
             while oldest.recv(4096):
                 pass

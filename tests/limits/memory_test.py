@@ -1,6 +1,7 @@
 """The memory cap bites, and a backlog does not count against it."""
 
 import http.client
+import re
 
 from limit_case import MIB, Denied, RunningCase, capped
 
@@ -10,7 +11,7 @@ class Cap(RunningCase):
     def test_a_message_larger_than_the_cap_is_not_taken_and_costs_no_other(self):
         with self.assertRaises((Denied, ConnectionError, http.client.HTTPException)):
             self.put(bytes(100 * MIB))
-        self.assertRegex(self.log(), "bad_alloc|out of memory")
+        self.eventually(lambda: re.search("bad_alloc|out of memory", self.log()))
         self.crash_and_restart()
         self.assertEqual(self.depth(), 0)
 
