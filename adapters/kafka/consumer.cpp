@@ -60,7 +60,10 @@ void append(const rd_kafka_message_t& from, Records& records) {
          rd_kafka_header_get_all(headers, at, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR; ++at) {
       message.properties.push_back({arena.keep(name), keep(arena, value, size)});
     }
-    unpackFields(message, nativeFields, arena);
+    // A record whose topic refused its timestamp has that in a header.
+    NativeFields native = nativeFields;
+    native.timestamp = false;
+    unpackFields(message, native, arena);
   }
   records.bytes += sizeOf(message);
   records.messages.push_back(std::move(message));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <set>
 
 #include "mappings/text.h"
 
@@ -26,8 +27,7 @@ bool blamesTopic(rd_kafka_resp_err_t error) {
 bool blamesRecord(rd_kafka_resp_err_t error) {
   constexpr std::array errors{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
                               RD_KAFKA_RESP_ERR_INVALID_MSG,        RD_KAFKA_RESP_ERR_INVALID_RECORD,
-                              RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP,  RD_KAFKA_RESP_ERR_POLICY_VIOLATION,
-                              RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION};
+                              RD_KAFKA_RESP_ERR_POLICY_VIOLATION,   RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION};
   return std::ranges::find(errors, error) != errors.end();
 }
 
@@ -67,7 +67,6 @@ Producer::Producer(const Settings& settings, const std::atomic<bool>& cancelled,
 
 // With a new client. What has been refused stays so.
 void Producer::connect() {
-  std::erase_if(destinations_, [](const auto& entry) { return entry.second.partitions > 0; });
   for (auto& [name, destination] : destinations_) destination.topic.reset();
   transactions_.reset();
   handle_ = std::make_unique<Handle>(RD_KAFKA_PRODUCER, settings_, cancelled_);
@@ -104,7 +103,9 @@ bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& re
   awaitReports();
   // One failure makes librdkafka give up the rest, so the errors that say why are few.
   auto error = RD_KAFKA_RESP_ERR_NO_ERROR;
-  const auto saysWhy = [&] { return blamesTopic(error) || blamesRecord(error); };
+  const auto saysWhy = [&] {
+    return blamesTopic(error) || blamesRecord(error) || error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+  };
   for (const Report& report : reports_) {
     if (!saysWhy() && report.error != RD_KAFKA_RESP_ERR_NO_ERROR) error = report.error;
   }
@@ -133,6 +134,12 @@ bool Producer::blame(std::span<const Record> records, rd_kafka_resp_err_t error)
   }
   if (!std::ranges::all_of(records, [&](const Record& one) { return one.destination == first.destination; }))
     return false;
+  if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+    first.destination->distrustTimestamps(first.parcel->message->address);
+    // A retry would look the topic up, and so forget the refusal.
+    if (first.destination->partitions == 0) *first.parcel->outcome = first.destination->refusal;
+    return true;
+  }
   first.destination->partitions = 0;
   first.destination->refusal = refusalOf(first.parcel->message->address, error);
   if (error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
@@ -180,13 +187,35 @@ bool Producer::Destination::makeRoom(const Message& message) {
   return load.keyed + load.fullest <= batchBytes;
 }
 
+bool Producer::Destination::restamps(const Message& message) const {
+  constexpr std::int64_t toleranceMs = 1000;
+  if (restamp == Restamp::none || !message.timestamp) return false;
+  const std::int64_t now = wallClockMs();
+  return *message.timestamp > now + toleranceMs ||
+         (restamp == Restamp::futureAndPast && *message.timestamp < now - toleranceMs);
+}
+
+void Producer::Destination::distrustTimestamps(std::string_view name) {
+  if (restamp != Restamp::futureAndPast) {
+    restamp = restamp == Restamp::none ? Restamp::future : Restamp::futureAndPast;
+    return;
+  }
+  restamp = Restamp::none;
+  partitions = 0;
+  refusal = {Kind::unavailable, fmt::format("the Kafka topic {} refuses this machine's time as a timestamp; "
+                                            "set the clock, here or on the broker",
+                                            inQuotes(name))};
+}
+
 Producer::Destination& Producer::destinationOf(const Parcel& parcel) {
   const std::string_view name = parcel.message->address;
   auto found = destinations_.find(name);
   const bool isNew = found == destinations_.end();
   if (isNew) found = destinations_.emplace(name, Destination{}).first;
-  if (isNew || (parcel.retriesAddress && found->second.partitions == 0)) lookUp(name, found->second);
-  return found->second;
+  Destination& destination = found->second;
+  if (isNew || (destination.partitions == 0 ? parcel.retriesAddress : !destination.topic))
+    lookUp(name, destination);
+  return destination;
 }
 
 // Asking about a topic also creates it, where the cluster allows that.
@@ -215,6 +244,7 @@ void Producer::sendRound(std::span<const Record> records) {
   awaitReports();
 
   std::vector<Record> suspects;
+  std::vector<Record> mistimed;
   rd_kafka_resp_err_t recordError = RD_KAFKA_RESP_ERR_NO_ERROR;
   rd_kafka_resp_err_t otherError = RD_KAFKA_RESP_ERR_NO_ERROR;
   for (size_t at = 0; at < records.size(); ++at) {
@@ -226,6 +256,8 @@ void Producer::sendRound(std::span<const Record> records) {
       record.destination->partitions = 0;
       record.destination->refusal = refusalOf(record.parcel->message->address, error);
       *record.parcel->outcome = record.destination->refusal;
+    } else if (error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+      mistimed.push_back(record);
     } else if (blamesRecord(error)) {
       suspects.push_back(record);
       recordError = error;
@@ -234,6 +266,12 @@ void Producer::sendRound(std::span<const Record> records) {
     }
   }
   if (otherError != RD_KAFKA_RESP_ERR_NO_ERROR) throw LinkDown(rd_kafka_err2str(otherError));
+  std::set<Destination*> told;
+  for (const Record& record : mistimed) {
+    if (told.insert(record.destination).second)
+      record.destination->distrustTimestamps(record.parcel->message->address);
+  }
+  sendRound(mistimed);
   if (suspects.size() == 1) {
     const Parcel& parcel = *suspects.front().parcel;
     *parcel.outcome = rejectionOf(*parcel.message, recordError);
@@ -247,19 +285,22 @@ void Producer::sendRound(std::span<const Record> records) {
 rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
   const Message& message = *record.parcel->message;
   arena_.clear();
-  packFields(message, nativeFields, arena_, headers_);
+  NativeFields native = nativeFields;
+  native.timestamp = !record.destination->restamps(message);
+  packFields(message, native, arena_, headers_);
   rd_kafka_headers_t* const headers = rd_kafka_headers_new(headers_.size());
   for (const Property& header : headers_) {
     rd_kafka_header_add(headers, pointerTo(header.name), static_cast<ssize_t>(header.name.size()),
                         pointerTo(header.value), static_cast<ssize_t>(header.value.value_or("").size()));
   }
   const std::int32_t partition = record.destination->partitionOf(message);
-  const rd_kafka_resp_err_t error = rd_kafka_producev(
-      handle_->get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(), RD_KAFKA_VTYPE_PARTITION,
-      partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_VALUE, pointerTo(message.body),
-      message.body.value_or("").size(), RD_KAFKA_VTYPE_KEY, pointerTo(message.key),
-      message.key.value_or("").size(), RD_KAFKA_VTYPE_TIMESTAMP, message.timestamp.value_or(0),
-      RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &report, RD_KAFKA_VTYPE_END);
+  const rd_kafka_resp_err_t error =
+      rd_kafka_producev(handle_->get(), RD_KAFKA_VTYPE_RKT, record.destination->topic.get(),
+                        RD_KAFKA_VTYPE_PARTITION, partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY,
+                        RD_KAFKA_VTYPE_VALUE, pointerTo(message.body), message.body.value_or("").size(),
+                        RD_KAFKA_VTYPE_KEY, pointerTo(message.key), message.key.value_or("").size(),
+                        RD_KAFKA_VTYPE_TIMESTAMP, native.timestamp ? message.timestamp.value_or(0) : 0,
+                        RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &report, RD_KAFKA_VTYPE_END);
   if (error != RD_KAFKA_RESP_ERR_NO_ERROR) rd_kafka_headers_destroy(headers);
   return error;
 }

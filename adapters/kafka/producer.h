@@ -42,6 +42,9 @@ class Producer {
     Topic topic;
     int partitions = 0;
     Outcome refusal;  // Stands for every message while there are no partitions.
+    // Which messages' timestamps it does not take. Such a record gets this machine's time, and a header with
+    // its own.
+    enum class Restamp : std::uint8_t { none, future, futureAndPast } restamp = Restamp::none;
     // Bytes in the round being made. Keyed records may all go to the fullest partition.
     struct {
       std::map<std::int32_t, size_t> ofPartition;
@@ -52,6 +55,10 @@ class Producer {
     [[nodiscard]] std::int32_t partitionOf(const Message& message) const;
     // Adds it to the load. Returns whether each partition's share still fits one batch.
     bool makeRoom(const Message& message);
+    [[nodiscard]] bool restamps(const Message& message) const;
+    // It has refused a timestamp. If nothing is left to try, this machine's clock is to blame, and all must
+    // wait.
+    void distrustTimestamps(std::string_view name);
   };
   struct Record {
     const Parcel* parcel;

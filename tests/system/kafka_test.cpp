@@ -229,6 +229,27 @@ TEST_F(KafkaLink, ARecordThatItsTopicRefusesIsSingledOutOfItsBatch) {
   EXPECT_EQ(gateway.counter("dead_lettered"), 1);
 }
 
+TEST_F(KafkaLink, ATimestampThatItsTopicRefusesTravelsInAHeader) {
+  gateway.configure({kafka->link("k"), kafka->link("once"), mqtt.link("m", ", driver: pipelined, qos: 2")},
+                    {"name: out, from: m, to: k, topic: late/a",
+                     "name: careful, from: m, to: once, topic: late/b, delivery: exactly-once"});
+  gateway.start();
+  const std::string tomorrow =
+      std::to_string(std::chrono::duration_cast<std::chrono::milliseconds>(
+                         (std::chrono::system_clock::now() + std::chrono::days(1)).time_since_epoch())
+                         .count());
+  for (const char* topic : {"late/a", "late/b"}) {
+    const auto inbox = kafka->listen({topic});
+    std::vector<Sample> sent = numbered(topic, 20);
+    sent[7].properties = {{"tb_timestamp", tomorrow}};
+    mqtt.publish(sent);
+    ASSERT_TRUE(inbox->gets(20));
+    EXPECT_EQ(inbox->bodies(), numbers(20));
+    EXPECT_EQ(inbox->all()[7].property("tb_timestamp"), tomorrow);
+  }
+  EXPECT_EQ(gateway.counter("dead_lettered"), 0);
+}
+
 TEST_F(KafkaLink, ScramOnKafka4WorksOrSaysWhyNot) {
   gateway.configure(
       {mqtt.link("m"),
