@@ -36,8 +36,11 @@ bool matchesPlainly(const Pattern& pattern, std::string_view topic) {
 std::string instanceOf(const Pattern& pattern, std::string_view names) {
   std::string topic;
   for (const Level& level : pattern.levels()) {
-    if (level.kind == Kind::literal) topic += level.text + '/';
-    const size_t count = level.kind == Kind::many ? names.size() % 3 : level.kind == Kind::one ? 1 : 0;
+    if (level.kind == Kind::literal) {
+      topic += level.text + '/';
+      continue;
+    }
+    const size_t count = level.kind == Kind::many ? names.size() % 3 : 1;
     for (size_t at = 0; at < count; ++at) topic.append(takeUntil(names, '/')) += '/';
   }
   return topic.empty() ? "x" : topic.substr(0, topic.size() - 1);
