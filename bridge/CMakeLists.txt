@@ -12,3 +12,4 @@ add_library(bridge STATIC
   store/sqlite.cpp store/store.cpp)
 target_link_libraries(bridge PUBLIC mappings Threads::Threads
                              PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::pugixml PkgConfig::xxhash spdlog::spdlog SQLite::SQLite3)
+add_subdirectory(store)

@@ -45,6 +45,11 @@ Gateway::Gateway(Loop& loop, const DataFolder& folder, Config config, AdapterOf 
   };
   // Client ids come from the mark, so no broker may see one before the mark is durable.
   core_.store.whenStored([this] { start(); });
+  core_.store.onFailure([this] {
+    if (core_.store.hasSynced("mark")) start();
+    if (started_ && !stopping_) links_.pump();
+    coordinate();
+  });
 }
 
 Replay::Others Gateway::others() {
@@ -64,7 +69,7 @@ Replay::Others Gateway::others() {
 }
 
 void Gateway::start() {
-  if (stopping_) return;
+  if (started_ || stopping_) return;
   links_.start();
   started_ = true;
   tick();
@@ -153,7 +158,7 @@ void Gateway::coordinate() {
   if (!started_ || stopping_ || replanning_) return;
   busFeed_.advance(others_);
   links_.coordinate(others_);
-  if (settled_ || !std::ranges::all_of(links_.all(), &Link::ready)) return;
+  if (settled_ || !storeError().empty() || !std::ranges::all_of(links_.all(), &Link::ready)) return;
   if (!connectedSince_) connectedSince_ = Clock::now();
   const bool replaying = std::ranges::any_of(links_.all(), &Link::isReplaying);
   if (replaying && Clock::now() - *connectedSince_ < patienceWithReplays) return;
@@ -169,7 +174,8 @@ void Gateway::tick() {
   deleted_.sweep(links_);
   core_.trimmer.dropExcess();
   core_.bus.tick();
-  core_.queues.compact(Clock::now() - stragglerAge);
+  // Rewritten rows would pile up in memory.
+  if (storeError().empty()) core_.queues.compact(Clock::now() - stragglerAge);
   core_.store.tidy();
   coordinate();
 }
@@ -185,13 +191,13 @@ void Gateway::finishStopping() {
   if (!stopped_) return;
   ticker_.cancel();
   core_.queues.flush();
-  core_.queues.compact(Clock::now());
+  if (storeError().empty()) core_.queues.compact(Clock::now());
   core_.store.changed(true);
-  core_.store.whenStored(std::exchange(stopped_, nullptr));
+  core_.store.whenTried(std::exchange(stopped_, nullptr));
 }
 
 bool Gateway::ready() const {
-  return settled_ && !stopping_ && std::ranges::all_of(links_.all(), &Link::ready);
+  return settled_ && !stopping_ && storeError().empty() && std::ranges::all_of(links_.all(), &Link::ready);
 }
 
 Status Gateway::status() {

@@ -27,7 +27,8 @@ class Gateway {
   // if it has subscriptions or a backlog of a link that is not declared.
   Gateway(Loop& loop, const DataFolder& folder, Config config, AdapterOf adapterOf, bool force = false);
 
-  // Closes the links, keeping their subscriptions, and syncs. Waits a few seconds at most for brokers.
+  // Closes the links, keeping their subscriptions, and syncs. Waits a few seconds at most for brokers,
+  // and not for a disk that fails.
   void stop(Task stopped);
 
   // What reconfigure() would do. Throws Problem if it must not be called; `force` is as above.
@@ -73,6 +74,10 @@ class Gateway {
   // Whether new messages should wait for a commit.
   [[nodiscard]] bool congested() const { return core_.store.congested(); }
   void whenStored(Task stored) { core_.store.whenStored(std::move(stored)); }
+  // The same, but also if the commit fails.
+  void whenTried(Task tried) { core_.store.whenTried(std::move(tried)); }
+  // Why the store cannot be written, or nothing.
+  [[nodiscard]] const std::string& storeError() const { return core_.store.failure(); }
 
  private:
   void replan();

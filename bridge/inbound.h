@@ -55,6 +55,7 @@ class Inbound : public Inlet {
   void refuse(std::string_view address, size_t bytes) override { intake_.refuse(name_, address, bytes); }
   [[nodiscard]] bool held() const override { return !holdReason_.empty(); }
   void whenStored(Task stored) override;
+  void cannotWaitForDisk() override { core_.store.cannotWaitForDisk(); }
   void remember(const std::string& key, std::optional<std::string> value) override;
   std::map<std::string, std::string> recall() override;
   void sessionLost() override;

@@ -68,7 +68,8 @@ void addRoutes(Core& core, const BusFeed& busFeed, Status& status) {
 Status reportOn(Core& core, const Links& links, const BusFeed& busFeed) {
   Status status{.gateway = core.gateway, .counters = core.counters, .latency = core.latency};
   status.storeBytes = core.store.usedBytes();
-  status.storeFull = core.store.fullness() != nullptr;
+  status.storeError = core.store.failure();
+  status.storeFull = core.store.fullness() != nullptr && status.storeError.empty();
   status.clients = core.bus.clients;
   addRoutes(core, busFeed, status);
   std::map<std::string_view, std::uint64_t> backlogOf;

@@ -56,6 +56,7 @@ struct Status {
   std::uint64_t queued = 0;
   std::uint64_t storeBytes = 0;
   bool storeFull = false;
+  std::string storeError;  // Why it cannot be written.
   bool reloadRefused = false;
   size_t clients = 0;
   std::int64_t uptimeSeconds = 0;

@@ -107,6 +107,8 @@ void copyRunning(const Arguments& arguments, const fs::path& data, const Backup&
 
 void copyStopped(const fs::path& data, const Backup& backup) {
   const DataFolder folder(data);
+  // A copy of a store that has lost its log would look sound.
+  checkStore(data);
   // Other commands take a locked folder's address for a gateway's.
   fs::remove(data / http::addressFile);
   discard(data / stagingName);

@@ -85,6 +85,8 @@ int importMosquitto(const Arguments& arguments);
 int importWas(const Arguments& arguments);
 int init(const Arguments& arguments);
 int backUp(const Arguments& arguments);
+int verifyStore(const Arguments& arguments);
+int salvageStore(const Arguments& arguments);
 int showConsole(const Arguments& arguments);
 
 // With its MQSC files. If it has errors, gives nothing, and adds its problems to `report`.

@@ -58,6 +58,11 @@ class CommandLine {
         add(app_, "backup", "Copy the store consistently, whether or not the gateway runs", backUp);
     backup.add_option("DIR", arguments_.file, "A new or empty folder")->required();
     addData(backup);
+    CLI::App& store =
+        *add(app_, "store", "Check or repair the store of a stopped gateway", nullptr).require_subcommand(1);
+    addData(add(store, "verify", "Name any damage, changing nothing; exit 1 if there is some", verifyStore));
+    addData(
+        add(store, "salvage", "Save what is sound into a new store, and keep the damaged one", salvageStore));
     add(app_, "setmqaut", "Grant or withdraw authority, with the flags of IBM MQ's command", setmqaut)
         .footer(
             "setmqaut [-m QMGR] -t topic|queue -n PROFILE (-p USER | -g GROUP)... (+AUTHORITY | -AUTHORITY | "

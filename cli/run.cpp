@@ -9,6 +9,7 @@
 #include "adapters/http/admin.h"
 #include "adapters/http/metrics.h"
 #include "adapters/http/routes.h"
+#include "bridge/bytes.h"
 #include "bridge/gateway.h"
 #include "bridge/log.h"
 #include "cli/adapters.h"
@@ -37,6 +38,8 @@ void orExit(const Task& work) {
     return;
   } catch (const Problem& problem) {
     log::error("{}. Fix: {}.", problem.what(), problem.fix());
+  } catch (const MalformedBytes& error) {
+    log::error("{}. Fix: {}.", error.what(), sqlite::adviceOnDamage);
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }
@@ -78,6 +81,7 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
     clients->stop([&] { gateway->stop([&] { loop.stop(); }); });
   });
   const DataFolder folder(first.data);
+  requireKnownFormat(folder.path());
   std::filesystem::remove(folder.path() / http::addressFile);
   const Config& config = gateway.emplace(loop, folder, std::move(first), adapterOf, arguments.force).config();
   reloader.emplace(loop, arguments.config, *gateway);
@@ -88,8 +92,11 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
             config.adminTls ? "https" : "http", admin.address().hostAndPort());
   // Not only once its links are up, or a broker that is down would fail the service.
-  gateway->whenStored([] { sd_notify(0, "READY=1"); });
+  gateway->whenTried([] { sd_notify(0, "READY=1"); });
   orExit([&] { loop.run(); });
+  if (!gateway->storeError().empty())
+    log::warning(
+        "the last changes could not be stored: what was delivered since the disk failed will be sent again");
   log::info("stopped with {} messages queued", gateway->status().queued);
   std::_Exit(succeeded);
 }

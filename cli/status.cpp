@@ -93,13 +93,15 @@ std::string statusText(const Arguments& arguments) {
   const std::string body = Remote(arguments).call({"GET", "/api/status"});
   if (arguments.json) return body + "\n";
   const json::value answer = json::parse(body);
+  const std::string storeError = textOf(answer.at("store_error"));
   const auto clients = answer.at("clients").to_number<std::uint64_t>();
   return fmt::format(
-      "Gateway {} is {}. Its store holds {}{}.{}{}\n\n{}{}{}\n{}", cell(answer.at("gateway")),
+      "Gateway {} is {}. Its store holds {}{}.{}{}{}\n\n{}{}{}\n{}", cell(answer.at("gateway")),
       answer.at("ready").as_bool() ? "ready" : "not ready",
       formatSize(answer.at("store_bytes").to_number<std::uint64_t>()),
       answer.at("store_full") == true ? ", and is full" : "",
       clients == 0 ? "" : fmt::format(" Its bus has {}.", counted(clients, "client")),
+      storeError.empty() ? "" : fmt::format("\nNothing is acknowledged, because {}.", printable(storeError)),
       answer.at("reload_refused") == true ? "\nIts last reload was refused, so it runs an earlier config."
                                           : "",
       linksText(answer.at("links").as_array()), routesText(answer.at("routes").as_array()),

@@ -37,6 +37,12 @@ groups:
         annotations:
           summary: "The store or its disk is nearly full, so every source is held."
 
+      - alert: TopicbridgeStoreFailing
+        expr: topicbridge_store_failing == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store cannot be written, so nothing is acknowledged. Its disk is full or reports errors."
+
       - alert: TopicbridgeBacklogOld
         expr: topicbridge_route_oldest_age_seconds > 300 unless topicbridge_route_paused == 1
         for: 1m

@@ -161,6 +161,7 @@ std::string statusJson(const Status& status) {
                                       {"counters", countersOf(status)},
                                       {"store_bytes", status.storeBytes},
                                       {"store_full", status.storeFull},
+                                      {"store_error", status.storeError},
                                       {"reload_refused", status.reloadRefused},
                                       {"clients", status.clients},
                                       {"uptime_seconds", status.uptimeSeconds}});

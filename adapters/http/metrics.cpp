@@ -135,6 +135,8 @@ std::string metricsOf(const Status& status) {
   out.single("store_bytes", "What the store holds.", status.storeBytes);
   out.single("store_full", "1 while sources are held because the store or its disk is nearly full.",
              status.storeFull ? 1 : 0);
+  out.single("store_failing", "1 while the store cannot be written, so that nothing is acknowledged.",
+             status.storeError.empty() ? 0 : 1);
   return std::move(out.text);
 }
 

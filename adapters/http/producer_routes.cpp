@@ -69,6 +69,10 @@ class Sending : public std::enable_shared_from_this<Sending> {
         producer.send(message);
       }
     } catch (const Refusal& refusal) {
+      if (accepted_ == 0) {
+        call_->exchange->respond(responseTo(refusal, 0));
+        return;
+      }
       call_->whenStored(
           [call = call_, response = responseTo(refusal, accepted_)] { call->exchange->respond(response); });
       return;

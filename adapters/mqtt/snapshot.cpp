@@ -73,6 +73,7 @@ void Snapshot::receivedAll(const Task& acknowledge) {
   }
   // A broker that waits for these acknowledgements is not quiet.
   ++storing_;
+  if (!client().canPause()) inlet_.cannotWaitForDisk();
   inlet_.whenStored([this, acknowledge] {
     --storing_;
     heard_ = true;

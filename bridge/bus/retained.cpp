@@ -13,8 +13,6 @@ namespace {
 
 std::string keyOf(std::string_view topic) { return fmt::format("{}retained/{}", largePrefix, topic); }
 
-constexpr size_t sumDigits = 16;
-
 }  // namespace
 
 void Retained::keep(const Message& message, const Stamp& stamp, const Copy& copy) {
@@ -25,10 +23,10 @@ void Retained::keep(const Message& message, const Stamp& stamp, const Copy& copy
   }
   std::string encodedCopy;
   encodeCopy(copy, encodedCopy);
-  std::string value(sumDigits, '0');
+  std::string value(innerSumDigits, '0');
   putText(value, encodedCopy);
   encodeMessage(message, stamp, value);
-  writeHex(hashOf(std::string_view(value).substr(sumDigits)), value.data());
+  writeHex(hashOf(std::string_view(value).substr(innerSumDigits)), value.data());
   store_.put(keyOf(topic), std::move(value));
 }
 
@@ -47,13 +45,9 @@ std::optional<std::string> Retained::visitSome(const Pattern& pattern, std::stri
     from = topic + '\0';
     work += kibibyte + entry->value.size();
     if (!pattern.matches(topic)) continue;
-    ByteReader reader(std::string_view(entry->value).substr(std::min(sumDigits, entry->value.size())));
-    if (!entry->value.starts_with(hex(hashOf(reader.rest())))) {
-      throw StoreFailure(
-          fmt::format("the store is damaged: the value retained on {} does not match its checksum",
-                      inQuotes(topic)),
-          "publish a new one, or check the disk and restore the data folder from a backup");
-    }
+    if (!hasInnerSum(entry->value))
+      throw damage(fmt::format("the value retained on {} does not match its checksum", inQuotes(topic)));
+    ByteReader reader(std::string_view(entry->value).substr(innerSumDigits));
     const std::string_view copy = reader.text();
     const Stored value(reader.rest(), copy);
     if (value.message.expiresAt.value_or(INT64_MAX) > now) {

@@ -14,10 +14,14 @@ namespace topicbridge {
 namespace {
 
 constexpr const char* lockName = "lock";
+constexpr const char* reserveName = "store.reserve";
+constexpr off_t reserveBytes = 1 << 20;
 
 Problem cannot(std::string_view verb, const std::filesystem::path& path) {
-  return {fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno)),
-          "let this user write there, or point `data` at another folder"};
+  const int error = errno;
+  return {fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(error)),
+          error == ENOSPC ? "free some space on that disk"
+                          : "let this user write there, or point `data` at another folder"};
 }
 
 // Such a lock belongs to the open file, ends with its process, and can be asked about without taking it.
@@ -28,13 +32,6 @@ struct flock wholeFile() {
   return lock;
 }
 
-void syncFolder(const std::filesystem::path& path) {
-  const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
-}
-
 // A file that root leaves in the folder must not shut out the gateway's own user.
 void giveToOwnerOf(const std::filesystem::path& folder, int file) {
   struct stat status{};
@@ -43,6 +40,13 @@ void giveToOwnerOf(const std::filesystem::path& folder, int file) {
 }
 
 }  // namespace
+
+void syncFolder(const std::filesystem::path& path) {
+  const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
 
 DataFolder::DataFolder(std::filesystem::path path) : path_(std::move(path)) {
   if (!path_.has_filename()) path_ = path_.parent_path();
@@ -80,6 +84,34 @@ void DataFolder::writePrivateFile(const std::string& name, std::string_view cont
   close(file);
   if (!written || rename(draft.c_str(), (path_ / name).c_str()) != 0) throw cannot("write", path_ / name);
   syncFolder(path_);
+}
+
+void DataFolder::adopt(const std::filesystem::path& file, const std::string& name) const {
+  if (const int opened = open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC); opened >= 0) {
+    giveToOwnerOf(path_, opened);
+    close(opened);
+  }
+  if (rename(file.c_str(), (path_ / name).c_str()) != 0) throw cannot("write", path_ / name);
+  syncFolder(path_);
+}
+
+bool DataFolder::keepReserve() const {
+  if (freeBytes() < 4 * reserveBytes) return false;
+  const int file =
+      open((path_ / reserveName).c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  // Where the file system cannot do this, the store does without. An empty file adds nothing to a copy.
+  if (file >= 0) {
+    fallocate(file, FALLOC_FL_KEEP_SIZE, 0, reserveBytes);
+    close(file);
+  }
+  return true;
+}
+
+void DataFolder::releaseReserve() const { unlink((path_ / reserveName).c_str()); }
+
+std::uintmax_t DataFolder::freeBytes() const {
+  std::error_code unknown;  // Gives the highest number.
+  return std::filesystem::space(path_, unknown).available;
 }
 
 bool DataFolder::inUse(const std::filesystem::path& path) {

@@ -3,87 +3,54 @@
 #include <fmt/format.h>
 
 #include "bridge/hash.h"
-#include "bridge/store/backup.h"
-#include "mappings/problem.h"
+#include "mappings/text.h"
 #include "mappings/units.h"
 
 namespace topicbridge {
 namespace {
 
-constexpr std::int64_t applicationId = 0x54425247;  // "TBRG"
-constexpr size_t partBytes = mebibyte;
+using Kind = sqlite::Failure::Kind;
+
 constexpr std::uint64_t shrinkStepBytes = 8 * mebibyte;
+// Shrinking moves pages through the log, so on a full disk its steps must fit the reserve.
+constexpr std::uint64_t crampedShrinkStepBytes = 256 * kibibyte;
 // Small commits sync fastest in a short log that is written over. Large ones want a long log, so that most of
 // their pages have been used again before a checkpoint copies them.
 constexpr std::uint64_t shortLogBytes = 4 * mebibyte;
 constexpr std::uint64_t manyCommits = 200;
 
-constexpr const char* tables = R"(
-  CREATE TABLE batches (id INTEGER PRIMARY KEY, directory_sum INTEGER NOT NULL, data_sum INTEGER NOT NULL,
-                        directory BLOB NOT NULL, data BLOB NOT NULL);
-  CREATE TABLE parts (batch INTEGER NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL,
-                      PRIMARY KEY (batch, part));
-  CREATE TABLE state (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-)";
-
-constexpr const char* upgradeTo2 = R"(
-  BEGIN; CREATE TABLE large (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL); PRAGMA user_version = 2; COMMIT
-)";
-
-void checkOrCreate(sqlite::Connection& connection, const std::filesystem::path& file) {
-  if (connection.number("PRAGMA page_count") == 0) {
-    // Smaller pages slow a large commit, and larger ones a lone message.
-    connection.execute("PRAGMA page_size = 8192");
-    connection.execute(
-        fmt::format("PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {} PRAGMA application_id = {}; PRAGMA "
-                    "user_version = 1; COMMIT",
-                    tables, applicationId));
-  }
-  if (connection.number("PRAGMA application_id") != applicationId) {
-    throw Problem(fmt::format("{} is not a topicbridge store", file.string()),
-                  "point `data` at another folder");
-  }
-  const std::int64_t version = connection.number("PRAGMA user_version");
-  if (version == 1) {
-    connection.execute(upgradeTo2);
-  } else if (version != DatabaseWriter::formatVersion) {
-    throw Problem(fmt::format("{} has store format {}, and this version reads up to format {}", file.string(),
-                              version, DatabaseWriter::formatVersion),
-                  "run the newer topicbridge that wrote it; the store has not been changed");
-  }
-}
-
 sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logBytes) {
-  const std::filesystem::path file = folder.path() / storeFileName;
-  if (std::filesystem::exists(folder.path() / unfinishedBackupName)) {
-    throw Problem(fmt::format("{} is a backup that was not finished", folder.path().string()),
-                  "restore another backup");
-  }
-  if (!std::filesystem::exists(file)) folder.writePrivateFile(storeFileName, "");
-  sqlite::Connection connection(file);
-  checkOrCreate(connection, file);
-  // Debian builds SQLite to overwrite what is deleted, which would write every message twice.
-  connection.execute(
-      fmt::format("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA "
-                  "journal_size_limit = {}",
-                  logBytes + (logBytes / 4)));
+  sqlite::Connection connection = openStore(folder);
+  connection.execute(fmt::format("PRAGMA journal_size_limit = {}", logBytes + (logBytes / 4)));
   // From here on, only emptying the log waits for readers. It must not wait for a backup's long read.
   connection.execute("PRAGMA busy_timeout = 100");
   return connection;
 }
 
-StoreFailure damaged(Sequence row) {
-  return {fmt::format("the store is damaged: row {} does not match its checksum", row),
-          "check the disk, and restore the data folder from a backup"};
+StoreFailure damaged(Sequence row) { return damage(fmt::format("row {} does not match its checksum", row)); }
+
+// The query gives a key, a value and their sum.
+StateEntry checkedEntry(const sqlite::Query& query) {
+  requireSum(query.bytes(0), query.bytes(1), query.number(2));
+  return {std::string(query.bytes(0)), std::string(query.bytes(1))};
 }
 
 }  // namespace
 
+DatabaseWriter::Keys::Keys(sqlite::Connection& connection, const char* table)
+    : update(connection, fmt::format("UPDATE {} SET value = ?2, sum = ?3 WHERE key = ?1", table)),
+      insert(connection, fmt::format("INSERT INTO {} VALUES (?, ?, ?)", table)),
+      erase(connection, fmt::format("DELETE FROM {} WHERE key = ?", table)) {}
+
 DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
-    : connection_(openForWriting(folder, logBytes)),
+    : folder_(folder),
+      connection_(openForWriting(folder, logBytes)),
+      witness_(folder.path()),
+      progress_(readProgress(connection_)),
       pageSize_(static_cast<std::uint64_t>(connection_.number("PRAGMA page_size"))),
       maxLogBytes_(logBytes),
       hasParts_(connection_.number("SELECT EXISTS (SELECT 1 FROM parts)") != 0),
+      hasReserve_(folder.keepReserve()),
       begin_(connection_, "BEGIN IMMEDIATE"),
       commit_(connection_, "COMMIT"),
       addRow_(connection_, "INSERT INTO batches VALUES (?, ?, ?, ?, ?)"),
@@ -93,57 +60,126 @@ DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
           "UPDATE batches SET directory_sum = ?2, data_sum = ?3, directory = ?4, data = ?5 WHERE id = ?1"),
       removeRow_(connection_, "DELETE FROM batches WHERE id = ?"),
       removeParts_(connection_, "DELETE FROM parts WHERE batch = ?"),
-      put_(connection_, "INSERT INTO state VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"),
-      erase_(connection_, "DELETE FROM state WHERE key = ?"),
-      putLarge_(connection_, "INSERT INTO large VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2"),
-      eraseLarge_(connection_, "DELETE FROM large WHERE key = ?") {
+      state_(connection_, "state"),
+      large_(connection_, "large") {
   connection_.watchLog(logPages_);
+  if (!hasReserve_) folder.releaseReserve();
 }
 
 void DatabaseWriter::add(const Row& row) {
+  if (interrupted_) remove(row.id());
   const std::string_view data = row.data();
   addRow_.run(row.id(), hashOf(row.directory(), row.id()), hashOf(data, row.id()), row.directory(),
               data.substr(0, partBytes));
+  progress_.rows.add(row.id());
   for (std::uint64_t part = 1; part * partBytes < data.size(); ++part) {
     hasParts_ = true;
     addPart_.run(row.id(), part, data.substr(part * partBytes, partBytes));
   }
 }
 
-void DatabaseWriter::commit(const Changes& changes) {
-  begin_.run();
-  // Removing first lets the new rows use the pages that it frees.
-  for (const Sequence id : changes.removed) {
-    removeRow_.run(id);
-    if (hasParts_) removeParts_.run(id);
+void DatabaseWriter::remove(Sequence id) {
+  removeRow_.run(id);
+  if (connection_.changedAny()) progress_.rows.remove(id);
+  if (hasParts_) removeParts_.run(id);
+}
+
+void DatabaseWriter::put(Keys& keys, Tally& tally, std::string_view key,
+                         const std::optional<std::string>& value) {
+  if (!value) {
+    keys.erase.run(key);
+    if (connection_.changedAny()) tally.remove(hashOf(key));
+    return;
   }
-  for (const RowPtr& row : changes.rewritten) {
-    rewriteRow_.run(row->id(), hashOf(row->directory(), row->id()), hashOf(row->data(), row->id()),
-                    row->directory(), row->data());
-  }
-  for (const RowPtr& row : changes.added) add(*row);
-  for (const auto& [key, value] : changes.state) {
-    const bool large = key.starts_with(largePrefix);
-    if (value) {
-      (large ? putLarge_ : put_).run(key, *value);
-    } else {
-      (large ? eraseLarge_ : erase_).run(key);
+  const std::uint64_t sum = sumOf(key, *value);
+  keys.update.run(key, *value, sum);
+  if (connection_.changedAny()) return;
+  keys.insert.run(key, *value, sum);
+  tally.add(hashOf(key));
+}
+
+void DatabaseWriter::write(const Changes& changes, std::uint64_t shrinkBytes) {
+  try {
+    begin_.run();
+    // A commit that reported failure may be there all the same.
+    if (interrupted_) progress_ = readProgress(connection_);
+    // Removing first lets the new rows use the pages that it frees.
+    for (const Sequence id : changes.removed) remove(id);
+    for (const RowPtr& row : changes.rewritten) {
+      rewriteRow_.run(row->id(), hashOf(row->directory(), row->id()), hashOf(row->data(), row->id()),
+                      row->directory(), row->data());
     }
-  }
-  if (changes.shrink)
-    connection_.execute(fmt::format("PRAGMA incremental_vacuum({})", shrinkStepBytes / pageSize_));
-  commit_.run();
-  ++commitsInLog_;
-  if (changes.shrink && diskUse().reusable == 0) {
-    checkpoint("TRUNCATE");
-  } else if (logPages_ * pageSize_ >=
-             (commitsInLog_ >= manyCommits ? std::min(shortLogBytes, maxLogBytes_) : maxLogBytes_)) {
-    checkpoint("PASSIVE");
+    for (const RowPtr& row : changes.added) add(*row);
+    for (const auto& [key, value] : changes.state) {
+      const bool large = key.starts_with(largePrefix);
+      put(large ? large_ : state_, large ? progress_.large : progress_.state, key, value);
+    }
+    ++progress_.commits;
+    const std::string progress = progress_.encoded();
+    state_.update.run(progressKey, progress, sumOf(progressKey, progress));
+    if (changes.shrink && shrinkBytes > 0)
+      connection_.execute(fmt::format("PRAGMA incremental_vacuum({})", shrinkBytes / pageSize_));
+    commit_.run();
+    interrupted_ = false;
+  } catch (const sqlite::Failure&) {
+    interrupted_ = true;
+    mustCheckpoint_ = true;
+    connection_.rollBack();
+    throw;
   }
 }
 
+void DatabaseWriter::writeMakingRoom(const Changes& changes) {
+  for (const std::uint64_t shrinkBytes : {shrinkStepBytes, crampedShrinkStepBytes, std::uint64_t{0}}) {
+    // It also lets the log be written over, which needs no more space.
+    if (mustCheckpoint_) checkpoint("PASSIVE");
+    try {
+      write(changes, shrinkBytes);
+      return;
+    } catch (const sqlite::Failure& failure) {
+      const bool lastTry = shrinkBytes == (changes.shrink ? 0 : crampedShrinkStepBytes);
+      if (failure.kind() != Kind::full || lastTry) throw;
+      folder_.releaseReserve();
+      hasReserve_ = false;
+    }
+  }
+}
+
+void DatabaseWriter::commit(const Changes& changes) {
+  writeMakingRoom(changes);
+  witness_.note(progress_.commits);
+  ++commitsInLog_;
+  if (!hasReserve_) hasReserve_ = folder_.keepReserve();
+  try {
+    if (changes.shrink && diskUse().reusable == 0) {
+      checkpoint("TRUNCATE");
+    } else if (logPages_ * pageSize_ >=
+               (commitsInLog_ >= manyCommits ? std::min(shortLogBytes, maxLogBytes_) : maxLogBytes_)) {
+      checkpoint("PASSIVE");
+    }
+  } catch (const sqlite::Failure&) {
+    // This commit is safe in the log. The next one fails unless the checkpoint succeeds then.
+    mustCheckpoint_ = true;
+  }
+}
+
+// Does nothing if the disk has no room for it, since the log may still have some.
 void DatabaseWriter::checkpoint(const char* mode) {
-  connection_.execute(fmt::format("PRAGMA wal_checkpoint({})", mode));
+  std::error_code unknown;
+  const std::uintmax_t has = std::filesystem::file_size(folder_.path() / storeFileName, unknown);
+  const std::uint64_t needs = static_cast<std::uint64_t>(connection_.number("PRAGMA page_count")) * pageSize_;
+  if (needs > has && needs - has > folder_.freeBytes()) return;
+  try {
+    sqlite::Statement statement(connection_, fmt::format("PRAGMA wal_checkpoint({})", mode));
+    sqlite::Query result = statement.query();
+    copiedUnsynced_ = result.step() && result.number(1) != result.number(2);
+  } catch (const sqlite::Failure& failure) {
+    if (failure.kind() == Kind::full) return;
+    if (failure.kind() != Kind::sync || !copiedUnsynced_) throw;
+    // The kernel may have dropped those pages, and only a new start makes SQLite copy them again.
+    throw StoreFailure(failure.what(), "check the disk, and start again; nothing acknowledged is lost");
+  }
+  mustCheckpoint_ = false;
   logPages_ = 0;
   commitsInLog_ = 0;
 }
@@ -161,12 +197,13 @@ DatabaseReader::DatabaseReader(const DataFolder& folder)
           "SELECT id, directory_sum, data_sum, directory FROM batches WHERE id > ? ORDER BY id LIMIT 1"),
       data_(connection_, "SELECT data FROM batches WHERE id = ?"),
       parts_(connection_, "SELECT data FROM parts WHERE batch = ? ORDER BY part"),
-      get_(connection_, "SELECT value FROM state WHERE key = ?"),
-      scan_(connection_, "SELECT key, value FROM state WHERE key > ? AND key < ? ORDER BY key LIMIT ?"),
-      first_(connection_, "SELECT key, value FROM state WHERE key >= ? AND key < ? ORDER BY key LIMIT 1"),
-      getLarge_(connection_, "SELECT value FROM large WHERE key = ?"),
+      get_(connection_, "SELECT key, value, sum FROM state WHERE key = ?"),
+      scan_(connection_, "SELECT key, value, sum FROM state WHERE key > ? AND key < ? ORDER BY key LIMIT ?"),
+      first_(connection_,
+             "SELECT key, value, sum FROM state WHERE key >= ? AND key < ? ORDER BY key LIMIT 1"),
+      getLarge_(connection_, "SELECT key, value, sum FROM large WHERE key = ?"),
       firstLarge_(connection_,
-                  "SELECT key, value FROM large WHERE key >= ? AND key < ? ORDER BY key LIMIT 1") {
+                  "SELECT key, value, sum FROM large WHERE key >= ? AND key < ? ORDER BY key LIMIT 1") {
   connection_.execute("PRAGMA query_only = ON; PRAGMA cache_size = -512");
 }
 
@@ -194,13 +231,13 @@ Sequence DatabaseReader::lastRowId() {
 
 std::optional<std::string> DatabaseReader::get(std::string_view key) {
   sqlite::Query query = (key.starts_with(largePrefix) ? getLarge_ : get_).query(key);
-  return query.step() ? std::optional(std::string(query.bytes(0))) : std::nullopt;
+  return query.step() ? std::optional(checkedEntry(query).value) : std::nullopt;
 }
 
 std::optional<StateEntry> DatabaseReader::first(std::string_view from, std::string_view end) {
   sqlite::Query query = (from.starts_with(largePrefix) ? firstLarge_ : first_).query(from, end);
   if (!query.step()) return std::nullopt;
-  return StateEntry{std::string(query.bytes(0)), std::string(query.bytes(1))};
+  return checkedEntry(query);
 }
 
 StateEntries DatabaseReader::scan(const std::string& prefix, const std::string& after, std::uint64_t limit) {
@@ -208,7 +245,8 @@ StateEntries DatabaseReader::scan(const std::string& prefix, const std::string& 
   ++end.back();
   StateEntries entries;
   for (sqlite::Query query = scan_.query(std::max(prefix, after), end, limit); query.step();) {
-    entries.emplace(query.bytes(0), query.bytes(1));
+    StateEntry entry = checkedEntry(query);
+    entries.emplace(std::move(entry.key), std::move(entry.value));
   }
   return entries;
 }

@@ -8,12 +8,12 @@
 
 #include "bridge/store/data_folder.h"
 #include "bridge/store/row.h"
+#include "bridge/store/schema.h"
 #include "bridge/store/sqlite.h"
+#include "bridge/store/witness.h"
 
 // The store's tables, as one connection that writes and one that reads. docs/formats.md describes them.
 namespace topicbridge {
-
-inline constexpr const char* storeFileName = "store.db";
 
 // State under this prefix has a table of its own, since SQLite reads a large value whole to search past it.
 inline const std::string largePrefix = "large/";
@@ -41,28 +41,46 @@ struct DiskUse {
 // Threading: one thread at a time.
 class DatabaseWriter {
  public:
-  static constexpr int formatVersion = 2;
-
   // Creates the store if there is none, and upgrades an older one. Throws Problem for a file that this
-  // version must not touch.
+  // version must not touch, or that is damaged.
   DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes);
 
-  // Returns once the changes are synced.
+  // Returns once the changes are synced. After a sqlite::Failure they may or may not outlast a crash, and the
+  // next call must include them.
   void commit(const Changes& changes);
   DiskUse diskUse();
 
  private:
+  // The statements of a table of keys.
+  struct Keys {
+    Keys(sqlite::Connection& connection, const char* table);
+    sqlite::Statement update, insert, erase;
+  };
+
   void add(const Row& row);
+  void remove(Sequence id);
+  void put(Keys& keys, Tally& tally, std::string_view key, const std::optional<std::string>& value);
+  void write(const Changes& changes, std::uint64_t shrinkBytes);
+  void writeMakingRoom(const Changes& changes);
   void checkpoint(const char* mode);
 
+  const DataFolder& folder_;
   sqlite::Connection connection_;
+  Witness witness_;
+  Progress progress_;
   std::uint64_t pageSize_;
   std::uint64_t maxLogBytes_;
   std::uint64_t logPages_ = 0;
   std::uint64_t commitsInLog_ = 0;
   bool hasParts_;
+  bool hasReserve_;
+  bool interrupted_ = false;  // The last write failed.
+  // The log may hold what can be read but is not on the disk, as after a failed sync, here or in an earlier
+  // run.
+  bool mustCheckpoint_ = true;
+  bool copiedUnsynced_ = false;  // A reader kept the last checkpoint from its end, and so from its sync.
   sqlite::Statement begin_, commit_, addRow_, addPart_, rewriteRow_, removeRow_, removeParts_;
-  sqlite::Statement put_, erase_, putLarge_, eraseLarge_;
+  Keys state_, large_;
 };
 
 // Sees what has been committed. Threading: one thread at a time.
@@ -75,6 +93,7 @@ class DatabaseReader {
   RowPtr rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData);
   Sequence lastRowId();
 
+  // These throw Problem for a damaged value.
   std::optional<std::string> get(std::string_view key);
   // Up to `limit` entries whose keys start with `prefix` and sort after `after`.
   StateEntries scan(const std::string& prefix, const std::string& after, std::uint64_t limit);

@@ -10,6 +10,8 @@
 namespace topicbridge {
 namespace {
 
+const std::string orderPrefix = "order/";
+const std::string correlationPrefix = "correlation/";
 const std::string expiryPrefix = "expiry/";
 constexpr size_t rowDigits = 8;
 
@@ -28,8 +30,8 @@ Sequence rowOf(std::string_view key) {
 }
 
 std::string prefixOf(QueueId queue, std::optional<std::uint64_t> correlation) {
-  if (!correlation) return "order/" + fixed(queue, 4);
-  return "correlation/" + fixed(queue, 4) + fixed(*correlation);
+  if (!correlation) return orderPrefix + fixed(queue, 4);
+  return correlationPrefix + fixed(queue, 4) + fixed(*correlation);
 }
 
 // The highest priority sorts first.
@@ -99,6 +101,20 @@ void QueueIndex::edit(const Ticket& ticket, std::optional<unsigned> backouts) {
     span.replace(start, end - start, replacement);
     store_.put(std::move(key), span.empty() ? std::nullopt : std::optional(std::move(span)), false);
   });
+}
+
+bool QueueIndex::owns(std::string_view key) {
+  return key.starts_with(orderPrefix) || key.starts_with(correlationPrefix) || key.starts_with(expiryPrefix);
+}
+
+void QueueIndex::forEachListed(std::string_view key, std::string_view span,
+                               const std::function<void(QueueId, Sequence)>& visit) {
+  if (!key.starts_with(orderPrefix)) return;
+  if (key.size() != laneOf(prefixOf(0, std::nullopt), 0).size() + rowDigits) throw MalformedBytes();
+  // The queue's id is the low half of the eight bytes that end with it.
+  const auto queue = static_cast<QueueId>(rowOf(key.substr(0, orderPrefix.size() + sizeof(QueueId))));
+  Slot slot{.row = rowOf(key)};
+  for (size_t read = 0; read < span.size(); visit(queue, slot.sequence)) takeSlot(span, read, slot);
 }
 
 QueueIndex::Filter QueueIndex::membersOf(const Row& row) {

@@ -44,6 +44,12 @@ class QueueIndex {
   void remove(const Ticket& ticket) { edit(ticket, std::nullopt); }
   void setBackouts(const Ticket& ticket, unsigned backouts) { edit(ticket, backouts); }
 
+  // For reading a store without opening it: whether a key is the index's, and the entries that a value lists,
+  // such that each is given once in all.
+  static bool owns(std::string_view key);
+  static void forEachListed(std::string_view key, std::string_view span,
+                            const std::function<void(QueueId, Sequence)>& visit);
+
   // Says which of the row's entries are in the index. The row need not have its data, and must outlive it.
   Filter membersOf(const Row& row);
   // Visits the synced entries of any queue that expired before this second, until `visit` returns false.

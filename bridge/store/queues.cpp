@@ -8,22 +8,10 @@
 namespace topicbridge {
 namespace {
 
-const std::string definitionPrefix = "queue/";
-const std::string positionsPrefix = "positions/";
-const std::string lastSequenceKey = "last_sequence";
-const std::string discardedPrefix = "discarded ";
-// Positions are saved a page at a time, so that a commit which moves thousands writes a few values.
-constexpr size_t queuesPerPage = 128;
 constexpr size_t rowBytes = 256 * kibibyte;
 constexpr size_t rowsKeptForGets = 16;
 constexpr size_t maxSparseRows = 100'000;
 constexpr size_t maxCompactedBytes = 256 * mebibyte;
-
-size_t numberAfter(const std::string& prefix, std::string_view key) {
-  const auto number = parseDigits(key.substr(prefix.size()));
-  if (!number || *number > INT32_MAX) throw MalformedBytes();
-  return *number;
-}
 
 constexpr std::array definitionParts{&QueueDefinition::name,       &QueueDefinition::mapping,
                                      &QueueDefinition::from,       &QueueDefinition::to,
@@ -31,15 +19,32 @@ constexpr std::array definitionParts{&QueueDefinition::name,       &QueueDefinit
 
 }  // namespace
 
+size_t numberAfter(const std::string& prefix, std::string_view key) {
+  const auto number = parseDigits(key.substr(prefix.size()));
+  if (!number || *number > INT32_MAX) throw MalformedBytes();
+  return *number;
+}
+
+std::string encodeDefinition(const QueueDefinition& definition) {
+  std::string value;
+  for (const auto part : definitionParts) putText(value, definition.*part);
+  if (definition.indexed) putNumber(value, 1);
+  return value;
+}
+
+QueueDefinition decodeDefinition(std::string_view value) {
+  QueueDefinition definition;
+  ByteReader reader(value);
+  for (const auto part : definitionParts) definition.*part = reader.text();
+  definition.indexed = !reader.done() && reader.number() != 0;
+  return definition;
+}
+
 Queues::Queues(Store& store) : store_(store), lastSequence_(store.lastRowId()), index_(store) { load(); }
 
 void Queues::load() {
   for (const auto& [key, value] : store_.scan(definitionPrefix)) {
-    QueueDefinition definition;
-    ByteReader reader(value);
-    for (const auto part : definitionParts) definition.*part = reader.text();
-    definition.indexed = !reader.done() && reader.number() != 0;
-    Queue& queue = place(static_cast<QueueId>(numberAfter(definitionPrefix, key)), std::move(definition));
+    Queue& queue = place(static_cast<QueueId>(numberAfter(definitionPrefix, key)), decodeDefinition(value));
     if (isDiscarded(queue)) discarded_.push_back(&queue);
   }
   if (const auto saved = store_.get(lastSequenceKey))
@@ -95,10 +100,7 @@ Queue& Queues::open(const QueueDefinition& definition) {
 }
 
 void Queues::saveDefinition(const Queue& queue) {
-  std::string value;
-  for (const auto part : definitionParts) putText(value, queue.definition.*part);
-  if (queue.definition.indexed) putNumber(value, 1);
-  store_.put(definitionPrefix + std::to_string(queue.id), std::move(value));
+  store_.put(definitionPrefix + std::to_string(queue.id), encodeDefinition(queue.definition));
 }
 
 void Queues::discard(Queue& queue) {
@@ -202,7 +204,7 @@ RowPtr Queues::rowForGet(Sequence id) {
   const auto large = largeInUse_.find(id);
   if (RowPtr shared = large == largeInUse_.end() ? nullptr : large->second.lock()) return shared;
   RowPtr row = store_.rowAfter(id - 1, [](const Row&) { return true; });
-  if (!row) throw MalformedBytes();
+  if (!row) throw damage("row " + std::to_string(id) + " is missing");
   if (row->data().size() > rowBytes) {
     std::erase_if(largeInUse_, [](const auto& entry) { return entry.second.expired(); });
     largeInUse_[id] = row;
@@ -216,7 +218,8 @@ RowPtr Queues::rowForGet(Sequence id) {
 Item Queues::read(const Slot& slot) {
   const RowPtr row = rowForGet(slot.row);
   const auto entry = std::ranges::lower_bound(row->entries(), slot.sequence, {}, &Row::Entry::sequence);
-  if (entry == row->entries().end() || entry->sequence != slot.sequence) throw MalformedBytes();
+  if (entry == row->entries().end() || entry->sequence != slot.sequence)
+    throw damage("entry " + std::to_string(slot.sequence) + " is missing");
   return {row, &*entry};
 }
 

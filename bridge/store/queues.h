@@ -30,6 +30,18 @@ struct QueueDefinition {
   bool indexed = false;  // It can be emptied in any order, through the index. Otherwise only from its front.
 };
 
+// Their forms in the store's state.
+inline const std::string definitionPrefix = "queue/";
+inline const std::string positionsPrefix = "positions/";
+inline const std::string lastSequenceKey = "last_sequence";
+inline const std::string discardedPrefix = "discarded ";
+// Positions are saved a page at a time, so that a commit which moves thousands writes a few values.
+inline constexpr size_t queuesPerPage = 128;
+std::string encodeDefinition(const QueueDefinition& definition);
+// These two throw MalformedBytes.
+QueueDefinition decodeDefinition(std::string_view value);
+size_t numberAfter(const std::string& prefix, std::string_view key);
+
 // Its entries lie in the store's rows, among those of other queues.
 struct Queue {
   QueueId id = 0;

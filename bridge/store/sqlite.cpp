@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
-#include "mappings/problem.h"
+#include "mappings/text.h"
 
 namespace topicbridge::sqlite {
 namespace {
@@ -11,23 +11,64 @@ namespace {
 [[noreturn]] void fail(sqlite3* handle) {
   const int code = sqlite3_errcode(handle);
   const char* const file = sqlite3_db_filename(handle, "main");
-  const char* fix = "check the disk, and that this user may write to the data folder";
-  if (code == SQLITE_FULL) fix = "free some disk space and start again; nothing acknowledged is lost";
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) fix = "restore the data folder from a backup";
-  throw StoreFailure(
-      fmt::format("the store {} failed: {}", file == nullptr ? "" : file, sqlite3_errmsg(handle)), fix);
+  const std::string cause =
+      fmt::format("the store {} failed: {}", file == nullptr ? "" : file, printable(sqlite3_errmsg(handle)));
+  if (code == SQLITE_FULL) throw Failure(cause, "free some space on its disk", Failure::Kind::full);
+  // Our statements are right for every sound store.
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT)
+    throw Failure(cause, adviceOnDamage, Failure::Kind::damage);
+  throw Failure(
+      cause, "check the disk, and that this user may write to the data folder",
+      sqlite3_extended_errcode(handle) == SQLITE_IOERR_FSYNC ? Failure::Kind::sync : Failure::Kind::disk);
+}
+
+std::string_view bytesOf(sqlite3_value* value) {
+  const auto* const data = static_cast<const char*>(sqlite3_value_blob(value));
+  return {data, static_cast<size_t>(sqlite3_value_bytes(value))};
 }
 
 }  // namespace
 
-Connection::Connection(const std::filesystem::path& file) : handle_(nullptr, &sqlite3_close_v2) {
+Connection::Connection(const std::string& name, int flags, const char* vfs)
+    : handle_(nullptr, &sqlite3_close_v2) {
   sqlite3* handle = nullptr;
-  // One process owns the store, so this VFS can keep its locks in memory and save several calls a commit.
-  const int result =
-      sqlite3_open_v2(file.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-excl");
+  const int result = sqlite3_open_v2(name.c_str(), &handle, flags | SQLITE_OPEN_NOMUTEX, vfs);
   handle_.reset(handle);
   if (result != SQLITE_OK) fail(handle);
   sqlite3_busy_timeout(handle, 10'000);
+}
+
+// One process owns the store, so this VFS can keep its locks in memory and save several calls a commit.
+Connection::Connection(const std::filesystem::path& file)
+    : Connection(file.string(), SQLITE_OPEN_READWRITE, "unix-excl") {}
+
+Connection Connection::toLookAt(const std::filesystem::path& file) {
+  // Unless it is told that the file is immutable, SQLite makes a log where there is none.
+  const bool hasLog = std::filesystem::exists(file.string() + "-wal");
+  Connection connection(
+      fmt::format("file://{}{}", percentEncoded(std::filesystem::absolute(file).string(), "?#"),
+                  hasLog ? "" : "?immutable=1"),
+      SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, "unix-none");
+  sqlite3_db_config(connection.handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // This keeps the log's index in memory.
+  connection.execute("PRAGMA locking_mode = EXCLUSIVE");
+  return connection;
+}
+
+bool Connection::changedAny() const { return sqlite3_changes(handle_.get()) > 0; }
+
+void Connection::rollBack() {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) execute("ROLLBACK");
+}
+
+void Connection::define(const char* name, std::uint64_t (*function)(std::string_view, std::string_view)) {
+  const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+    const auto target = reinterpret_cast<decltype(function)>(sqlite3_user_data(context));
+    sqlite3_result_int64(context, static_cast<sqlite3_int64>(target(bytesOf(values[0]), bytesOf(values[1]))));
+  };
+  if (sqlite3_create_function(handle_.get(), name, 2, SQLITE_UTF8, reinterpret_cast<void*>(function), call,
+                              nullptr, nullptr) != SQLITE_OK)
+    fail(handle_.get());
 }
 
 void Connection::execute(const std::string& sql) {

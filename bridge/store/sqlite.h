@@ -6,23 +6,50 @@
 #include <string>
 #include <string_view>
 
+#include "mappings/problem.h"
+
 struct sqlite3;
 struct sqlite3_stmt;
 
-// Owning handles for SQLite. Every failure throws Problem.
+// Owning handles for SQLite. Every failure throws Failure.
 namespace topicbridge::sqlite {
+
+inline constexpr const char* adviceOnDamage =
+    "`topicbridge store verify` names the damage, and `topicbridge store salvage` saves the rest; or restore "
+    "a backup";
+
+class Failure : public StoreFailure {
+ public:
+  enum class Kind : std::uint8_t { full, sync, disk, damage };
+  Failure(const std::string& cause, std::string fix, Kind kind)
+      : StoreFailure(cause, std::move(fix)), kind_(kind) {}
+  [[nodiscard]] Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
 
 class Connection {
  public:
   explicit Connection(const std::filesystem::path& file);
+  // Changes and makes no file, and takes no lock. This process must not have the file open otherwise.
+  static Connection toLookAt(const std::filesystem::path& file);
 
   void execute(const std::string& sql);
   // The first column of the first row.
   std::int64_t number(const std::string& sql);
   // Replaces automatic checkpoints: after each commit, `pages` is set to the length of the write-ahead log.
   void watchLog(std::uint64_t& pages);
+  // Whether the last statement changed a row.
+  [[nodiscard]] bool changedAny() const;
+  // Undoes the open transaction, if there is one.
+  void rollBack();
+  // Gives SQL the function `name(key, value)`.
+  void define(const char* name, std::uint64_t (*function)(std::string_view, std::string_view));
 
  private:
+  Connection(const std::string& name, int flags, const char* vfs);
+
   friend class Statement;
   friend class Query;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

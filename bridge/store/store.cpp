@@ -1,7 +1,9 @@
 #include "bridge/store/store.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "bridge/log.h"
 #include "mappings/units.h"
 
 namespace topicbridge {
@@ -11,12 +13,20 @@ using namespace std::chrono_literals;
 
 // Queue positions alone are not worth a sync each. After a crash, this much is sent again.
 constexpr auto lazyDelay = 20ms;
+constexpr Clock::duration firstRetry = 50ms;
+constexpr Clock::duration slowestRetry = 1s;
 constexpr size_t maxRecentBytes = 8 * mebibyte;
 constexpr std::uint64_t maxPendingBytes = 16 * mebibyte;
 constexpr std::uint64_t maxLogBytes = 48 * mebibyte;
 // Room for the largest message, in the log and in the file.
 constexpr std::uint64_t maxDiskReserve = 256 * mebibyte;
 constexpr std::uint64_t worthShrinking = 256 * kibibyte;
+
+template <typename Items>
+void prepend(Items& items, Items earlier) {
+  std::ranges::move(items, std::back_inserter(earlier));
+  items = std::move(earlier);
+}
 
 }  // namespace
 
@@ -27,6 +37,7 @@ Store::Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes)
       writer_(folder, std::min(maxLogBytes, maxBytes / 16)),
       reader_(folder),
       lazyCommit_(loop),
+      retry_(loop),
       lastRowId_(reader_.lastRowId()),
       recentFloor_(lastRowId_),
       use_(writer_.diskUse()) {
@@ -56,14 +67,29 @@ void Store::schedule() {
   }
 }
 
+Store::Transaction* Store::lastUrgent() {
+  if (open_.urgent) return &open_;
+  return committing_.urgent ? &committing_ : nullptr;
+}
+
 void Store::whenStored(Task stored) {
-  if (open_.urgent) {
-    open_.waiting.push_back(std::move(stored));
-  } else if (committing_.urgent) {
-    committing_.waiting.push_back(std::move(stored));
+  if (Transaction* const transaction = lastUrgent()) {
+    transaction->waiting.push_back(std::move(stored));
   } else {
     loop_.post(std::move(stored));
   }
+}
+
+void Store::whenTried(Task tried) {
+  if (Transaction* const transaction = lastUrgent()) {
+    transaction->awaitingTry.push_back(std::move(tried));
+  } else {
+    loop_.post(std::move(tried));
+  }
+}
+
+void Store::cannotWaitForDisk() {
+  if (Transaction* const transaction = lastUrgent()) transaction->cannotWait = true;
 }
 
 void Store::commit() {
@@ -80,15 +106,64 @@ void Store::commit() {
       writer_.commit(committing_.changes);
       loop_.post(
           [this, use = measure ? std::optional(writer_.diskUse()) : std::nullopt] { finishCommit(use); });
+    } catch (const sqlite::Failure& failure) {
+      loop_.post([this, failure] { failCommit(failure); });
     } catch (...) {
       loop_.post([failure = std::current_exception()] { std::rethrow_exception(failure); });
     }
   });
 }
 
+void Store::failCommit(const sqlite::Failure& failure) {
+  if (failure.kind() == sqlite::Failure::Kind::damage) throw StoreFailure(failure);
+  if (committing_.cannotWait) {
+    throw StoreFailure(
+        fmt::format(
+            "{}. The gateway must end, since the paho driver would acknowledge a message that is not stored",
+            failure.what()),
+        failure.fix() + ", and start again; with `driver: pipelined` it waits for the disk instead");
+  }
+  const std::vector<Task> tried = std::exchange(committing_.awaitingTry, {});
+  reopen(std::exchange(committing_, {}));
+  const bool isNews = failure_.empty();
+  retryDelay_ = isNews ? firstRetry : std::min(2 * retryDelay_, slowestRetry);
+  retry_.start(retryDelay_, [this] { commit(); });
+  failure_ = failure.what();
+  fullness_ = failure.kind() == sqlite::Failure::Kind::full
+                  ? "the store cannot be written: its disk is full"
+                  : "the store cannot be written: its disk reports errors";
+  if (isNews) {
+    addedBeforeFailure_ = open_.addedBytes;
+    log::error(
+        "{}. Nothing more is acknowledged until it can be written; what it holds is still delivered. Fix: "
+        "{}.",
+        failure_, failure.fix());
+    if (onFailure_) onFailure_();
+  }
+  for (const Task& task : tried) task();
+}
+
+// Puts a commit's changes back, before those that have been made since.
+void Store::reopen(Transaction failed) {
+  prepend(open_.changes.added, std::move(failed.changes.added));
+  prepend(open_.changes.rewritten, std::move(failed.changes.rewritten));
+  prepend(open_.changes.removed, std::move(failed.changes.removed));
+  prepend(open_.waiting, std::move(failed.waiting));
+  open_.changes.state.merge(failed.changes.state);
+  open_.addedBytes += failed.addedBytes;
+  open_.dirty = true;
+  open_.urgent = open_.urgent || failed.urgent;
+}
+
 void Store::finishCommit(std::optional<DiskUse> use) {
   Transaction done = std::exchange(committing_, {});
+  const std::uint64_t wasReusable = use_.reusable;
   use_ = use.value_or(DiskUse{use_.used + done.addedBytes, use_.reusable});
+  if (!failure_.empty()) {
+    log::info("the store can be written again");
+    failure_.clear();
+    measureDisk();
+  }
   judgeFullness();
   for (RowPtr& row : done.changes.added) {
     lastRowId_ = row->id();
@@ -96,8 +171,9 @@ void Store::finishCommit(std::optional<DiskUse> use) {
   }
   // Sources hear first, so that they are sending again while the copies go out.
   for (const Task& stored : done.waiting) stored();
+  for (const Task& tried : done.awaitingTry) tried();
   if (after_) after_();
-  if (done.changes.shrink && use_.reusable > 0) {
+  if (done.changes.shrink && use_.reusable > 0 && use_.reusable != wasReusable) {
     open_.changes.shrink = true;
     changed(false);
   }
@@ -204,7 +280,11 @@ StateEntries Store::scanSynced(const std::string& prefix, const std::string& aft
   return reader_.scan(prefix, after, limit);
 }
 
-bool Store::congested() const { return open_.addedBytes > maxPendingBytes; }
+bool Store::congested() const {
+  if (failure_.empty()) return open_.addedBytes > maxPendingBytes;
+  // Sources are held then. Deliveries go on, until their dead letters and the like come to as much again.
+  return committing_.addedBytes + open_.addedBytes > addedBeforeFailure_ + maxPendingBytes;
+}
 
 void Store::setMaxBytes(std::uint64_t bytes) {
   maxBytes_ = bytes;
@@ -220,6 +300,7 @@ void Store::measureDisk() {
 }
 
 void Store::judgeFullness() {
+  if (!failure_.empty()) return;
   const std::uint64_t needed = use_.used + committing_.addedBytes + open_.addedBytes;
   // Once held, sources wait for a clear margin, so that they are not let go and held in turn.
   const bool wasFull = fullness_ != nullptr;
@@ -246,8 +327,7 @@ void Store::tidy() {
   const bool draining = std::exchange(usedAtLastTidy_, use_.used) > use_.used + (8 * mebibyte);
   const bool busy = std::exchange(addedSinceTidy_, 0) > mebibyte;
   std::error_code none;
-  const std::uintmax_t logBytes =
-      std::filesystem::file_size(folder_ / (storeFileName + std::string("-wal")), none);
+  const std::uintmax_t logBytes = std::filesystem::file_size(folder_ / logFileName, none);
   const bool logIsLong = !none && logBytes > 8 * mebibyte;
   // Busy traffic would at once take back a little free space, and a short log.
   const bool worthIt = use_.reusable >= use_.used + (busy ? maxLogBytes : worthShrinking) ||

@@ -14,19 +14,29 @@ namespace topicbridge {
 // Rows and keyed state, made durable by group commit: whatever changes while one commit is being synced goes
 // into the next. Changes made in one task of the loop are in one transaction.
 //
-// Threading: call only on the loop. A commit that fails throws Problem out of Loop::run(), and nothing that
-// waits for it is ever told that it was stored.
+// A commit that the disk refuses is tried again, with what has changed since, until it succeeds. Whatever
+// waits for it goes on waiting. Damage throws Problem out of Loop::run().
+//
+// Threading: call only on the loop.
 class Store {
  public:
   Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes);
 
   // Run just before a commit takes the changes, and just after it is synced.
   void onCommit(Task before, Task after);
+  // Runs when commits begin to fail.
+  void onFailure(Task failing) { onFailure_ = std::move(failing); }
 
   // Something has changed. If `urgent`, it is committed at once; otherwise shortly, or with what is.
   void changed(bool urgent);
   // Runs `stored` once every urgent change so far is synced; never from inside this call.
   void whenStored(Task stored);
+  // The same, but also if their commit fails.
+  void whenTried(Task tried);
+  // If the commit of the changes so far fails, that throws Problem out of Loop::run().
+  void cannotWaitForDisk();
+  // Why commits fail, or nothing.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
   void addRow(RowPtr row);
   void rewriteRow(RowPtr row);
@@ -38,6 +48,7 @@ class Store {
   // Reading state sees changes that are not synced yet.
   void put(std::string key, std::optional<std::string> value, bool urgent = true);
   std::optional<std::string> get(std::string_view key);
+  bool hasSynced(std::string_view key) { return reader_.get(key).has_value(); }
   StateEntries scan(const std::string& prefix);
   // The entry with the lowest key from `from` and below `end`. The only way to walk `largePrefix`.
   std::optional<StateEntry> first(std::string from, const std::string& end);
@@ -61,14 +72,19 @@ class Store {
   struct Transaction {
     Changes changes;
     std::vector<Task> waiting;
+    std::vector<Task> awaitingTry;
     std::uint64_t addedBytes = 0;
     bool dirty = false;
     bool urgent = false;
+    bool cannotWait = false;
   };
 
+  Transaction* lastUrgent();
   void schedule();
   void commit();
   void finishCommit(std::optional<DiskUse> use);
+  void failCommit(const sqlite::Failure& failure);
+  void reopen(Transaction failed);
   void cache(RowPtr row);
   void uncache(Sequence id);
   void measureDisk();
@@ -81,12 +97,18 @@ class Store {
   DatabaseReader reader_;
   Task before_;
   Task after_;
+  Task onFailure_;
 
   Transaction open_;
   Transaction committing_;
   bool busy_ = false;
   bool scheduled_ = false;
   Timer lazyCommit_;
+
+  std::string failure_;
+  Timer retry_;
+  Clock::duration retryDelay_{};
+  std::uint64_t addedBeforeFailure_ = 0;
 
   // Every synced row above the floor, so that live traffic is never read back from disk.
   std::map<Sequence, RowPtr> recent_;

@@ -28,7 +28,7 @@ TEST_P(Mqtt, AHundredThousandMessagesSurviveAnOutageAndAKillInOrder) {
   EXPECT_TRUE(atB->bodies() == numbers(count));
 }
 
-TEST_P(Mqtt, AFailedCommitEndsTheProcessWithoutAcknowledging) {
+TEST_P(Mqtt, AFailedCommitIsNotAcknowledged) {
   const auto atB = b.listen({"s/#"});
   configure({oneWay});
   gateway.launch({"prlimit", "--fsize=1000000"});
@@ -36,7 +36,12 @@ TEST_P(Mqtt, AFailedCommitEndsTheProcessWithoutAcknowledging) {
   const std::string body(2'000'000, 'x');
   a.send({"s/x", body});
 
-  EXPECT_EQ(gateway.process().wait(), 1);
+  if (GetParam() == "paho") {
+    EXPECT_EQ(gateway.process().wait(), 1);
+  } else {
+    EXPECT_TRUE(gateway.linkComesTo("a", "the store cannot be written"));
+    EXPECT_EQ(gateway.stop(), 0);
+  }
   EXPECT_THAT(gateway.log(), HasSubstr("store.db failed"));
   gateway.start();
   ASSERT_TRUE(atB->gets(1));

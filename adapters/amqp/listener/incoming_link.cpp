@@ -96,6 +96,12 @@ void IncomingLink::refuse(pn_delivery_t* delivery, const Refusal& refusal) {
 }
 
 void IncomingLink::answer(pn_delivery_t* delivery, std::optional<Refusal> refusal, const char* condition) {
+  // It must not wait its turn behind a disk that fails.
+  if (refusal && !tools_.gateway.storeError().empty()) {
+    settle(delivery, refusal, condition);
+    topUp(link_);
+    return;
+  }
   if (refusal) {
     tools_.host.afterStored([link = link_, delivery, refusal = std::move(refusal), condition] {
       settle(delivery, refusal, condition);

@@ -55,7 +55,7 @@ class Server::Parts {
     arriving_.clear();
     for (const auto& peer : peers_)
       peer->close({Reason::quiescing, "the gateway is stopping", "connect again"});
-    lobby_.loop.post([this, stopped = std::move(stopped)] { lobby_.gateway.whenStored(stopped); });
+    lobby_.loop.post([this, stopped = std::move(stopped)] { lobby_.gateway.whenTried(stopped); });
   }
 
  private:

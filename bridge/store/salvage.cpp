@@ -1,0 +1,145 @@
+#include "bridge/store/salvage.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "bridge/bytes.h"
+#include "mappings/bus_link.h"
+
+namespace topicbridge {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* workshopName = "salvaging";
+constexpr std::uint64_t bytesPerCommit = 8 * mebibyte;
+// More than lost commits can have used, since sequences are never used again.
+constexpr Sequence sequencesSkipped = Sequence{1} << 32U;
+
+class Copier {
+ public:
+  explicit Copier(const DataFolder& folder) : writer_(folder, bytesPerCommit) {}
+
+  void add(Row row) {
+    const size_t bytes = row.memory();
+    changes_.added.push_back(std::make_shared<const Row>(std::move(row)));
+    grow(bytes);
+  }
+  void put(std::string key, std::string value) {
+    const size_t bytes = key.size() + value.size();
+    changes_.state.insert_or_assign(std::move(key), std::move(value));
+    grow(bytes);
+  }
+  void commit() {
+    writer_.commit(std::exchange(changes_, {}));
+    bytes_ = 0;
+  }
+
+ private:
+  void grow(size_t bytes) {
+    bytes_ += bytes;
+    if (bytes_ >= bytesPerCommit) commit();
+  }
+
+  DatabaseWriter writer_;
+  Changes changes_;
+  std::uint64_t bytes_ = 0;
+};
+
+bool isDropped(const QueueAccount& queue) {
+  return queue.definition && queue.definition->name.starts_with(discardedPrefix);
+}
+
+// The rows keep only live entries, so no queue needs a head, and the bus indexes its queues again at its
+// start.
+void copyQueues(const Survey& survey, Copier& copier) {
+  std::map<size_t, std::string> pages;
+  size_t next = 0;
+  for (const auto& [id, queue] : survey.queues()) {
+    if (isDropped(queue)) continue;
+    QueueDefinition definition = queue.definition.value_or(QueueDefinition{.name = salvagedQueueName(id)});
+    // The lone 0 is a local queue with default attributes. Only built-in queues need no such object.
+    const std::string object = "bus/queue/" + definition.name;
+    if (definition.to.empty() && definition.parentName.empty() && !survey.state().contains(object) &&
+        queue.sound > 0 && definition.name != deadLetterQueue)
+      copier.put(object, std::string(1, '\0'));
+    definition.indexed = false;
+    copier.put(definitionPrefix + std::to_string(id), encodeDefinition(definition));
+
+    std::string& page = pages[id / queuesPerPage];
+    for (next = std::max(next, id / queuesPerPage * queuesPerPage); next <= id; ++next) {
+      putNumber(page, 0);
+      putNumber(page, next == id ? queue.sound : 0);
+      putNumber(page, next == id ? queue.soundBytes : 0);
+    }
+  }
+  for (auto& [number, page] : pages) copier.put(positionsPrefix + std::to_string(number), std::move(page));
+}
+
+void build(const DataFolder& workshop, Survey& survey) {
+  Copier copier(workshop);
+  for (const auto& [key, value] : survey.state()) {
+    if (!QueueIndex::owns(key) && !key.starts_with(definitionPrefix) && !key.starts_with(positionsPrefix))
+      copier.put(key, value);
+  }
+  survey.forEachLarge(
+      [&](std::string key, std::string value) { copier.put(std::move(key), std::move(value)); });
+  survey.forEachRow([&](const Row& row) {
+    Row kept =
+        row.filtered([&](const Row::Entry& entry) { return !isDropped(survey.queues().at(entry.queue)); });
+    if (!kept.entries().empty()) copier.add(std::move(kept));
+  });
+  copyQueues(survey, copier);
+  std::string last;
+  putNumber(last, survey.lastSequence() + sequencesSkipped);
+  copier.put(lastSequenceKey, std::move(last));
+  copier.commit();
+}
+
+// The files stay in their place too, so that the folder never looks as if it had no store.
+fs::path keepOriginal(const fs::path& folder) {
+  fs::path kept;
+  for (int number = 1; kept.empty() || !fs::create_directory(kept, folder); ++number)
+    kept = folder / fmt::format("damaged-{}", number);
+  for (const char* name : {storeFileName, logFileName, witnessFileName}) {
+    if (!fs::exists(folder / name)) continue;
+    std::error_code unsupported;
+    fs::create_hard_link(folder / name, kept / name, unsupported);
+    if (unsupported) fs::copy_file(folder / name, kept / name);
+  }
+  syncFolder(kept);
+  syncFolder(folder);
+  return kept;
+}
+
+}  // namespace
+
+std::string salvagedQueueName(QueueId id) { return fmt::format("SALVAGED.{}", id); }
+
+fs::path salvage(const DataFolder& folder, Survey& survey) {
+  const fs::path workshop = folder.path() / workshopName;
+  fs::remove_all(workshop);
+  try {
+    build(DataFolder(workshop), survey);
+    // Closing has emptied the log into the file, unless the disk refused.
+    if (fs::exists(workshop / logFileName))
+      throw Problem("the salvaged store could not be written",
+                    "its disk needs room for a second copy of the store");
+    checkStore(workshop);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(workshop, ignored);
+    throw;
+  }
+  fs::path kept = keepOriginal(folder.path());
+  // The old log must never meet the new file.
+  fs::remove(folder.path() / logFileName);
+  syncFolder(folder.path());
+  folder.adopt(workshop / storeFileName, storeFileName);
+  folder.adopt(workshop / witnessFileName, witnessFileName);
+  fs::remove_all(workshop);
+  return kept;
+}
+
+}  // namespace topicbridge

@@ -1,0 +1,201 @@
+#include "bridge/store/schema.h"
+
+#include <fmt/format.h>
+
+#include "bridge/bytes.h"
+#include "bridge/hash.h"
+#include "bridge/store/backup.h"
+#include "bridge/store/witness.h"
+#include "mappings/text.h"
+
+namespace topicbridge {
+namespace {
+
+constexpr std::int64_t applicationId = 0x54425247;  // "TBRG"
+constexpr const char* draftName = "store.db.draft";
+
+constexpr const char* tablesOfFormat1 = R"(
+  CREATE TABLE batches (id INTEGER PRIMARY KEY, directory_sum INTEGER NOT NULL, data_sum INTEGER NOT NULL,
+                        directory BLOB NOT NULL, data BLOB NOT NULL);
+  CREATE TABLE parts (batch INTEGER NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL,
+                      PRIMARY KEY (batch, part));
+  CREATE TABLE state (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+)";
+constexpr const char* upgradeTo2 = "CREATE TABLE large (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL)";
+constexpr const char* upgradeTo3 = R"(
+  ALTER TABLE state ADD COLUMN sum INTEGER NOT NULL DEFAULT 0; UPDATE state SET sum = sum_of(key, value);
+  ALTER TABLE large ADD COLUMN sum INTEGER NOT NULL DEFAULT 0; UPDATE large SET sum = sum_of(key, value);
+  PRAGMA user_version = 3;
+)";
+
+// Rows are found as a reader finds them, by seeking, so that a damaged inner page cannot hide any from it.
+Progress countContents(sqlite::Connection& connection) {
+  Progress found;
+  sqlite::Statement rowAfter(connection, "SELECT id FROM batches WHERE id > ? ORDER BY id LIMIT 1");
+  for (std::uint64_t last = 0;; found.rows.add(last)) {
+    sqlite::Query row = rowAfter.query(last);
+    if (!row.step() || row.number(0) <= last || row.number(0) > INT64_MAX) break;
+    last = row.number(0);
+  }
+  sqlite::Statement state(connection, "SELECT key, value, sum FROM state");
+  for (sqlite::Query entry = state.query(); entry.step();) {
+    requireSum(entry.bytes(0), entry.bytes(1), entry.number(2));
+    if (entry.bytes(0) != progressKey) found.state.add(hashOf(entry.bytes(0)));
+  }
+  sqlite::Statement large(connection, "SELECT key FROM large ORDER BY key");
+  for (sqlite::Query entry = large.query(); entry.step();) found.large.add(hashOf(entry.bytes(0)));
+  return found;
+}
+
+// Within a transaction.
+void upgradeFrom(std::int64_t version, sqlite::Connection& connection) {
+  if (version == 1) connection.execute(upgradeTo2);
+  connection.define("sum_of", sumOf);
+  connection.execute(upgradeTo3);
+  const std::string progress = countContents(connection).encoded();
+  sqlite::Statement(connection, "INSERT INTO state VALUES (?, ?, ?)")
+      .run(progressKey, progress, sumOf(progressKey, progress));
+}
+
+// It gets its name only once it is whole, so an empty store.db is always damage.
+void createStore(const DataFolder& folder) {
+  folder.writePrivateFile(draftName, "");
+  {
+    sqlite::Connection connection(folder.path() / draftName);
+    // Smaller pages slow a large commit, and larger ones a lone message.
+    connection.execute(
+        fmt::format("PRAGMA page_size = 8192; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = FULL; "
+                    "PRAGMA auto_vacuum = "
+                    "INCREMENTAL; BEGIN; {} PRAGMA application_id = {}",
+                    tablesOfFormat1, applicationId));
+    upgradeFrom(1, connection);
+    connection.execute("COMMIT");
+  }
+  folder.adopt(folder.path() / draftName, storeFileName);
+}
+
+// SQLite deletes the log of an empty file, so it must not see one.
+bool hasStoreFile(const std::filesystem::path& folder) {
+  std::error_code missing;
+  return std::filesystem::file_size(folder / storeFileName, missing) > 0 && !missing;
+}
+
+}  // namespace
+
+std::string Progress::encoded() const {
+  std::string value;
+  for (const std::uint64_t number :
+       {commits, rows.count, rows.sum, state.count, state.sum, large.count, large.sum})
+    putNumber(value, number);
+  return value;
+}
+
+Progress Progress::decoded(std::string_view value) {
+  ByteReader reader(value);
+  return {reader.number(),
+          {reader.number(), reader.number()},
+          {reader.number(), reader.number()},
+          {reader.number(), reader.number()}};
+}
+
+std::uint64_t sumOf(std::string_view key, std::string_view value) { return hashOf(value, hashOf(key)); }
+
+void requireSum(std::string_view key, std::string_view value, std::uint64_t sum) {
+  if (sumOf(key, value) != sum)
+    throw damage(fmt::format("the value of {} does not match its checksum", inQuotes(key)));
+}
+
+bool hasInnerSum(std::string_view value) {
+  return value.size() >= innerSumDigits && value.starts_with(hex(hashOf(value.substr(innerSumDigits))));
+}
+
+StoreFailure damage(const std::string& detail) {
+  return {"the store is damaged: " + detail, sqlite::adviceOnDamage};
+}
+
+Progress readProgress(sqlite::Connection& connection) {
+  sqlite::Statement statement(connection, "SELECT value, sum FROM state WHERE key = ?");
+  sqlite::Query found = statement.query(progressKey);
+  if (!found.step()) throw damage("its record of what it holds is missing");
+  requireSum(progressKey, found.bytes(0), found.number(1));
+  return Progress::decoded(found.bytes(0));
+}
+
+void checkContents(sqlite::Connection& connection) {
+  connection.execute("BEGIN");
+  const Progress expected = readProgress(connection);
+  const Progress found = countContents(connection);
+  connection.execute("COMMIT");
+  if (found.rows != expected.rows) throw damage("its rows of messages are not those that were written");
+  if (found.state != expected.state)
+    throw damage("its positions and settings are not those that were written");
+  if (found.large != expected.large) throw damage("its retained values are not those that were written");
+}
+
+bool showsAStore(const std::filesystem::path& folder) {
+  return std::filesystem::exists(folder / storeFileName) || std::filesystem::exists(folder / logFileName) ||
+         std::filesystem::exists(folder / witnessFileName);
+}
+
+void requireKnownFormat(const std::filesystem::path& folder) {
+  if (!hasStoreFile(folder)) return;
+  const std::filesystem::path file = folder / storeFileName;
+  std::int64_t owner = 0;
+  std::int64_t version = 0;
+  try {
+    sqlite::Connection connection = sqlite::Connection::toLookAt(file);
+    owner = connection.number("PRAGMA application_id");
+    version = connection.number("PRAGMA user_version");
+  } catch (const sqlite::Failure& failure) {
+    if (failure.kind() == sqlite::Failure::Kind::damage) return;
+    throw;
+  }
+  if (owner != applicationId && !std::filesystem::exists(folder / witnessFileName))
+    throw Problem(fmt::format("{} is not a topicbridge store", file.string()),
+                  "point `data` at another folder");
+  if (owner == applicationId && version > storeFormat) {
+    throw Problem(fmt::format("{} has store format {}, and this version reads up to format {}", file.string(),
+                              version, storeFormat),
+                  "run the newer topicbridge that wrote it; the store has not been changed");
+  }
+}
+
+void checkStore(const std::filesystem::path& folder) {
+  requireKnownFormat(folder);
+  const std::filesystem::path file = folder / storeFileName;
+  if (!hasStoreFile(folder))
+    throw damage(fmt::format("{} is {}", file.string(), std::filesystem::exists(file) ? "empty" : "missing"));
+  sqlite::Connection connection = sqlite::Connection::toLookAt(file);
+  const std::int64_t version = connection.number("PRAGMA user_version");
+  if (connection.number("PRAGMA application_id") != applicationId || version < 1)
+    throw damage(fmt::format("{} is not a topicbridge store", file.string()));
+  const std::uint64_t commits = version == storeFormat ? readProgress(connection).commits : 0;
+  if (const std::uint64_t witnessed = Witness::commitsIn(folder); commits < witnessed) {
+    throw damage(fmt::format("it lacks its last {}: {} is missing or damaged, or {} is an older copy",
+                             counted(witnessed - commits, "commit"), logFileName, storeFileName));
+  }
+  if (version == storeFormat) checkContents(connection);
+}
+
+sqlite::Connection openStore(const DataFolder& folder) {
+  if (std::filesystem::exists(folder.path() / unfinishedBackupName)) {
+    throw Problem(fmt::format("{} is a backup that was not finished", folder.path().string()),
+                  "restore another backup");
+  }
+  if (showsAStore(folder.path())) {
+    checkStore(folder.path());
+  } else {
+    createStore(folder);
+  }
+  sqlite::Connection connection(folder.path() / storeFileName);
+  // Debian builds SQLite to overwrite what is deleted, which would write every message twice.
+  connection.execute("PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF");
+  if (const std::int64_t version = connection.number("PRAGMA user_version"); version < storeFormat) {
+    connection.execute("BEGIN IMMEDIATE");
+    upgradeFrom(version, connection);
+    connection.execute("COMMIT");
+  }
+  return connection;
+}
+
+}  // namespace topicbridge
