@@ -1,23 +1,38 @@
+import java.io.BufferedOutputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import javax.security.auth.Subject;
+import org.apache.activemq.artemis.api.core.ActiveMQException;
+import org.apache.activemq.artemis.api.core.Message;
 import org.apache.activemq.artemis.api.core.QueueConfiguration;
 import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.Configuration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.config.impl.SecurityConfiguration;
+import org.apache.activemq.artemis.core.postoffice.Binding;
 import org.apache.activemq.artemis.core.security.Role;
 import org.apache.activemq.artemis.core.security.SecurityAuth;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.ActiveMQServers;
 import org.apache.activemq.artemis.core.server.JournalType;
 import org.apache.activemq.artemis.core.server.Queue;
+import org.apache.activemq.artemis.core.server.ServerSession;
+import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerMessagePlugin;
 import org.apache.activemq.artemis.core.server.plugin.ActiveMQServerQueuePlugin;
 import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
+import org.apache.activemq.artemis.core.transaction.Transaction;
+import org.apache.activemq.artemis.protocol.amqp.broker.AMQPMessage;
+import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQJAASSecurityManager;
 import org.apache.activemq.artemis.spi.core.security.jaas.InVMLoginModule;
+import org.apache.activemq.artemis.spi.core.security.jaas.NoCacheLoginException;
+import org.apache.qpid.proton.amqp.messaging.Data;
 
 /**
  * One ActiveMQ Artemis broker with a journal on disk. Arguments: its folder, then a URL for each acceptor.
@@ -28,8 +43,14 @@ import org.apache.activemq.artemis.spi.core.security.jaas.InVMLoginModule;
  *
  * <p>With the system property "dottedNamesOnly", a name without a dot is not made on demand either. That keeps a
  * send from bringing a deleted temporary destination back.
+ *
+ * <p>The system property "faults" is for the fault suite. An address that starts with "strict" then refuses messages
+ * of over 60,000 bytes. A user whose name starts with "revocable" is a guest, except while the folder has a file of
+ * that name. And if it has a file "held", a stop writes there the bodies that no consumer has acknowledged.
  */
 public final class ArtemisServer {
+  private static final boolean FAULTS = Boolean.getBoolean("faults");
+
   private ArtemisServer() {}
 
   public static void main(String[] arguments) throws Exception {
@@ -59,11 +80,14 @@ public final class ArtemisServer {
     users.setDefaultUser("guest");
     users.addUser("bridge", "artemis-secret");
     users.addRole("bridge", "bridges");
-    ActiveMQServer server =
-        ActiveMQServers.newActiveMQServer(
-            config, null, new ActiveMQJAASSecurityManager(InVMLoginModule.class.getName(), users), true);
+    Path folder = Path.of(arguments[0]);
+    ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, new Logins(users, folder), true);
     server.registerBrokerPlugin(new QueueLog());
-    Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server)));
+    if (FAULTS) {
+      config.setSecurityInvalidationInterval(300);
+      server.registerBrokerPlugin(new SizeLimit());
+    }
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server, folder)));
     server.start();
     System.out.println("Artemis is up");
     Thread.currentThread().join();
@@ -83,6 +107,34 @@ public final class ArtemisServer {
     }
   }
 
+  private static final class Logins extends ActiveMQJAASSecurityManager {
+    private final Path folder;
+
+    Logins(SecurityConfiguration users, Path folder) {
+      super(InVMLoginModule.class.getName(), users);
+      this.folder = folder;
+    }
+
+    @Override
+    public Subject authenticate(String user, String password, RemotingConnection connection, String domain)
+        throws NoCacheLoginException {
+      if (!FAULTS || user == null || !user.startsWith("revocable")) {
+        return super.authenticate(user, password, connection, domain);
+      }
+      return Files.exists(folder.resolve(user)) ? null : super.authenticate("guest", "guest", connection, domain);
+    }
+  }
+
+  private static final class SizeLimit implements ActiveMQServerMessagePlugin {
+    @Override
+    public void beforeSend(ServerSession session, Transaction work, Message message, boolean direct, boolean noQueue)
+        throws ActiveMQException {
+      if (message.getAddress().startsWith("strict") && message.getPersistentSize() > 60_000) {
+        throw new ActiveMQException("the message is too large for this address");
+      }
+    }
+  }
+
   private static AddressSettings small(AddressFullMessagePolicy policy) {
     return new AddressSettings().setMaxSizeBytes(50_000).setAddressFullMessagePolicy(policy);
   }
@@ -95,8 +147,33 @@ public final class ArtemisServer {
     return new Role(name, true, true, true, true, true, true, true, true, true, true, true, true);
   }
 
-  private static void stop(ActiveMQServer server) {
+  /** What a consumer has is back on its queue only once the broker has seen that consumer go. */
+  private static void listHeld(ActiveMQServer server, Path file) throws Exception {
+    try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(file))) {
+      for (Binding binding : server.getPostOffice().getAllBindings().toList()) {
+        if (!(binding.getBindable() instanceof Queue queue)) {
+          continue;
+        }
+        while (queue.getConsumerCount() > 0 || queue.getDeliveringCount() > 0) {
+          Thread.sleep(20);
+        }
+        queue.flushExecutor();
+        try (var references = queue.browserIterator()) {
+          while (references.hasNext()) {
+            if (references.next().getMessage() instanceof AMQPMessage message && message.getBody() instanceof Data data) {
+              out.write(data.getValue().getArray(), data.getValue().getArrayOffset(), data.getValue().getLength());
+            }
+          }
+        }
+      }
+    }
+  }
+
+  private static void stop(ActiveMQServer server, Path folder) {
     try {
+      if (FAULTS && Files.exists(folder.resolve("held"))) {
+        listHeld(server, folder.resolve("held"));
+      }
       server.stop();
     } catch (Exception failure) {
       failure.printStackTrace();

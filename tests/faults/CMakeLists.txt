@@ -1,0 +1,34 @@
+find_library(FAKETIME libfaketimeMT.so.1 PATH_SUFFIXES faketime REQUIRED)
+
+add_library(faked_waits MODULE faked_waits.cpp)
+set_target_properties(faked_waits PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(faults
+  amqp_clients.cpp cases.cpp gateway.cpp gateway_faults.cpp kafka_clients.cpp ledger.cpp link_faults.cpp main.cpp
+  mqtt_clients.cpp proxy.cpp report.cpp rig.cpp servers.cpp sites.cpp tls.cpp trial.cpp)
+target_link_libraries(faults PRIVATE test_brokers OpenSSL::SSL ${PROTON})
+add_dependencies(faults faked_waits faulty_disk)
+set_source_files_properties(gateway.cpp PROPERTIES COMPILE_DEFINITIONS "TOPICBRIDGE_FAKETIME=\"${FAKETIME}\"")
+# Every message passes through these.
+set_source_files_properties(amqp_clients.cpp ledger.cpp mqtt_clients.cpp proxy.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_test(NAME faults COMMAND faults --short --seed 1)
+
+# A gateway with one promise broken, which the suite must catch. The patched copy of a source file is linked
+# ahead of the libraries, and so takes the original's place.
+function(add_broken_build name source violation)
+  set(patch ${CMAKE_CURRENT_SOURCE_DIR}/broken/${name}.cmake)
+  set(patcher ${CMAKE_CURRENT_SOURCE_DIR}/break_source.cmake)
+  set(copy ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  add_custom_command(OUTPUT ${copy} DEPENDS ${PROJECT_SOURCE_DIR}/${source} ${patch} ${patcher}
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/${source} -DPATCH=${patch} -DOUTPUT=${copy} -P ${patcher})
+  add_executable(broken_${name} ${copy} $<TARGET_OBJECTS:topicbridge>)
+  get_target_property(libraries topicbridge LINK_LIBRARIES)
+  target_link_libraries(broken_${name} PRIVATE ${libraries})
+  add_test(NAME faults-catch-${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/catches "${violation}"
+    $<TARGET_FILE:faults> --short --seed 1 --faults 40 --program $<TARGET_FILE:broken_${name}> ${ARGN})
+endfunction()
+
+add_broken_build(early_ack bridge/inbound.cpp lost --case pipelined311-paho311 --only power-loss)
+add_broken_build(early_forget bridge/outbound.cpp lost --case pipelined-pipelined --only never-acknowledges)
+add_broken_build(no_markers bridge/outgoing.cpp "looped back" --case pipelined-pipelined --only reset)

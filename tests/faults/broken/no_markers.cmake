@@ -1,0 +1,3 @@
+# Copies do not say where they have been.
+set(old "message.properties.push_back({pathProperty, path});")
+set(new "")

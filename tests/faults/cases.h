@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace topicbridge::faults {
+
+// A domain, and how a gateway reaches it.
+enum class Kind : std::uint8_t {
+  paho,
+  pipelined,
+  paho311,
+  pipelined311,
+  qos2,  // The pipelined driver at QoS 2.
+  kafka,
+  artemis,
+  bus,
+  peer,  // The bus of the next gateway, through its listener.
+};
+
+// The way of one stream of messages. With three stops, it leads through two gateways.
+struct Path {
+  std::vector<Kind> stops;
+  bool exactlyOnce = false;
+  bool twoWay = false;
+  std::uint64_t messages = 0;  // In each direction, in a full run.
+};
+
+struct Case {
+  std::string name;
+  std::vector<Path> paths;
+  size_t faults = 0;
+  std::vector<std::string> onlyFaults;  // Otherwise, all that apply.
+  bool ownServers = false;              // So that it may restart them.
+  bool longLived = false;               // No fault ends the gateway.
+
+  [[nodiscard]] size_t linksTo(Kind kind) const;
+};
+
+std::vector<Case> allCases();
+// A few, which between them use every adapter.
+bool isInShortRun(const Case& spec);
+void shorten(Case& spec);
+Case soakCase();
+
+}  // namespace topicbridge::faults

@@ -1,0 +1,200 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "tests/faults/faults.h"
+
+namespace topicbridge::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+void setProxies(Strike& strike, const std::function<bool(const Link&)>& which, Proxy::Mode mode) {
+  for (const Link& link : strike.rig.links()) {
+    if (&link.gateway == &strike.gateway && which(link)) link.proxy->set(mode);
+  }
+}
+
+bool isTarget(const Link& link) { return link.side == Side::target; }
+bool isAnyLink(const Link& /*link*/) { return true; }
+bool isPahoSource(const Link& link) {
+  return link.reads() && (link.kind() == Kind::paho || link.kind() == Kind::paho311);
+}
+
+bool crash(Strike& strike) {
+  strike.midBurst();
+  strike.gateway.kill();
+  strike.last(0, 300);
+  strike.gateway.start();
+  return true;
+}
+
+// A slow disk has more that is not yet synced.
+bool losePower(Strike& strike) {
+  if (!strike.dice.oneIn(4)) strike.gateway.setDisk("slow");
+  strike.midBurst();
+  strike.last(0, 60);
+  strike.gateway.kill();
+  strike.gateway.setDisk("");
+  strike.gateway.start();
+  return true;
+}
+
+// How long a start takes depends on the machine, so it is killed later and later, until one has got through.
+bool killInStart(Strike& strike) {
+  strike.midBurst();
+  bool caught = false;
+  for (size_t delay = 10 + strike.dice.below(10);; delay += delay / 2) {
+    strike.gateway.kill();
+    caught = caught || !strike.gateway.hasStarted();
+    const bool isOver = caught && strike.gateway.hasStarted();
+    strike.gateway.launch();
+    if (isOver || delay > 1000) break;
+    strike.last(delay, delay);
+  }
+  strike.gateway.awaitStart();
+  return caught;
+}
+
+bool killInReload(Strike& strike) {
+  const size_t before = strike.gateway.logSize();
+  strike.gateway.editConfig();
+  strike.midBurst();
+  strike.gateway.signal(SIGHUP);
+  // Its links then close, connect again and subscribe.
+  strike.rig.await("the reload",
+                   [&] { return strike.gateway.logFrom(before).find("is reloaded") != std::string::npos; });
+  strike.last(0, 10);
+  strike.gateway.kill();
+  strike.gateway.start();
+  return true;
+}
+
+// Slow links make the drain last.
+bool killInDrain(Strike& strike) {
+  const size_t before = strike.gateway.logSize();
+  setProxies(strike, isAnyLink, Proxy::Mode::slow);
+  strike.midBurst();
+  strike.last(50, 150);
+  strike.gateway.signal(SIGTERM);
+  test::eventually([&] { return strike.gateway.logFrom(before).find("stopping") != std::string::npos; },
+                   patience);
+  strike.last(0, 20);
+  strike.gateway.signal(SIGKILL);
+  const int status = strike.gateway.awaitExit();
+  if (status != 0 && status != 128 + SIGKILL)
+    throw Broken(fmt::format("the gateway answered SIGTERM with status {}", status));
+  setProxies(strike, isAnyLink, Proxy::Mode::pass);
+  strike.gateway.start();
+  return status != 0;
+}
+
+// It is killed with a backlog, and again once it has begun to deliver that.
+bool killInRecovery(Strike& strike) {
+  setProxies(strike, isTarget, Proxy::Mode::refuse);
+  strike.midBurst();
+  strike.last(300, 1000);
+  strike.gateway.kill();
+  setProxies(strike, isTarget, Proxy::Mode::slow);
+  strike.gateway.start();
+  strike.rig.within(5s, [&] { return strike.gateway.status().delivered > 0; });
+  strike.gateway.kill();
+  setProxies(strike, isTarget, Proxy::Mode::pass);
+  strike.gateway.start();
+  return true;
+}
+
+bool stopCleanly(Strike& strike) {
+  strike.midBurst();
+  strike.gateway.stop();
+  strike.gateway.start();
+  return true;
+}
+
+bool reloadLive(Strike& strike) {
+  strike.gateway.editConfig();
+  strike.midBurst();
+  strike.gateway.reload();
+  return true;
+}
+
+// It counts once the gateway has said why it takes no more. Only Paho's callback may end the process.
+bool failDisk(Strike& strike, const char* health, const char* complaint) {
+  Gateway& gateway = strike.gateway;
+  const bool longLived = strike.rig.spec().longLived;
+  const bool mayExit = !longLived && std::ranges::any_of(strike.rig.links(), [&](const Link& link) {
+    return &link.gateway == &gateway && isPahoSource(link);
+  });
+  const bool losesPower = strike.dice.oneIn(3) && !longLived;
+  if (longLived) {
+    setProxies(strike, isPahoSource, Proxy::Mode::refuse);
+    for (const Link& link : strike.rig.links()) {
+      if (!isPahoSource(link)) continue;
+      strike.rig.await("the loss of Paho's connection",
+                       [&] { return gateway.linkStatus(link.name).starts_with("[\"down"); });
+    }
+  }
+  const size_t before = gateway.logSize();
+  gateway.setDisk(health);
+  // A full disk is felt only once a file has to grow.
+  const bool felt = test::eventually(
+      [&] {
+        strike.rig.surge();
+        return gateway.hasExited() || gateway.logFrom(before).find(complaint) != std::string::npos;
+      },
+      5s);
+  strike.last(200, 1500);
+  const bool exited = mayExit && gateway.hasExited();
+  if (exited && gateway.awaitExit() != 1) throw Broken("a disk error made the gateway crash");
+  if (exited && gateway.logFrom(before).find(complaint) == std::string::npos)
+    throw Broken("the gateway exited on a disk error without saying why");
+  if (!mayExit) gateway.requireAlive();
+  // With Paho it may be on its way out.
+  if (!exited && (losesPower || mayExit)) {
+    gateway.signal(SIGKILL);
+    gateway.awaitExit();
+  }
+  gateway.setDisk("");
+  if (gateway.hasExited()) gateway.start();
+  setProxies(strike, isPahoSource, Proxy::Mode::pass);
+  return felt;
+}
+
+bool fillDisk(Strike& strike) { return failDisk(strike, "full", "full"); }
+bool breakDisk(Strike& strike) { return failDisk(strike, strike.dice.oneIn(2) ? "ioerr" : "syncerr", "I/O"); }
+
+bool jumpClock(Strike& strike) {
+  constexpr std::array<std::int64_t, 3> seconds{600, 3 * 3600, 400 * 86'400};
+  const auto jumpTo = [&](std::int64_t ahead) {
+    strike.gateway.setClock(ahead);
+    return strike.rig.within(patience, [&] { return std::abs(strike.gateway.secondsAhead() - ahead) < 120; });
+  };
+  const std::int64_t ahead = seconds.at(strike.dice.below(seconds.size()));
+  const bool jumped = jumpTo(strike.dice.oneIn(2) ? ahead : -ahead);
+  strike.midBurst();
+  strike.last(500, 1500);
+  return jumpTo(0) && jumped;
+}
+
+constexpr Fittings faultyDisk{.faultyDisk = true};
+
+constexpr std::array faultsOfGateways{
+    Fault{"sigkill", 2, crash, nullptr, true, Fittings{}},
+    Fault{"kill-in-start", 1, killInStart, nullptr, true},
+    Fault{"kill-in-reload", 1, killInReload, nullptr, true},
+    Fault{"kill-in-drain", 1, killInDrain, nullptr, true},
+    Fault{"kill-in-recovery", 1, killInRecovery, nullptr, true},
+    Fault{"power-loss", 2, losePower, nullptr, true, faultyDisk},
+    Fault{"stop", 1, stopCleanly, nullptr, true},
+    Fault{"reload", 1, reloadLive},
+    Fault{"disk-full", 1, fillDisk, nullptr, false, faultyDisk},
+    Fault{"disk-error", 1, breakDisk, nullptr, false, faultyDisk},
+    Fault{"clock-jump", 1, jumpClock, nullptr, false, Fittings{.fakeClock = true}}};
+
+}  // namespace
+
+std::span<const Fault> gatewayFaults() { return faultsOfGateways; }
+
+}  // namespace topicbridge::faults

@@ -1,0 +1,167 @@
+#include "tests/faults/sites.h"
+
+#include <fmt/format.h>
+
+namespace topicbridge::faults {
+namespace {
+
+std::string loginOf(const std::string& user) {
+  return fmt::format("username: {}, password: {}", user, linkPassword);
+}
+
+// So that a dead connection is noticed in seconds.
+constexpr const char* shortKeepAlive = "keep_alive: 3s";
+
+std::vector<Number> numbersIn(std::string_view bytes) {
+  std::vector<Number> numbers;
+  for (size_t at = bytes.find(bodyTag); at != std::string_view::npos; at = bytes.find(bodyTag, at + 1)) {
+    if (const auto label = labelOf(bytes.substr(at))) numbers.push_back(label->number);
+  }
+  return numbers;
+}
+
+class MosquittoSite : public Site {
+ public:
+  explicit MosquittoSite(const Plan& plan) : Site(plan), server_(plan.folder, limit()) { server_.start(); }
+
+  Door openDoor() override {
+    const bool usesPaho = plan().kind == Kind::paho || plan().kind == Kind::paho311;
+    return {Protocol::mqtt, "mqtt", test::freePort(), server_.port(),
+            fmt::format("driver: {}, version: {}, qos: {}, {}, {}", usesPaho ? "paho" : "pipelined",
+                        hangsUpToRefuse() ? "3.1.1" : "5", qos(), shortKeepAlive,
+                        loginOf(MosquittoServer::user))};
+  }
+  void feed(Ledger& ledger, const std::stop_token& stop) override {
+    feedMqtt(server_.port(), plan().root, qos(), ledger, stop);
+  }
+  void read(Reading& reading, const std::stop_token& stop) override {
+    readMqtt(server_.port(), plan().root, qos(), reading, stop);
+  }
+  Server* server() override { return &server_; }
+  std::vector<Number> stopAndList(Side /*side*/, const Door& /*door*/) override {
+    return numbersIn(server_.stopAndList());
+  }
+  void revoke(const Door& /*door*/, bool revoked) override { server_.revoke(revoked); }
+
+ private:
+  [[nodiscard]] int qos() const { return plan().kind == Kind::qos2 ? 2 : 1; }
+  [[nodiscard]] std::string limit() const {
+    if (!plan().strict) return "";
+    return fmt::format("{} {}", hangsUpToRefuse() ? "max_packet_size" : "message_size_limit", strictBytes);
+  }
+
+  MosquittoServer server_;
+};
+
+class ArtemisSite : public Site {
+ public:
+  explicit ArtemisSite(const Plan& plan) : Site(plan), server_(*plan.servers->artemis) {}
+
+  Door openDoor() override {
+    const std::uint16_t port = test::freePort();
+    const std::string user = fmt::format("revocable-{}", port);
+    return {Protocol::amqp,
+            "amqp",
+            port,
+            server_.port(),
+            fmt::format("profile: artemis, {}, {}", shortKeepAlive, loginOf(user)),
+            user};
+  }
+  void feed(Ledger& ledger, const std::stop_token& stop) override {
+    feedAmqp(server_.port(), plan().root + ".", ledger, stop);
+  }
+  void read(Reading& reading, const std::stop_token& stop) override {
+    readAmqp(server_.port(), plan().root + ".#", false, reading, stop);
+  }
+  Server* server() override { return plan().ownServers ? &server_ : nullptr; }
+  std::vector<Number> stopAndList(Side /*side*/, const Door& /*door*/) override {
+    return numbersIn(server_.stopAndList());
+  }
+  void revoke(const Door& door, bool revoked) override { server_.revoke(door.user, revoked); }
+
+ private:
+  ArtemisServer& server_;
+};
+
+class BusSite : public Site {
+ public:
+  explicit BusSite(const Plan& plan) : Site(plan), port_(plan.owner->busPort()) {
+    if (plan.isRead) subscribe("LIVE");
+    if (plan.audited) subscribe("AUDIT");
+  }
+
+  Door openDoor() override {
+    return {Protocol::amqp, "amqp", test::freePort(), port_,
+            fmt::format("profile: {}, {}", plan().exactlyOnce ? "topicbridge" : "generic", shortKeepAlive)};
+  }
+  void feed(Ledger& ledger, const std::stop_token& stop) override {
+    feedAmqp(port_, plan().root + "/", ledger, stop);
+  }
+  void read(Reading& reading, const std::stop_token& stop) override {
+    readAmqp(port_, "LIVE." + plan().root, true, reading, stop);
+  }
+  [[nodiscard]] bool hasAudit() const override { return plan().audited; }
+  void audit(Reading& reading, const std::stop_token& stop) override {
+    readAmqp(port_, "AUDIT." + plan().root, true, reading, stop);
+  }
+
+ private:
+  void subscribe(const char* queue) const {
+    plan().owner->addObjects(
+        fmt::format("DEFINE QLOCAL('{0}.{1}') MAXDEPTH(999999999) MAXMSGL({2}) REPLACE\n"
+                    "DEFINE SUB('{0}.{1}') TOPICSTR('{1}/#') DEST('{0}.{1}') REPLACE\n",
+                    queue, plan().root, plan().strict ? strictBytes : 4'000'000));
+  }
+
+  std::uint16_t port_;
+};
+
+}  // namespace
+
+std::unique_ptr<Site> Site::make(const Plan& plan) {
+  switch (plan.kind) {
+    case Kind::kafka: return std::make_unique<KafkaSite>(plan);
+    case Kind::artemis: return std::make_unique<ArtemisSite>(plan);
+    case Kind::bus:
+    case Kind::peer: return std::make_unique<BusSite>(plan);
+    default: return std::make_unique<MosquittoSite>(plan);
+  }
+}
+
+KafkaSite::KafkaSite(const Plan& plan) : Site(plan), topics_(plan.servers->kafka->port(), plan.root) {
+  KafkaSite::furnish();
+}
+
+// The user's name is also that of the link's group. The times are short for the same reason as keep-alives.
+Site::Door KafkaSite::openDoor() {
+  const KafkaServer::Listener& listener = plan().servers->kafka->takeListener();
+  return {Protocol::kafka,
+          "kafka",
+          listener.advertisedPort,
+          listener.port,
+          fmt::format("{}, options: {{group.id: {}, session.timeout.ms: 3000, heartbeat.interval.ms: 500, "
+                      "socket.timeout.ms: 5000, request.timeout.ms: 5000}}",
+                      loginOf(listener.user), listener.user),
+          listener.user};
+}
+
+void KafkaSite::furnish() {
+  topics_.create(plan().strict ? 1'100'000 : 4'000'000);
+  next_ = KafkaTopics::beginnings();
+}
+
+std::vector<Number> KafkaSite::held(Side side, const Door& door, const KafkaTopics::Offsets& end) const {
+  std::vector<Number> numbers;
+  topics_.scan(side == Side::source ? topics_.committed(door.user) : next_, end, [&](std::string_view body) {
+    if (const auto label = labelOf(body)) numbers.push_back(label->number);
+  });
+  return numbers;
+}
+
+std::vector<Number> KafkaSite::stopAndList(Side side, const Door& door) {
+  std::vector<Number> numbers = held(side, door, topics_.ends());
+  server()->stop();
+  return numbers;
+}
+
+}  // namespace topicbridge::faults
