@@ -5,6 +5,7 @@
 #include <deque>
 #include <span>
 #include <thread>
+#include <utility>
 
 #include "tests/brokers/kafka_client.h"
 #include "tests/faults/clients.h"
