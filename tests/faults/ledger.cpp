@@ -91,7 +91,8 @@ std::pair<Number, Number> Ledger::claim(size_t room) {
   const std::scoped_lock lock(mutex_);
   const std::chrono::duration<double> passed = Clock::now() - creditAt_;
   creditAt_ = Clock::now();
-  const bool isBehind = static_cast<double>(underWay_) > secondsUnderWay * terms_.perSecond;
+  const auto unseen = static_cast<std::int64_t>(lastAtSource_ ? entries_.size() - *lastAtSource_ : 0);
+  const bool isBehind = static_cast<double>(std::max(underWay_, unseen)) > secondsUnderWay * terms_.perSecond;
   credit_ = std::min(credit_ + passed.count() * (isBehind ? tricklePerSecond : terms_.perSecond),
                      secondsInSurge * terms_.perSecond);
   const auto count = static_cast<Number>(
@@ -172,7 +173,9 @@ void Ledger::arrive(std::string_view body, Proof proof) {
 void Ledger::seeAtSource(std::string_view body, Proof proof) {
   const std::scoped_lock lock(mutex_);
   const auto number = verify(body);
-  if (number && proof != Proof::arrival) countUp(entries_[*number].copiesAtSource);
+  if (!number) return;
+  lastAtSource_ = std::max(lastAtSource_, number);
+  if (proof != Proof::arrival) countUp(entries_[*number].copiesAtSource);
 }
 
 void Ledger::deadLetter(std::string_view body) {

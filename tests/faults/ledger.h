@@ -135,6 +135,7 @@ class Ledger {
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   std::vector<Number> ends_;  // Per stream, one past the highest that has arrived.
+  std::optional<Number> lastAtSource_;
   std::map<Number, Poison> poison_;
   std::vector<std::vector<Number>> heldAtSource_;
   std::optional<Number> ration_;

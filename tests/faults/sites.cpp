@@ -108,7 +108,8 @@ class BusSite : public Site {
  private:
   void subscribe(const char* queue) const {
     plan().owner->addObjects(
-        fmt::format("DEFINE QLOCAL('{0}.{1}') MAXDEPTH(999999999) MAXMSGL({2}) REPLACE\n"
+        fmt::format("DEFINE QLOCAL('{0}.{1}') MAXDEPTH(999999999) MAXMSGL({2}) "
+                    "MSGDLVSQ(FIFO) REPLACE\n"
                     "DEFINE SUB('{0}.{1}') TOPICSTR('{1}/#') DEST('{0}.{1}') REPLACE\n",
                     queue, plan().root, plan().strict ? strictBytes : 4'000'000));
   }

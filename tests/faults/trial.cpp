@@ -82,7 +82,8 @@ class Trial {
       verdict_.tally = rig_.tally(false);
     }
     verdict_.evidence = rig_.evidence();
-    note(fmt::format("it ends with {} acknowledged and {} delivered", verdict_.tally.acknowledged, verdict_.tally.delivered));
+    note(fmt::format("it ends with {} acknowledged and {} delivered", verdict_.tally.acknowledged,
+                     verdict_.tally.delivered));
     journal_ << verdict_.evidence;
   }
 
