@@ -3,6 +3,7 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import javax.security.auth.Subject;
@@ -81,10 +82,12 @@ public final class ArtemisServer {
     users.addUser("bridge", "artemis-secret");
     users.addRole("bridge", "bridges");
     Path folder = Path.of(arguments[0]);
-    ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, new Logins(users, folder), true);
+    Logins logins = new Logins(users, folder);
+    ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, logins, true);
+    logins.server = server;
     server.registerBrokerPlugin(new QueueLog());
     if (FAULTS) {
-      config.setSecurityInvalidationInterval(300);
+      config.setSecurityInvalidationInterval(300).setJournalDatasync(false);
       server.registerBrokerPlugin(new SizeLimit());
     }
     Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server, folder)));
@@ -109,6 +112,8 @@ public final class ArtemisServer {
 
   private static final class Logins extends ActiveMQJAASSecurityManager {
     private final Path folder;
+    private final Set<String> revoked = new HashSet<>();
+    private ActiveMQServer server;
 
     Logins(SecurityConfiguration users, Path folder) {
       super(InVMLoginModule.class.getName(), users);
@@ -121,7 +126,17 @@ public final class ArtemisServer {
       if (!FAULTS || user == null || !user.startsWith("revocable")) {
         return super.authenticate(user, password, connection, domain);
       }
-      return Files.exists(folder.resolve(user)) ? null : super.authenticate("guest", "guest", connection, domain);
+      return isRevoked(user) ? null : super.authenticate("guest", "guest", connection, domain);
+    }
+
+    /** Until its sessions have gone, or one of them could have a send refused and a later one accepted. */
+    private synchronized boolean isRevoked(String user) {
+      if (Files.exists(folder.resolve(user))) {
+        revoked.add(user);
+      } else if (server.getSessions().stream().noneMatch(session -> user.equals(session.getUsername()))) {
+        revoked.remove(user);
+      }
+      return revoked.contains(user);
     }
   }
 

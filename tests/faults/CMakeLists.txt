@@ -7,7 +7,7 @@ add_executable(faults
   amqp_clients.cpp cases.cpp gateway.cpp gateway_faults.cpp kafka_clients.cpp ledger.cpp link_faults.cpp main.cpp
   mqtt_clients.cpp proxy.cpp report.cpp rig.cpp servers.cpp sites.cpp tls.cpp trial.cpp)
 target_link_libraries(faults PRIVATE test_brokers OpenSSL::SSL ${PROTON})
-add_dependencies(faults faked_waits)
+add_dependencies(faults faked_waits faulty_disk)
 set_source_files_properties(gateway.cpp PROPERTIES COMPILE_DEFINITIONS "TOPICBRIDGE_FAKETIME=\"${FAKETIME}\"")
 # Every message passes through these.
 set_source_files_properties(amqp_clients.cpp ledger.cpp mqtt_clients.cpp proxy.cpp PROPERTIES COMPILE_OPTIONS -O1)
