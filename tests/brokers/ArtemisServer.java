@@ -3,11 +3,12 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import javax.security.auth.Subject;
 import org.apache.activemq.artemis.api.core.ActiveMQException;
+import org.apache.activemq.artemis.api.core.ActiveMQSecurityException;
 import org.apache.activemq.artemis.api.core.Message;
 import org.apache.activemq.artemis.api.core.QueueConfiguration;
 import org.apache.activemq.artemis.api.core.RoutingType;
@@ -82,13 +83,12 @@ public final class ArtemisServer {
     users.addUser("bridge", "artemis-secret");
     users.addRole("bridge", "bridges");
     Path folder = Path.of(arguments[0]);
-    Logins logins = new Logins(users, folder);
-    ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, logins, true);
-    logins.server = server;
+    Rules rules = new Rules(users, folder);
+    ActiveMQServer server = ActiveMQServers.newActiveMQServer(config, null, rules, true);
     server.registerBrokerPlugin(new QueueLog());
     if (FAULTS) {
       config.setSecurityInvalidationInterval(300).setJournalDatasync(false);
-      server.registerBrokerPlugin(new SizeLimit());
+      server.registerBrokerPlugin(rules);
     }
     Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server, folder)));
     server.start();
@@ -110,12 +110,11 @@ public final class ArtemisServer {
     }
   }
 
-  private static final class Logins extends ActiveMQJAASSecurityManager {
+  private static final class Rules extends ActiveMQJAASSecurityManager implements ActiveMQServerMessagePlugin {
     private final Path folder;
-    private final Set<String> revoked = new HashSet<>();
-    private ActiveMQServer server;
+    private final Map<String, Long> lastRefusals = new ConcurrentHashMap<>();
 
-    Logins(SecurityConfiguration users, Path folder) {
+    Rules(SecurityConfiguration users, Path folder) {
       super(InVMLoginModule.class.getName(), users);
       this.folder = folder;
     }
@@ -126,24 +125,20 @@ public final class ArtemisServer {
       if (!FAULTS || user == null || !user.startsWith("revocable")) {
         return super.authenticate(user, password, connection, domain);
       }
-      return isRevoked(user) ? null : super.authenticate("guest", "guest", connection, domain);
-    }
-
-    /** Until its sessions have gone, or one of them could have a send refused and a later one accepted. */
-    private synchronized boolean isRevoked(String user) {
-      if (Files.exists(folder.resolve(user))) {
-        revoked.add(user);
-      } else if (server.getSessions().stream().noneMatch(session -> user.equals(session.getUsername()))) {
-        revoked.remove(user);
+      if (!Files.exists(folder.resolve(user))) {
+        return super.authenticate("guest", "guest", connection, domain);
       }
-      return revoked.contains(user);
+      lastRefusals.put(user, System.currentTimeMillis());
+      return null;
     }
-  }
 
-  private static final class SizeLimit implements ActiveMQServerMessagePlugin {
     @Override
     public void beforeSend(ServerSession session, Transaction work, Message message, boolean direct, boolean noQueue)
         throws ActiveMQException {
+      // Even a dead session works through its transfers, and would take later ones than those it has refused.
+      if (session.getCreationTime() <= lastRefusals.getOrDefault(String.valueOf(session.getUsername()), 0L)) {
+        throw new ActiveMQSecurityException("this session's login was revoked");
+      }
       if (message.getAddress().startsWith("strict") && message.getPersistentSize() > 60_000) {
         throw new ActiveMQException("the message is too large for this address");
       }
