@@ -357,11 +357,7 @@ std::span<const Delivery> Intake::plan(const Message& message, const Marker& mar
 
 // A local publisher cannot be held, so it is refused instead.
 void Intake::requireRoom(std::span<const Delivery> deliveries, Needs needs) const {
-  const auto fail = [](const std::string& who, const Refusal& refusal) {
-    throw Refusal(Reason::publicationFailure,
-                  fmt::format("nobody gets it, since {} cannot take its copy: {}", who, refusal.what()),
-                  refusal.fix());
-  };
+  const auto fail = [](const std::string& who, const Refusal& refusal) { throw Refusal(who, refusal); };
   for (const Delivery& delivery : deliveries) {
     const Queue& queue = *core_.queueOfRoute[delivery.route];
     if (!delivery.fault.empty() || !queue.full() || queue.limits.dropOldest) continue;

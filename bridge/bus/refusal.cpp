@@ -54,6 +54,13 @@ Refusal::Refusal(Reason reason, const std::string& cause, std::string fix)
     : Problem(fmt::format("{} {}: {}", static_cast<unsigned>(reason), nameOf(reason), cause), std::move(fix)),
       reason_(reason) {}
 
+Refusal::Refusal(const std::string& who, const Refusal& ofCopy)
+    : Refusal(Reason::publicationFailure,
+              fmt::format("nobody gets it, since {} cannot take its copy: {}", who, ofCopy.what()),
+              ofCopy.fix()) {
+  rootReason_ = ofCopy.reason();
+}
+
 Refusal goneWithItsOwner(std::string_view name) {
   return {Reason::unknownObject, fmt::format("the temporary destination {} does not exist", inQuotes(name)),
           "it ends with the connection that made it, so reply sooner, or to a queue that is defined"};

@@ -57,10 +57,15 @@ std::string_view nameOf(Reason reason);
 class Refusal : public Problem {
  public:
   Refusal(Reason reason, const std::string& cause, std::string fix);
+  // A publication fails because `who` refuses its copy.
+  Refusal(const std::string& who, const Refusal& ofCopy);
   [[nodiscard]] Reason reason() const { return reason_; }
+  // For a publication that fails, the reason of the copy that was refused.
+  [[nodiscard]] Reason rootReason() const { return rootReason_; }
 
  private:
   Reason reason_;
+  Reason rootReason_ = reason_;
 };
 
 // For a temporary queue or topic that does not exist.

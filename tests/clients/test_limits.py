@@ -116,6 +116,14 @@ class Sizes(LimitCase):
         sender.send("small")
         self.assertEqual(self.stored_bodies(), ["small"])
 
+    def test_a_publication_too_large_for_a_subscription_is_not_worth_sending_again(self):
+        self.start_with_bystander()
+        self.mqsc("DEFINE QLOCAL(SMALL) MAXMSGL(10)", "DEFINE SUB(NEWS) TOPICSTR('news') DEST(SMALL)")
+        sender = self.connect().sender("news")
+        with self.refused("amqp:link:message-size-exceeded", "2502"):
+            sender.send(bytes(11))
+        sender.send(bytes(10))
+
     def test_a_container_id_and_a_subscriptions_name(self):
         self.start_with_bystander()
         client = self.connect(container="c" * 1024)

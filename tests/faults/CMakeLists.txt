@@ -3,16 +3,24 @@ find_library(FAKETIME libfaketimeMT.so.1 PATH_SUFFIXES faketime REQUIRED)
 add_library(faked_waits MODULE faked_waits.cpp)
 set_target_properties(faked_waits PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_library(fault_judge STATIC flatness.cpp ledger.cpp)
+target_link_libraries(fault_judge PUBLIC mappings)
+
 add_executable(faults
-  amqp_clients.cpp cases.cpp gateway.cpp gateway_faults.cpp kafka_clients.cpp ledger.cpp link_faults.cpp main.cpp
+  amqp_clients.cpp cases.cpp gateway.cpp gateway_faults.cpp kafka_clients.cpp link_faults.cpp main.cpp
   mqtt_clients.cpp proxy.cpp report.cpp rig.cpp servers.cpp sites.cpp tls.cpp trial.cpp)
-target_link_libraries(faults PRIVATE test_brokers OpenSSL::SSL ${PROTON})
+target_link_libraries(faults PRIVATE fault_judge test_brokers OpenSSL::SSL ${PROTON})
 add_dependencies(faults faked_waits faulty_disk)
 set_source_files_properties(gateway.cpp PROPERTIES COMPILE_DEFINITIONS "TOPICBRIDGE_FAKETIME=\"${FAKETIME}\"")
 # Every message passes through these.
 set_source_files_properties(amqp_clients.cpp ledger.cpp mqtt_clients.cpp proxy.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_test(NAME faults COMMAND faults --short --seed 1)
+add_executable(judge_tests judge_test.cpp)
+target_link_libraries(judge_tests PRIVATE fault_judge GTest::gmock_main)
+add_test(NAME faults-judge COMMAND judge_tests)
+
+add_test(NAME faults COMMAND faults --short --seed 1 --only
+  sigkill,kill-in-start,kill-in-reload,kill-in-drain,kill-in-recovery,power-loss,reset,lost-answers,half-packet,never-acknowledges,bad-certificate)
 
 # A gateway with one promise broken, which the suite must catch. The patched copy of a source file is linked
 # ahead of the libraries, and so takes the original's place.

@@ -159,8 +159,6 @@ Gateway::Status Gateway::status() const {
   const json::value& counters = answer.at("counters");
   Status status{.ready = answer.at("ready").as_bool()};
   status.delivered = counters.at("delivered").as_int64();
-  for (const json::value& route : answer.at("routes").as_array())
-    status.routed += route.at("depth").as_int64();
   status.queued = counters.at("queued").as_int64();
   std::int64_t balance = 0;
   for (const char* in : {"recovered", "received", "extra_copies"}) balance += counters.at(in).as_int64();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/faults/flatness.h"
 #include "tests/support/process.h"
 
 namespace topicbridge::faults {
@@ -23,21 +24,13 @@ struct Fittings {
   bool operator==(const Fittings&) const = default;
 };
 
-struct Usage {
-  std::uint64_t memory;
-  std::uint64_t descriptors;
-  std::uint64_t threads;
-  std::uint64_t disk;
-};
-
 // One gateway under test, through all its restarts.
 class Gateway {
  public:
   struct Status {
     bool ready = false;
     bool countersAddUp = false;
-    std::uint64_t routed = 0;  // What waits for links.
-    std::uint64_t queued = 0;  // That, and what is on the bus's queues but for dead letters.
+    std::uint64_t queued = 0;
     std::uint64_t delivered = 0;
   };
 

@@ -7,10 +7,4 @@ namespace topicbridge::faults {
 // The tables per case and per kind of fault, and the totals.
 std::string tablesOf(const std::vector<Case>& cases, const std::vector<Verdict>& verdicts);
 
-struct Flatness {
-  std::string table;
-  std::string complaint;  // Empty if nothing grows.
-};
-Flatness judgeFlatness(const std::vector<Usage>& usage);
-
 }  // namespace topicbridge::faults

@@ -6,8 +6,10 @@
 
 namespace topicbridge::amqp {
 
-const char* conditionOf(Reason reason) {
-  switch (reason) {
+const char* conditionOf(const Refusal& refusal) {
+  // Unlike a full queue, this does not pass, so the sender must not wait for it to.
+  const bool isTooBig = refusal.rootReason() == Reason::tooBigForQueue;
+  switch (isTooBig ? Reason::tooBigForQueue : refusal.reason()) {
     case Reason::notAuthorized: return "amqp:unauthorized-access";
     case Reason::unknownObject:
     case Reason::unknownAliasBase:
@@ -45,7 +47,7 @@ std::string descriptionOf(const Refusal& refusal) {
 }
 
 void setCondition(pn_condition_t* condition, const Refusal& refusal, const char* name) {
-  pn_condition_set_name(condition, name != nullptr ? name : conditionOf(refusal.reason()));
+  pn_condition_set_name(condition, name != nullptr ? name : conditionOf(refusal));
   pn_condition_set_description(condition, descriptionOf(refusal).c_str());
 }
 

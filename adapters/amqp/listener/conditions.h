@@ -9,7 +9,7 @@
 // A refusal of the bus as an AMQP error, which a JMS client turns into the matching exception.
 namespace topicbridge::amqp {
 
-const char* conditionOf(Reason reason);
+const char* conditionOf(const Refusal& refusal);
 // The cause, and the fix.
 std::string descriptionOf(const Refusal& refusal);
 void setCondition(pn_condition_t* condition, const Refusal& refusal, const char* name = nullptr);

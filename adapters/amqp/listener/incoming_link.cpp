@@ -86,7 +86,7 @@ void IncomingLink::refuse(pn_delivery_t* delivery, const Refusal& refusal) {
   if (state) tools_.transactions.fail(state->id, refusal);
   // Without an outcome, a client would not hear of it. A gateway will send it again, and keeps its order only
   // if nothing behind it is taken.
-  const bool passes = std::string_view(conditionOf(refusal.reason())).starts_with("amqp:resource");
+  const bool passes = std::string_view(conditionOf(refusal)).starts_with("amqp:resource");
   if ((pn_delivery_settled(delivery) && !state) || (tools_.isGateway && passes)) {
     tools_.host.dismiss(link_, refusal);
     return;

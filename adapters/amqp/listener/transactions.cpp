@@ -45,7 +45,7 @@ void settle(pn_delivery_t* delivery, const std::optional<Refusal>& refusal, cons
     enterDescribedList(fields, outcome);
     if (refusal) {
       enterDescribedList(fields, errorCode);
-      pn_data_put_symbol(fields, bytesOf(conditionOf(refusal->reason())));
+      pn_data_put_symbol(fields, bytesOf(conditionOf(*refusal)));
       pn_data_put_string(fields, bytesOf(descriptionOf(*refusal)));
     }
     pn_data_rewind(fields);
