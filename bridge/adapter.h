@@ -63,8 +63,11 @@ class Inlet {
   virtual void refuse(std::string_view address, size_t bytes) = 0;
   // While this is true, a source should accept only what it cannot leave with its broker.
   [[nodiscard]] virtual bool held() const = 0;
-  // Runs `stored` once all that was accepted and remembered so far is synced. Acknowledge only then.
+  // Runs `stored` once all that was accepted and remembered so far is synced.
   virtual void whenStored(Task stored) = 0;
+  // The same, but with `buffer: none` also once the targets have confirmed it. Acknowledge only then. It may
+  // never run, but if so, nor do later ones.
+  virtual void whenSafe(Task safe) { whenStored(std::move(safe)); }
   // What was accepted so far blocks a thread that can only acknowledge it. If its commit fails, the process
   // must end rather than wait for the disk.
   virtual void cannotWaitForDisk() {}
@@ -131,13 +134,36 @@ class Sink {
   virtual void close(Task closed) = 0;
 };
 
+// Hears when this member of a standby group may be the active one.
+class Candidate {
+ public:
+  virtual ~Candidate() = default;
+  // No other member is given a lease that starts before `until`. A time that is past ends the lease.
+  virtual void leased(Clock::time_point until) = 0;
+};
+
+class Elector {
+ public:
+  virtual ~Elector() = default;
+  // Reports up once it takes part in the election, or down.
+  virtual void connect() = 0;
+  virtual void close(Task closed) = 0;
+};
+
+// By this a group's members read a link together.
+inline std::string shareNameOf(const Plan& plan, size_t link) {
+  return plan.group.name + "-" + plan.links[link].name;
+}
+// Before the name of a subscription that they share, as MQTT has it.
+inline constexpr std::string_view shareRoot = "$share/";
+
 // The plan is as it was when the source or sink was made.
 struct LinkContext {
   Loop& loop;
   const Plan& plan;
   size_t link;
   std::string gateway;
-  std::string mark;
+  std::string mark;  // The store's own, also in a group.
   bool hasSource;
   std::shared_ptr<const Plan> keeper;  // Of that plan, unless it outlives the source or sink anyway.
   Journal* journal = nullptr;          // For a sink that must send exactly once.
@@ -147,6 +173,22 @@ struct LinkContext {
   [[nodiscard]] std::string defaultClientId() const {
     return gateway + "-" + config().name + "-" + mark.substr(0, 6);
   }
+  // This gateway's alone. Members of a group may have one config, so there a `client_id` is only its start.
+  [[nodiscard]] std::string ownClientId() const {
+    if (config().clientId.empty()) return defaultClientId();
+    return plan.group.name.empty() ? config().clientId : config().clientId + "-" + mark.substr(0, 6);
+  }
+  // A link that only sends uses a chosen id as it is, for brokers that tie rights to it.
+  [[nodiscard]] bool sendsUnderChosenId() const {
+    return !config().clientId.empty() && !hasSource && plan.group.name.empty();
+  }
+  // The id that the subscriptions must be under, or nothing if an earlier one may stay. Standby members have
+  // one between them.
+  [[nodiscard]] std::string requiredClientId() const {
+    if (!plan.group.standbyLink.empty()) return config().clientId.empty() ? shareName() : config().clientId;
+    return config().clientId.empty() ? "" : ownClientId();
+  }
+  [[nodiscard]] std::string shareName() const { return shareNameOf(plan, link); }
 };
 
 struct Adapter {
@@ -159,6 +201,8 @@ struct Adapter {
   // cause of a failure.
   std::function<void(LinkConfig&)> isolate;
   std::function<std::string(const LinkContext&, const std::string& address)> removeScratch;
+  // For a link that `elects`.
+  std::function<std::unique_ptr<Elector>(const LinkContext&, Observer&, Candidate&)> makeElector;
 };
 
 }  // namespace topicbridge

@@ -55,6 +55,7 @@ class Comparison {
     for (const auto& [name, differs] :
          {std::pair{"admin", old_.adminDigest != next_.adminDigest},
           {"bus", old_.listener.digest != next_.listener.digest},
+          {"dead_letters", old_.deadLettersDigest != next_.deadLettersDigest},
           {"log", old_.log.level != next_.log.level || old_.log.json != next_.log.json},
           {"max_hops", old_.maxHops != next_.maxHops},
           {"max_store", old_.maxStore != next_.maxStore}}) {

@@ -2,6 +2,7 @@
 
 #include "bridge/hash.h"
 #include "bridge/log.h"
+#include "bridge/marker.h"
 
 namespace topicbridge {
 namespace {
@@ -28,7 +29,8 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
       maxHops(config.maxHops),
       store(loop, folder, config.maxStore),
       plan(planOf(config)),
-      mark(randomSetting(store, "mark", 1)),
+      storeMark(randomSetting(store, "mark", 1)),
+      mark(config.group.name.empty() ? storeMark : hex(hashOf(config.group.name))),
       queues(store),
       deadLetters(queues, counters),
       bus(loop, plan, gateway, queues, deadLetters, counters),
@@ -40,6 +42,10 @@ Core::Core(Loop& eventLoop, const DataFolder& folder, const Config& config)
       counters.recovered += queue->depth;
   }
   bus.temporaries.collect();
+}
+
+bool Core::isAmong(std::string_view gateways) const {
+  return listHas(gateways, mark) || (!plan.group.name.empty() && listHas(gateways, storeMark));
 }
 
 Plan Core::planOf(const Config& config) {
@@ -67,7 +73,10 @@ void Core::takeOverQueues() {
     const QueueDefinition& definition = queue->definition;
     if (queue->parent != nullptr || definition.to.empty()) continue;
     queue->paused = paused.contains(pausedPrefix + definition.name);
-    const bool inUse = named.contains(definition.name) || queue->forwarders > 0 || leadsToRetiring(*queue);
+    const bool inUse =
+        named.contains(definition.name) || queue->forwarders > 0 || leadsToRetiring(*queue) ||
+        (plan.deadLetters &&
+         definition.name == DeadLetters::outletTo(plan.links[plan.deadLetters->link].name).name);
     if (!inUse && queue->totalDepth == 0) {
       setPaused(*queue, false);
       queues.remove(*queue);
@@ -108,6 +117,12 @@ void Core::followPlan() {
     if (queue->paused && !queue->planned && queue->totalDepth + queue->forwarders == 0 &&
         !leadsToRetiring(*queue))
       setPaused(*queue, false);
+  }
+  deadLetters.keep();
+  if (const auto& outlet = plan.deadLetters) {
+    const LinkConfig& link = plan.links[outlet->link];
+    deadLetters.sendThrough(openRouteQueue(DeadLetters::outletTo(link.name)), outlet->address,
+                            link.capabilities.addresses);
   }
   ledgerOfLink.clear();
   for (const LinkConfig& link : plan.links) {

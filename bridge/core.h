@@ -36,6 +36,8 @@ class Core {
   [[nodiscard]] const std::vector<Queue*>& routeQueues() const { return routeQueues_; }
   Queue& openRouteQueue(const QueueDefinition& definition);
   void setPaused(Queue& queue, bool paused);
+  // Whether a path's list of gateways has this one, as it is or as it was before it joined a group.
+  [[nodiscard]] bool isAmong(std::string_view gateways) const;
   [[nodiscard]] Router& router() { return *router_; }
 
   Loop& loop;
@@ -43,7 +45,8 @@ class Core {
   unsigned maxHops;
   Store store;
   Plan plan;
-  std::string mark;  // Random, and as old as the store.
+  std::string storeMark;  // Random, and as old as the store.
+  std::string mark;       // On its copies: that one, or its group's.
   Queues queues;
   Counters counters;
   Latency latency;

@@ -18,10 +18,21 @@ class DeadLetters {
   void add(const QueueDefinition& route, Copy copy, std::string_view reason);
   void addFromBus(const Copy& copy, std::string_view reason);
 
+  // The route by which they leave for a link.
+  static QueueDefinition outletTo(const std::string& link);
+  [[nodiscard]] static bool isOutlet(const QueueDefinition& route);
+  // From now on, those of links and mappings are sent to that address, unless it refuses them too.
+  void sendThrough(Queue& outlet, std::string address, bool isFixed);
+  void keep() { outlet_ = nullptr; }
+  [[nodiscard]] const Queue* outlet() const { return outlet_; }
+
  private:
   Queues& queues_;
   Counters& counters_;
   Throttle throttle_;
+  Queue* outlet_ = nullptr;
+  std::string address_;
+  bool isFixed_ = false;
 };
 
 }  // namespace topicbridge

@@ -40,6 +40,7 @@ Inbound::Inbound(Core& core, Intake& intake, const LinkContext& context, const A
       supervisor_(core.loop, fmt::format("link \"{}\" (receiving)", name_), changed,
                   context.config().capabilities.exclusiveIds),
       replay_(core, name_, supervisor_, changed),
+      confirmations_(core, name_),
       source_(adapter.makeSource(context, supervisor_, *this)) {
   if (retiring_) source_->retire();
   // What was sent while it had no session will not come back.
@@ -66,6 +67,7 @@ void Inbound::rebind() {
   outdated_ = true;
   lastTranslation_.reset();
   replay_.replan();
+  confirmations_.replan();
   watchFullQueues();
 }
 
@@ -73,6 +75,7 @@ bool Inbound::follow() {
   postponed_ = false;
   if (!link_) return false;
   if (core_.plan.isRetiring(*link_)) {
+    if (core_.plan.leavesToGroup(*link_)) return false;
     if (!std::exchange(retiring_, true)) source_->retire();
     return true;
   }
@@ -163,6 +166,15 @@ void Inbound::whenStored(Task stored) {
     if (--awaitingStore_ == 0) idleSince_ = Clock::now();
     stored();
   });
+}
+
+// One that has been dead-lettered meanwhile is safe only after a sync.
+void Inbound::whenSafe(Task safe) {
+  if (confirmations_.needed()) {
+    confirmations_.await([this, safe = std::move(safe)] { whenStored(safe); });
+  } else {
+    whenStored(std::move(safe));
+  }
 }
 
 void Inbound::tick() {

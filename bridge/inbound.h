@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bridge/adapter.h"
+#include "bridge/confirmations.h"
 #include "bridge/intake.h"
 #include "bridge/replay.h"
 #include "bridge/source_notes.h"
@@ -30,6 +31,8 @@ class Inbound : public Inlet {
   void close(Task closed);
   // Lets the source go if there is room again, and holds it if the store has filled.
   void reviewHold();
+  // Call after copies have left their queues.
+  void reviewConfirmations() { confirmations_.review(); }
   // Starts a replay if one is due, and the source can give it.
   void advanceReplay(const Replay::Others& others);
   // Call once a second.
@@ -56,6 +59,7 @@ class Inbound : public Inlet {
   [[nodiscard]] bool held() const override { return !holdReason_.empty(); }
   void whenStored(Task stored) override;
   void cannotWaitForDisk() override { core_.store.cannotWaitForDisk(); }
+  void whenSafe(Task safe) override;
   void remember(const std::string& key, std::optional<std::string> value) override;
   std::map<std::string, std::string> recall() override;
   void sessionLost() override;
@@ -80,6 +84,7 @@ class Inbound : public Inlet {
   std::optional<std::pair<RouteSet, RouteSet>> lastTranslation_;
   Supervisor supervisor_;
   Replay replay_;
+  Confirmations confirmations_;
   std::vector<const Queue*> filled_;
   std::string holdReason_;
   bool holdLogged_ = false;

@@ -101,7 +101,7 @@ void Intake::leaveUnrouted(const Message& message, const Marker& marker, size_t 
     deadLetter(message, marker, link, reason);
     return;
   }
-  const bool echo = listHas(marker.path.gateways, core_.mark);
+  const bool echo = core_.isAmong(marker.path.gateways);
   trace.decide("dropped", echo ? ownCopy : "no mapping takes it anywhere that it has not been");
   core_.counters.drop(echo ? Drop::echo : Drop::noRoute);
 }
@@ -261,7 +261,7 @@ void Intake::publish(const Message& message, Needs needs, const Application* pub
   const size_t bus = core_.plan.bus();
   const Marker marker = Marker::of(message);
   TraceEntry trace(core_, bus, message, step_ != Step::trial);
-  if (dropsAsEcho(listHas(marker.path.gateways, core_.mark), trace)) return;
+  if (dropsAsEcho(core_.isAmong(marker.path.gateways), trace)) return;
   if (dropsAsRepeat(marker, message.address, trace)) return;
   const auto deliveries =
       plan(message, marker, {.link = bus, .publisher = publisher, .mayRepeat = true}, true, trace);
@@ -283,7 +283,7 @@ void Intake::put(const Message& message) {
   TraceEntry trace(core_, core_.plan.bus(), message, step_ != Step::trial);
   // An application may put back what it has got. It is an echo only if another gateway brings it.
   const std::string_view gateways = marker.path.gateways;
-  if (dropsAsEcho(listHas(gateways, core_.mark) && !gateways.ends_with(core_.mark), trace)) return;
+  if (dropsAsEcho(core_.isAmong(gateways) && !gateways.ends_with(core_.mark), trace)) return;
   if (dropsAsRepeat(marker, message.address, trace)) return;
   fanOut_.start(message, idOf(marker));
   fanOut_.plan({{.topic = marker.topic}});
@@ -452,7 +452,7 @@ void Intake::refuse(const std::string& link, std::string_view address, size_t by
 }
 
 bool Intake::isEcho(const Message& wire, const Incoming& incoming, size_t link) {
-  if (listHas(incoming.marker.path.gateways, core_.mark)) return true;
+  if (core_.isAmong(incoming.marker.path.gateways)) return true;
   if (incoming.marker.fits && !incoming.markerIsInside) return false;
   EchoLedger& ledger = *core_.ledgerOfLink[link];
   return ledger.mayExpect() && ledger.consume(wireHash(wire));

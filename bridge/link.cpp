@@ -9,6 +9,7 @@ std::vector<const Supervisor*> supervisorsOf(const Link& link) {
   std::vector<const Supervisor*> supervisors;
   if (link.in) supervisors.push_back(&link.in->supervisor());
   if (link.out) supervisors.push_back(&link.out->supervisor());
+  if (link.election) supervisors.push_back(&link.election->supervisor());
   return supervisors;
 }
 
@@ -32,7 +33,10 @@ bool Link::isInStepOrDown() const {
 
 LinkStatus Link::status() const {
   constexpr size_t maxNotices = 20;
-  LinkStatus status{name, in || out ? "up" : "unused"};
+  LinkStatus status{name, in || out || election ? "up" : "unused"};
+  if (standsBy) status.state = "standby";
+  if (election)
+    status.notices.emplace_back(election->isWon() ? "this member is active" : "this member stands by");
   status.failures = earlierFailures;
   // Each condition below outranks those before it.
   const auto report = [&](const char* state, const std::string& error) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 
+#include "bridge/election.h"
 #include "bridge/inbound.h"
 #include "bridge/outbound.h"
 #include "bridge/status.h"
@@ -14,11 +15,13 @@ struct Link {
   std::string name;
   std::unique_ptr<Inbound> in;
   std::unique_ptr<Outbound> out;
-  std::uint64_t digest = 0;           // Of the settings that they were made with.
-  std::set<std::string> wanted;       // The subscriptions that its routes need.
-  bool awaited = false;               // A half is missing until another has closed, or has sent what it has.
-  bool leavesOnce = false;            // Its last sending half had no more to send exactly once.
-  std::uint64_t earlierFailures = 0;  // Of halves that have gone.
+  std::unique_ptr<Election> election;  // On the link that `standby` names.
+  std::uint64_t digest = 0;            // Of the settings that they were made with.
+  std::set<std::string> wanted;        // The subscriptions that its routes need.
+  bool awaited = false;                // A half is missing until another has closed, or has sent what it has.
+  bool standsBy = false;               // It has routes to read, but another member is to read them.
+  bool leavesOnce = false;             // Its last sending half had no more to send exactly once.
+  std::uint64_t earlierFailures = 0;   // Of halves that have gone.
 
   // Connected and subscribed. A held source counts.
   [[nodiscard]] bool ready() const;

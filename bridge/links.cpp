@@ -19,6 +19,7 @@ void Links::start() {
   for (const Link& link : links_) {
     if (link.in) link.in->start();
     if (link.out) link.out->start();
+    if (link.election) link.election->start();
   }
 }
 
@@ -50,7 +51,8 @@ void Links::replan() {
   for (const std::vector<Link>* some : {&links_, &old}) std::ranges::for_each(*some, rebind);
   for (const Leaving& leaving : leaving_) rebind(leaving.halves);
 
-  for (Link& link : old) dismiss(link.name, std::move(link.in), std::move(link.out));
+  for (Link& link : old)
+    dismiss({link.name, std::move(link.in), std::move(link.out), std::move(link.election)});
   for (size_t index = 0; index < links_.size(); ++index) {
     Link& link = links_[index];
     if (link.in && !(link.in->isPostponed() && awaitsUnmarked(index))) follow(link);
@@ -78,7 +80,8 @@ bool Links::mustSendOnce(size_t index) const {
   if (!link.out) return Journal::wasExactlyOnce(core_.store, link.name) && !link.leavesOnce;
   return link.out->sendsExactlyOnce() &&
          (link.out->hasDoubts() || std::ranges::any_of(core_.routeQueues(), [&](const Queue* queue) {
-            return !queue->planned && queue->totalDepth > 0 && queue->definition.to == link.name;
+            return !queue->planned && queue != core_.deadLetters.outlet() && queue->totalDepth > 0 &&
+                   queue->definition.to == link.name;
           }));
 }
 
@@ -88,12 +91,12 @@ void Links::follow(Link& link) {
 
 void Links::dropIn(Link& link) {
   if (link.in) link.earlierFailures += link.in->supervisor().history().failures;
-  dismiss(link.name, std::move(link.in), nullptr);
+  dismiss({link.name, std::move(link.in)});
 }
 
 void Links::dropOut(Link& link) {
   if (link.out) link.earlierFailures += link.out->supervisor().history().failures;
-  dismiss(link.name, nullptr, std::move(link.out));
+  dismiss({link.name, nullptr, std::move(link.out)});
 }
 
 void Links::catchUp() {
@@ -112,14 +115,41 @@ void Links::adoptQueues() {
   fit();
 }
 
+LinkContext Links::contextOf(size_t index, bool hasSource) const {
+  return {core_.loop, *plan_, index, core_.gateway, core_.storeMark, hasSource, plan_};
+}
+
+// A member that retires a link cannot do the whole group's work, so it leaves the election.
+void Links::fitElection() {
+  const auto index = plan_->find(plan_->group.standbyLink);
+  if (!index) return;
+  Link& link = links_[*index];
+  if (!plan_->retiring.empty()) dismiss({link.name, nullptr, nullptr, std::move(link.election)});
+  if (!plan_->retiring.empty() || link.election || isClosing(link.name)) return;
+  link.election =
+      std::make_unique<Election>(contextOf(*index, false), adapterOf_(plan_->links[*index]), [this] {
+        fit();
+        changed_();
+      });
+  if (started_) link.election->start();
+}
+
+bool Links::mayRead() const {
+  return plan_->group.standbyLink.empty() || std::ranges::any_of(links_, [](const Link& link) {
+           return link.election && link.election->isWon();
+         });
+}
+
 void Links::fit() {
   if (closing_) return;
+  fitElection();
   std::vector<bool> reads(plan_->links.size());
   std::set<std::string_view> targets;
   for (const Route& route : plan_->routes) {
     reads[route.from] = true;
     targets.insert(plan_->links[route.to].name);
   }
+  if (plan_->deadLetters) targets.insert(plan_->links[plan_->deadLetters->link].name);
   for (const Queue* queue : core_.routeQueues()) {
     if (queue->totalDepth > 0 || queue->forwarders > 0) targets.insert(queue->definition.to);
   }
@@ -131,10 +161,15 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
   Link& link = links_[index];
   const LinkConfig& config = plan_->links[index];
   // A source that has notes has something to remove at its broker.
-  const bool receives = hasRoutes || SourceNotes(core_.store, link.name).any();
+  SourceNotes notes(core_.store, link.name);
+  const bool leaves = plan_->isRetiring(index) && plan_->leavesToGroup(index);
+  const bool receives = !leaves && mayRead() && (hasRoutes || notes.any());
+  link.standsBy = hasRoutes && !receives;
   if (!receives) dropIn(link);
+  if (leaves && notes.any() && !isClosing(link.name)) notes.clear();
   // A sink without a source has taken the client id that the source now needs.
-  const bool inTheWay = link.out && receives && !link.out->knowsOfSource() && !config.clientId.empty();
+  const bool inTheWay = link.out && receives && !link.out->knowsOfSource() && !config.clientId.empty() &&
+                        plan_->group.name.empty();
   const bool once = hasWork && mustSendOnce(index);
   if (link.out) link.leavesOnce = !once;
   if (!hasWork || inTheWay || (link.out && link.out->sendsExactlyOnce() != once)) dropOut(link);
@@ -142,7 +177,7 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
   link.awaited = ((receives && !link.in) || (hasWork && !link.out)) && isClosing(link.name);
   link.awaited = link.awaited || (receives && !link.in && awaitsUnmarked(index));
   if (link.awaited) return;
-  const LinkContext context{core_.loop, *plan_, index, core_.gateway, core_.mark, receives, plan_};
+  const LinkContext context = contextOf(index, receives);
   if (receives && !link.in) {
     link.in = std::make_unique<Inbound>(core_, intake_, context, adapterOf_(config), changed_);
     if (started_) link.in->start();
@@ -158,7 +193,7 @@ bool Links::isClosing(const std::string& name) const {
                              [&](const Leaving& one) { return !one.closed && one.halves.name == name; });
 }
 
-void Links::dismiss(const std::string& name, std::unique_ptr<Inbound> in, std::unique_ptr<Outbound> out) {
+void Links::dismiss(Link parts) {
   const auto leave = [&](Link halves) -> Task {
     Leaving& leaving = leaving_.emplace_back(Leaving{std::move(halves)});
     // The successor reads what this one has noted, so that must be settled first.
@@ -171,8 +206,10 @@ void Links::dismiss(const std::string& name, std::unique_ptr<Inbound> in, std::u
       });
     };
   };
-  if (Inbound* const half = in.get()) half->close(leave({name, std::move(in), nullptr}));
-  if (Outbound* const half = out.get()) half->close(leave({name, nullptr, std::move(out)}));
+  if (Inbound* const half = parts.in.get()) half->close(leave({parts.name, std::move(parts.in)}));
+  if (Outbound* const half = parts.out.get()) half->close(leave({parts.name, nullptr, std::move(parts.out)}));
+  if (Election* const election = parts.election.get())
+    election->close(leave({parts.name, nullptr, nullptr, std::move(parts.election)}));
 }
 
 void Links::close(Task closed) {
@@ -180,7 +217,7 @@ void Links::close(Task closed) {
   closed_ = std::move(closed);
   for (Link& link : links_) {
     link.awaited = true;
-    dismiss(link.name, std::move(link.in), std::move(link.out));
+    dismiss({link.name, std::move(link.in), std::move(link.out), std::move(link.election)});
   }
   reportClosed();
 }
@@ -204,6 +241,7 @@ void Links::coordinate(const Replay::Others& others) {
       catchingUp_.start(std::chrono::milliseconds(0), [this] { catchUp(); });
     if (link.in) {
       link.in->reviewHold();
+      link.in->reviewConfirmations();
       link.in->advanceReplay(others);
     }
     if (!link.out) continue;
@@ -211,7 +249,7 @@ void Links::coordinate(const Replay::Others& others) {
     for (size_t other = 0; link.out->countsEchoes() && other < links_.size(); ++other) {
       const Link& reader = links_[other];
       if (domainOf[other] != domainOf[index] || core_.plan.isRetiring(other)) continue;
-      if (reader.in ? !reader.in->isListening() : reader.awaited) listening = false;
+      if (reader.in ? !reader.in->isListening() : reader.awaited || reader.standsBy) listening = false;
     }
     link.out->allowSending(listening);
   }

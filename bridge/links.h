@@ -55,7 +55,11 @@ class Links {
   void catchUp();
   void fit();
   void fit(size_t index, bool hasRoutes, bool hasWork);
-  void dismiss(const std::string& name, std::unique_ptr<Inbound> in, std::unique_ptr<Outbound> out);
+  void fitElection();
+  [[nodiscard]] bool mayRead() const;
+  [[nodiscard]] LinkContext contextOf(size_t index, bool hasSource) const;
+  // Closes all that it has.
+  void dismiss(Link parts);
   void reportClosed();
 
   Core& core_;

@@ -125,6 +125,7 @@ std::string Outbound::stall() const {
 void Outbound::tick() {
   watchForStall();
   for (Queue* queue : queues_) {
+    if (DeadLetters::isOutlet(queue->definition)) continue;
     if (flights_.empty()) core_.trimmer.dropExpired(*queue);
     for (Queue* child : queue->children) core_.trimmer.dropExpired(*child);
   }

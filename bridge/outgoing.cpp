@@ -26,11 +26,23 @@ void wrap(Message& message, const Copy& copy, const Naming& naming, Arena& arena
 
 }  // namespace
 
+// It must outlive its expiry, or a client would drop it unseen.
+void showFailure(const Failure& failure, Message& message) {
+  message.expiresAt.reset();
+  message.properties.push_back({"tb_dead_reason", failure.reason});
+  if (!failure.mapping.empty()) message.properties.push_back({"tb_dead_mapping", failure.mapping});
+}
+
 Outgoing::Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena) {
   constexpr size_t usualProperties = 4;
   message.properties.reserve(usualProperties);
   const Stamp stamp = decodeMessage(item.message(), message);
-  const Copy copy = decodeCopy(item.copy());
+  Copy copy = decodeCopy(item.copy());
+  if (copy.failure) {
+    if (!copy.topic) copy.topic = message.address;
+    message.retain = false;
+    showFailure(*copy.failure, message);
+  }
   message.lane += static_cast<std::uint32_t>(hashOf(message.address));
   if (copy.address) message.address = *copy.address;
   if (copy.replyTo) message.replyTo = copy.replyTo;

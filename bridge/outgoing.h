@@ -15,4 +15,7 @@ struct Outgoing {
   std::string fault;  // If set, why it cannot take its form.
 };
 
+// Makes a dead letter say why it is one.
+void showFailure(const Failure& failure, Message& message);
+
 }  // namespace topicbridge

@@ -39,7 +39,8 @@ void Replay::replan() {
   const std::string saved = core_.store.get(keyOf(name_)).value_or("");
   std::unordered_set<std::uint64_t> replayed;
   for (ByteReader reader(saved); !reader.done();) replayed.insert(reader.number());
-  if (!plan.isRetiring(link_)) own_ = plan.routesFrom(link_);
+  // Each member of a group would copy them anew, over values that may be later.
+  if (!plan.isRetiring(link_) && (!plan.shares() || link_ == plan.bus())) own_ = plan.routesFrom(link_);
   for (const size_t id : own_) {
     const std::string& fingerprint = plan.routes[id].fingerprint;
     pending_[id] = !replayed.contains(hashOf(fingerprint));

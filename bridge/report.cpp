@@ -55,11 +55,12 @@ void addRoutes(Core& core, const BusFeed& busFeed, Status& status) {
   }
   for (Queue* queue : core.routeQueues()) {
     if (queue->planned || (queue->totalDepth == 0 && queue->forwarders == 0)) continue;
+    const bool inUse = queue->forwarders > 0 || queue == core.deadLetters.outlet();
     const auto link = plan.find(queue->definition.to);
     const char* const gone =
         link && plan.isRetiring(*link) ? "its target is being retired" : "no longer configured";
-    status.routes.push_back(statusOf(core.queues, *queue, queue->forwarders > 0 ? "" : gone));
-    status.routes.back().configured = queue->forwarders > 0;
+    status.routes.push_back(statusOf(core.queues, *queue, inUse ? "" : gone));
+    status.routes.back().configured = inUse;
   }
 }
 

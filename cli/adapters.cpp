@@ -6,6 +6,7 @@
 #include "adapters/amqp/options.h"
 #include "adapters/amqp/sink.h"
 #include "adapters/amqp/source.h"
+#include "adapters/kafka/elector.h"
 #include "adapters/kafka/options.h"
 #include "adapters/kafka/scratch.h"
 #include "adapters/kafka/sink.h"
@@ -21,7 +22,8 @@ std::vector<std::pair<LinkKind, Adapter>> adapters() {
   return {
       {mqtt::linkKind(), {mqtt::makeSource, mqtt::makeSink, mqtt::filtersOfLink}},
       {kafka::linkKind(),
-       {kafka::makeSource, kafka::makeSink, kafka::subscriptionsOf, kafka::isolate, kafka::removeScratch}},
+       {kafka::makeSource, kafka::makeSink, kafka::subscriptionsOf, kafka::isolate, kafka::removeScratch,
+        kafka::makeElector}},
       {amqp::linkKind(), {amqp::makeSource, amqp::makeSink, amqp::subscriptionsOf}},
   };
 }

@@ -36,7 +36,7 @@ void logApplied(const ConfigChanges& changes) {
 json::array pendingIn(const Status& status) {
   json::array pending;
   for (const LinkStatus& link : status.links) {
-    if (link.state != "up" && link.state != "unused" && link.state != "retired") {
+    if (link.state != "up" && link.state != "unused" && link.state != "standby" && link.state != "retired") {
       pending.emplace_back(printable(fmt::format("link {} is {}{}{}", link.name, link.state,
                                                  link.error.empty() ? "" : ": ", link.error)));
     }
@@ -71,6 +71,8 @@ void Reloader::requireNoRestart(const Config& next) const {
   const Config& old = gateway_.config();
   for (const auto& [key, differs] :
        {std::pair{"gateway", old.gateway != next.gateway},
+        {"group", old.group.name != next.group.name},
+        {"standby", old.group.standbyLink != next.group.standbyLink},
         {"data", old.data != next.data},
         {"admin.listen", old.adminListen.hostAndPort() != next.adminListen.hostAndPort()}}) {
     if (differs)

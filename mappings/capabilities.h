@@ -41,11 +41,16 @@ struct Capabilities {
   bool queues = false;    // Its fixed addresses are no topics, and reading one takes its messages away.
   bool history = false;   // Keeps past messages, for `start`; a held source drops nothing.
   bool retained = false;  // Keeps a retained value per topic.
-  bool hidesRetainFlag = false;  // Does not say whether a live message was retained.
-  bool exclusiveIds = false;     // A second connection with its client id may end the first.
-  Obstacle receivingOnce;        // To `delivery: exactly-once`, as a source.
-  Obstacle sendingOnce;          // And as a target.
-  bool knowsCopiesById = false;  // It sends exactly once only what carries a marker.
+  bool hidesRetainFlag = false;      // Does not say whether a live message was retained.
+  bool exclusiveIds = false;         // A second connection with its client id may end the first.
+  Obstacle receivingOnce;            // To `delivery: exactly-once`, as a source.
+  Obstacle sendingOnce;              // And as a target.
+  bool knowsCopiesById = false;      // It sends exactly once only what carries a marker.
+  Obstacle delayingAcknowledgement;  // To `buffer: none`, as a source.
+  Obstacle sharing;                  // To the members of a group reading it together.
+  std::string costOfSharing;         // What that gives up, unless the broker hands out whole partitions.
+  bool sessionPerMember = false;     // Each then has subscriptions of its own, beside the others'.
+  bool elects = false;               // It can choose the active member of a group.
   // Why a message cannot be sent to an address, or nothing if it can.
   std::function<std::string(std::string_view address)> addressFault;
   std::function<std::string(std::string_view queue)> queueFault;  // The same, where it has queues.

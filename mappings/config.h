@@ -77,6 +77,7 @@ struct MappingConfig {
   Form toForm;
   Start start = Start::latest;
   bool exactlyOnce = false;
+  bool unbuffered = false;
   bool fromGateway = false;  // All that it reads are other gateways' copies.
   QueueLimits limits;
   std::uint64_t digest = 0;
@@ -100,8 +101,23 @@ struct ListenerConfig {
   std::uint64_t digest = 0;
 };
 
+struct GroupConfig {
+  std::string name;         // Empty for a gateway on its own.
+  std::string standbyLink;  // If set, it elects the one member that reads. Otherwise they share.
+  bool operator==(const GroupConfig&) const = default;
+};
+
+// Where dead letters are sent, rather than kept.
+struct DeadLetterConfig {
+  size_t link = 0;
+  std::string address;  // A topic, on a link without fixed addresses.
+};
+
 struct Config {
   std::string gateway = "topicbridge";
+  GroupConfig group;
+  std::optional<DeadLetterConfig> deadLetters;
+  std::uint64_t deadLettersDigest = 0;
   std::filesystem::path data;
   Endpoint adminListen{"http", "127.0.0.1", 8480, ""};
   std::optional<TlsConfig> adminTls;

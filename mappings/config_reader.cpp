@@ -81,6 +81,45 @@ void readMappings(const Field& mappings, MappingReader& reader, Config& config) 
   }
 }
 
+void readGroup(Section& top, const MappingReader& reader, const std::vector<LinkConfig>& links,
+               GroupConfig& group) {
+  const Field name = top["group"];
+  const Field standby = top["standby"];
+  group.name = name.name().value_or("");
+  if (standby && !name)
+    standby.error("`standby` needs a group to stand by in", "add `group: NAME`, the same on each member");
+  const auto link = reader.readLinkName(standby);
+  if (!link) return;
+  group.standbyLink = links[*link].name;
+  if (!links[*link].capabilities.elects) {
+    standby.error(fmt::format("link {} speaks {}, which cannot elect the active member",
+                              inQuotes(group.standbyLink), links[*link].capabilities.protocol),
+                  "name a Kafka link; no mapping need use it");
+  }
+}
+
+std::optional<DeadLetterConfig> readDeadLetters(Section section, const MappingReader& reader,
+                                                const std::vector<LinkConfig>& links) {
+  const Field to = section.required("to", "LINK");
+  const Field field = section.required("address", "dead-letters");
+  section.finish();
+  const auto link = reader.readLinkName(to);
+  const auto address = field.text();
+  if (!link || !address) return std::nullopt;
+  const Capabilities& target = links[*link].capabilities;
+  if (*link == links.size() - 1) {
+    to.error("the bus is where dead letters are kept anyway", "name a link, or remove `dead_letters`");
+  } else if (!target.properties) {
+    to.error(fmt::format("{} has no properties for a dead letter's topic and reason", target.protocol),
+             "name another link");
+  } else if (const auto fault =
+                 target.addresses ? target.fixedAddressFault(*address) : target.addressFault(*address);
+             !fault.empty()) {
+    field.error(fault, "correct `address`");
+  }
+  return DeadLetterConfig{*link, *address};
+}
+
 // The `data` value of `text`, if that is YAML and has one.
 std::optional<std::filesystem::path> dataFolderIn(const std::string& text,
                                                   const std::filesystem::path& file) {
@@ -128,7 +167,10 @@ std::optional<Config> readConfig(const std::string& bytes, const std::filesystem
   readMappings(top["mappings"], reader, config);
   forEachIncluded(top["include"], context,
                   [&](const Field& mappings) { readMappings(mappings, reader, config); });
-  top.unsupported("group", "gateway groups");
+  readGroup(top, reader, links, config.group);
+  if (const Field field = top["dead_letters"])
+    config.deadLettersDigest =
+        field.digestOf([&] { config.deadLetters = readDeadLetters(Section(field), reader, links); });
   top.finish();
 
   reviewPlan(config, diagnostics);

@@ -177,7 +177,8 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   const Field fromGateway = section["from_gateway"];
   mapping.fromGateway = fromGateway.flag().value_or(false);
   if (mapping.fromGateway && !mapping.exactlyOnce)
-    fromGateway.warning("`from_gateway` does nothing by itself", "add `delivery: exactly-once`, or remove it");
+    fromGateway.warning("`from_gateway` does nothing by itself",
+                        "add `delivery: exactly-once`, or remove it");
   const Field start = section["start"];
   mapping.start = start.choice({"latest", "earliest"}) == "earliest" ? Start::earliest : Start::latest;
   std::vector<const LinkConfig*> sources;
@@ -185,7 +186,7 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   if (from && mapping.fromForm.format != Format::rfh2) sources.push_back(&links_[*from]);
   if (to && mapping.bidirectional && mapping.toForm.format != Format::rfh2) sources.push_back(&links_[*to]);
   readSelection(section, sources, mapping);
-  section.unsupported("buffer", "a choice of buffer");
+  mapping.unbuffered = section["buffer"].choice({"disk", "none"}) == "none";
   section.finish();
   if (!from || !to || !hasPatterns) return std::nullopt;
 

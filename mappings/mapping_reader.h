@@ -15,9 +15,9 @@ class MappingReader {
 
   // Gives nothing if the entry is too broken to say where messages would go.
   std::optional<MappingConfig> read(const Field& field);
+  [[nodiscard]] std::optional<size_t> readLinkName(const Field& field) const;
 
  private:
-  [[nodiscard]] std::optional<size_t> readLinkName(const Field& field) const;
   [[nodiscard]] std::string readAddress(const Field& field, std::optional<size_t> link) const;
 
   const std::vector<LinkConfig>& links_;

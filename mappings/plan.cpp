@@ -30,6 +30,7 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   route.start = mapping.start;
   route.exactlyOnce = mapping.exactlyOnce;
   route.fromGateway = mapping.fromGateway;
+  route.unbuffered = mapping.unbuffered;
   route.limits = mapping.limits;
 
   // A single topic written the broker's way, such as Kafka's orders.v1, is read as that address.
@@ -50,7 +51,8 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
 
 }  // namespace
 
-Plan::Plan(const Config& config) : links(withBus(config.links)) {
+Plan::Plan(const Config& config)
+    : links(withBus(config.links)), group(config.group), deadLetters(config.deadLetters) {
   for (const LinkConfig& link : links) {
     const auto first = std::ranges::find_if(links, [&](const LinkConfig& other) {
       return &other == &link || (!link.domain.empty() && other.domain == link.domain);
@@ -70,8 +72,24 @@ std::optional<size_t> Plan::find(std::string_view link) const {
 
 void Plan::retire(size_t link) {
   retiring.insert(link);
+  if (deadLetters && deadLetters->link == link) deadLetters.reset();
   std::erase_if(routes, [&](const Route& route) { return route.to == link; });
   for (Route& route : routes) route.twoWay = route.twoWay && route.from != link;
+}
+
+bool Plan::bringsBack(const Route& writer, const Route& reader) const {
+  if (writer.writeAddress.empty() && reader.readAddress.empty()) {
+    return writer.renaming.to().overlaps(reader.renaming.from());
+  }
+  const Naming& naming = links[writer.to].capabilities.naming;
+  if (writer.writeAddress.empty()) return writer.renaming.to().matches(naming.read(reader.readAddress));
+  if (reader.readAddress.empty()) return reader.renaming.from().matches(naming.read(writer.writeAddress));
+  return writer.writeAddress == reader.readAddress;
+}
+
+bool Plan::isUnbuffered(size_t link) const {
+  return std::ranges::any_of(routes,
+                             [&](const Route& route) { return route.from == link && route.unbuffered; });
 }
 
 std::vector<size_t> Plan::routesFrom(size_t link) const {

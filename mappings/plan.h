@@ -28,6 +28,7 @@ struct Route {
   Start start = Start::latest;
   bool exactlyOnce = false;
   bool fromGateway = false;
+  bool unbuffered = false;
   QueueLimits limits;
   // Either finds the route again after an edit: the name if its topics changed, and the other way round.
   std::string name;
@@ -44,6 +45,18 @@ struct Plan {
            (route.writes.format == Format::native && links[route.to].capabilities.properties);
   }
 
+  // Whether one route reads what another writes in its domain.
+  [[nodiscard]] bool bringsBack(const Route& writer, const Route& reader) const;
+
+  // Whether the members of a group read each source together.
+  [[nodiscard]] bool shares() const { return !group.name.empty() && group.standbyLink.empty(); }
+  // Whether the subscriptions at a link are the whole group's, and so not this member's to end.
+  [[nodiscard]] bool leavesToGroup(size_t link) const {
+    return !group.name.empty() && !(shares() && links[link].capabilities.sessionPerMember);
+  }
+  // Whether some route from it has `buffer: none`.
+  [[nodiscard]] bool isUnbuffered(size_t link) const;
+
   [[nodiscard]] size_t bus() const { return links.size() - 1; }
   [[nodiscard]] std::vector<size_t> routesFrom(size_t link) const;
   [[nodiscard]] std::optional<size_t> find(std::string_view link) const;
@@ -56,6 +69,8 @@ struct Plan {
   std::vector<size_t> domainOf;   // Per link, the first link of its domain.
   std::vector<Route> routes;      // The returning route of a two-way pair follows its partner.
   std::set<size_t> retiring;
+  GroupConfig group;
+  std::optional<DeadLetterConfig> deadLetters;
 };
 
 }  // namespace topicbridge

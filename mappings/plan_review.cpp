@@ -6,7 +6,7 @@
 #include <set>
 
 #include "mappings/bus_link.h"
-#include "mappings/plan.h"
+#include "mappings/group_review.h"
 #include "mappings/text.h"
 
 namespace topicbridge {
@@ -33,6 +33,7 @@ class Review {
   }
 
   void run() {
+    reviewGroup(plan_, diagnostics_);
     for (const Route& route : plan_.routes) {
       checkLeavesDomain(route);
       checkQueues(route);
@@ -192,16 +193,6 @@ class Review {
         "make sure that no other bridge maps the same topics both ways");
   }
 
-  [[nodiscard]] bool bringsBack(const Route& writer, const Route& reader) const {
-    if (writer.writeAddress.empty() && reader.readAddress.empty()) {
-      return writer.renaming.to().overlaps(reader.renaming.from());
-    }
-    const Naming& naming = capabilitiesOf(writer.to).naming;
-    if (writer.writeAddress.empty()) return writer.renaming.to().matches(naming.read(reader.readAddress));
-    if (reader.readAddress.empty()) return reader.renaming.from().matches(naming.read(writer.writeAddress));
-    return writer.writeAddress == reader.readAddress;
-  }
-
   void checkPair(size_t link, size_t other) {
     const LinkConfig& config = plan_.links[link];
     const bool sameDomain = plan_.domainOf[link] == plan_.domainOf[other];
@@ -231,7 +222,7 @@ class Review {
           (capabilitiesOf(other).properties || writer->writes.format == Format::rfh2))
         continue;
       if (std::ranges::any_of(readers_[other],
-                              [&](const Route* reader) { return bringsBack(*writer, *reader); })) {
+                              [&](const Route* reader) { return plan_.bringsBack(*writer, *reader); })) {
         error(
             *writer,
             fmt::format("links {} and {} reach the same broker, and copies would come back without a marker "

@@ -302,22 +302,13 @@ std::vector<Field> Section::all() {
   return fields;
 }
 
-void Section::unsupported(const std::string& key, const std::string& feature) {
-  if (const Field field = (*this)[key]) {
-    field.error(fmt::format("this version does not support {}", feature), fmt::format("remove `{}`", key));
-  }
-  known_.pop_back();
-  unsupported_.push_back(key);
-}
-
 void Section::finish() {
   const auto report = [&](Position at, const std::string& cause, const std::string& fix) {
     Field(*field_.context_, field_.subject_, "", at, nullptr).error(cause, fix);
   };
   bool afterPassword = false;
   for (const auto& member : members()) {
-    const bool expected =
-        contains(known_, member.key) || contains(unsupported_, member.key) || member.key.starts_with("x-");
+    const bool expected = contains(known_, member.key) || member.key.starts_with("x-");
     const bool valueless = member.value->kind == NodeKind::null;
     // A stray piece without a value may be part of a password, so it is not repeated.
     if (expected) {

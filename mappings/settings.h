@@ -93,8 +93,6 @@ class Section {
   Field required(const std::string& key, const std::string& example);
   // For a map whose keys the user chooses.
   std::vector<Field> all();
-  // Reports a key that belongs to the interface, but to a feature that this version lacks.
-  void unsupported(const std::string& key, const std::string& feature);
   void finish();
 
  private:
@@ -102,7 +100,6 @@ class Section {
 
   Field field_;
   std::vector<std::string> known_;
-  std::vector<std::string> unsupported_;
   std::vector<std::pair<std::string, std::string>> missing_;  // Key and example.
 };
 

@@ -99,6 +99,7 @@ void configure(Section& section, LinkConfig& link) {
       .receivingOnce = obstacleToReceivingOnce(profile),
       .sendingOnce = obstacleToSendingOnce(profile),
       .knowsCopiesById = true,
+      .costOfSharing = "its messages lose their order",
       .addressFault = [profile](std::string_view topic) { return addressFault(profile, topic, false, ""); },
       .queueFault = [profile](std::string_view queue) { return addressFault(profile, queue, true, ""); }};
   link.options = std::move(options);

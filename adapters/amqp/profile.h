@@ -19,6 +19,7 @@ struct Profile {
   std::string_view reserved;       // Beside those three, what a level cannot hold.
   std::string_view topicUrl;       // Before a topic in `to`.
   std::string_view subscription;   // Before a filter in its address and its link's name.
+  std::string_view share;          // The same for a shared one, before its name. Else it is shared as in JMS.
   size_t maxAddressBytes = 10240;  // With the client id, if `countsClientId`.
   bool countsClientId = false;
 
@@ -49,6 +50,7 @@ inline constexpr std::array profiles{
     Profile{.name = "ibm-mq",
             .topicUrl = "amqp:///",
             .subscription = "private:",
+            .share = "share:",
             .maxAddressBytes = 10237,
             .countsClientId = true,
             .subscriptionSeconds = 99'999'999,

@@ -1,8 +1,10 @@
 #include "adapters/amqp/receiver.h"
 
+#include <fmt/format.h>
 #include <proton/delivery.h>
 
 #include "adapters/amqp/connection.h"
+#include "adapters/amqp/data.h"
 #include "mappings/text.h"
 
 namespace topicbridge::amqp {
@@ -10,20 +12,38 @@ namespace {
 
 constexpr size_t maxMessageBytes = maxBodyBytes + maxMetadataBytes;
 
+std::string addressOf(const Profile& profile, const Node& node) {
+  if (node.isQueue) return node.address;
+  if (node.share.empty() || profile.share.empty()) return std::string(profile.subscription) + node.address;
+  return fmt::format("{}{}:{}", profile.share, clientIdOf(profile, node.share, ""), node.address);
+}
+
 std::string linkNameOf(const Profile& profile, const Node& node) {
   if (node.isQueue) return "queue:" + node.address;
+  if (!profile.subscription.empty()) return addressOf(profile, node);
   // To a JMS broker, the name of the subscription ends at a bar.
-  return profile.subscription.empty() ? percentEncoded(node.address, "|")
-                                      : std::string(profile.subscription) + node.address;
+  const std::string name = percentEncoded(node.address, "|");
+  return node.share.empty() ? name : fmt::format("{}:{}|global", node.share, name);
 }
 
 }  // namespace
+
+std::string Node::name() const {
+  return share.empty() ? address : fmt::format("{}{}/{}", shareRoot, share, address);
+}
+
+Node Node::named(std::string_view name) {
+  if (!name.starts_with(shareRoot)) return {false, std::string(name)};
+  name.remove_prefix(shareRoot.size());
+  const std::string_view share = takeUntil(name, '/');
+  return {false, std::string(name), std::string(share)};
+}
 
 Receiver::Receiver(pn_session_t* session, const Profile& profile, Node node, bool ending)
     : profile_(profile),
       node_(std::move(node)),
       link_(pn_receiver(session, linkNameOf(profile, node_).c_str())) {
-  const std::string address = std::string(node_.isQueue ? "" : profile.subscription) + node_.address;
+  const std::string address = addressOf(profile, node_);
   pn_terminus_t* const source = pn_link_source(link_);
   aimTerminus(source, {address, node_.isQueue ? DestinationKind::queue : DestinationKind::topic});
   pn_terminus_set_address(pn_link_target(link_), address.c_str());
@@ -36,6 +56,10 @@ Receiver::Receiver(pn_session_t* session, const Profile& profile, Node node, boo
     pn_terminus_set_durability(source, PN_DELIVERIES);
     pn_terminus_set_expiry_policy(source, PN_EXPIRE_NEVER);
     pn_terminus_set_distribution_mode(source, PN_DIST_MODE_COPY);
+    if (!node_.share.empty()) {
+      pn_data_clear(pn_terminus_capabilities(source));
+      putSymbols(pn_terminus_capabilities(source), {"topic", "shared", "global"});
+    }
   }
   pn_link_set_snd_settle_mode(link_, PN_SND_UNSETTLED);
   pn_link_open(link_);

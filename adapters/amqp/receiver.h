@@ -14,6 +14,11 @@ namespace topicbridge::amqp {
 struct Node {
   bool isQueue = false;
   std::string address;
+  std::string share;  // The name under which a group's members share the subscription, if they do.
+
+  // Of a subscription, as in the notes.
+  [[nodiscard]] std::string name() const;
+  static Node named(std::string_view name);
   auto operator<=>(const Node&) const = default;
 };
 

@@ -46,9 +46,7 @@ class AmqpSink : public Sink, private Connection {
         watch_(context.loop) {}
 
   void connect() override {
-    const std::string& given = context().config().clientId;
-    dial(clientIdOf(profile(), given.empty() ? context().defaultClientId() : given,
-                    given.empty() || context().hasSource ? "-out" : ""));
+    dial(clientIdOf(profile(), context().ownClientId(), context().sendsUnderChosenId() ? "" : "-out"));
   }
 
   void publish(std::shared_ptr<const Batch> batch, Done done) override {

@@ -56,8 +56,8 @@ std::map<Node, std::string> nodesOf(const Plan& plan, size_t link) {
     patterns.emplace_back(std::move(levels));
   }
   for (const std::string& filter : filtersFor(patterns, ""))
-    nodes[{false, spelt(Pattern::parse(filter, Syntax::mq), optionsOf(plan.links[link]).profile, naming)}] =
-        filter;
+    nodes[{false, spelt(Pattern::parse(filter, Syntax::mq), optionsOf(plan.links[link]).profile, naming),
+           plan.shares() ? shareNameOf(plan, link) : ""}] = filter;
   return nodes;
 }
 
@@ -72,7 +72,7 @@ class AmqpSource : public Source, private Connection {
     auto notes = inlet.recall();
     for (const auto& [key, filter] : notes) {
       if (!key.starts_with(subscriptionPrefix)) continue;
-      Feed& feed = feeds_[{false, key.substr(subscriptionPrefix.size())}];
+      Feed& feed = feeds_[Node::named(std::string_view(key).substr(subscriptionPrefix.size()))];
       feed.filter = filter;
       feed.noted = true;
     }
@@ -88,7 +88,7 @@ class AmqpSource : public Source, private Connection {
   }
 
   bool follow(const Plan& plan, size_t link) override {
-    const std::string& given = context().config().clientId;
+    const std::string given = clientIdOf(profile(), context().requiredClientId(), "");
     if (feeds_.empty() || (!given.empty() && given != ownId_)) return false;
     want(nodesOf(plan, link));
     return true;
@@ -189,7 +189,7 @@ class AmqpSource : public Source, private Connection {
 
   // Subscriptions live under the client id, so a default one outlasts a renaming of the gateway.
   void chooseClientId(const std::string& earlier) {
-    const std::string& given = context().config().clientId;
+    const std::string given = clientIdOf(profile(), context().requiredClientId(), "");
     const bool onlyEnds =
         std::ranges::none_of(feeds_, [](const auto& entry) { return entry.second.role == Role::wanted; });
     ownId_ = given.empty() || onlyEnds ? earlier : given;
@@ -246,7 +246,7 @@ class AmqpSource : public Source, private Connection {
     if (moved && feed.aim == Role::draining) feed.aim = Role::ending;
     reset(feed);
     if (removed) {
-      inlet_.remember(subscriptionPrefix + node.address, std::nullopt);
+      inlet_.remember(subscriptionPrefix + node.name(), std::nullopt);
       observer_.notice(node.address, std::nullopt);
       feed.noted = false;
     }
@@ -281,7 +281,7 @@ class AmqpSource : public Source, private Connection {
     if (count == 0) return;
     feed.drained += count;
     if (feed.drainAsked) feed.retryAt = Clock::now() + drainSilence;
-    inlet_.whenStored([this, weak = std::weak_ptr(feed.receiver), count, wanted = feed.role == Role::wanted] {
+    inlet_.whenSafe([this, weak = std::weak_ptr(feed.receiver), count, wanted = feed.role == Role::wanted] {
       const auto receiver = weak.lock();
       if (!receiver || session() == nullptr) return;
       receiver->acknowledge(count);
@@ -313,7 +313,7 @@ class AmqpSource : public Source, private Connection {
     bool added = false;
     for (auto& [node, feed] : feeds_) {
       if (node.isQueue || std::exchange(feed.noted, true)) continue;
-      inlet_.remember(subscriptionPrefix + node.address, feed.filter);
+      inlet_.remember(subscriptionPrefix + node.name(), feed.filter);
       added = true;
     }
     if (!added) return;
@@ -416,7 +416,7 @@ class AmqpSource : public Source, private Connection {
 std::set<std::string> subscriptionsOf(const Plan& plan, size_t link) {
   std::set<std::string> addresses;
   for (const auto& [node, filter] : nodesOf(plan, link)) {
-    if (!node.isQueue) addresses.insert(node.address);
+    if (!node.isQueue) addresses.insert(node.name());
   }
   return addresses;
 }

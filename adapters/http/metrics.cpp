@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t maxQueueSeries = 10'000;
 constexpr std::array linkStates{"up",   "held",     "degraded", "stalled", "connecting",
-                                "down", "retiring", "retired",  "unused"};
+                                "down", "retiring", "retired",  "standby", "unused"};
 
 using Labels = std::vector<std::pair<std::string_view, std::string_view>>;
 

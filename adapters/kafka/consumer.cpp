@@ -221,11 +221,16 @@ void Consumer::assign() {
   {
     const std::lock_guard lock(exchange_.mutex);
     for (auto& entry : entriesOf(*list)) {
-      const auto offset = exchange_.positions.resumeAt({entry.topic, entry.partition}, offsetOf(entry));
+      const Partition partition{entry.topic, entry.partition};
+      const bool begins = exchange_.positions.begins(partition);
+      const auto offset = exchange_.positions.resumeAt(partition, offsetOf(entry));
+      if (begins && offset && offset != offsetOf(entry)) exchange_.stored[partition] = *offset;
       entry.offset = offset.value_or(RD_KAFKA_OFFSET_BEGINNING);
     }
   }
   rd_kafka_assign(handle_.get(), paused_ ? listOf({}, 0).get() : list.get());
+  // Or a member that joins later would begin at the end as it is then.
+  if (!paused_) commitStored(true);
 }
 
 // A wait this long means that the source is held. The consumer must then go on polling, to stay in its group.

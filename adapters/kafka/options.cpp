@@ -129,12 +129,13 @@ void configure(Section& section, LinkConfig& link) {
                        .properties = true,
                        .addresses = true,
                        .history = true,
+                       .elects = true,
                        .addressFault = topicFault};
 }
 
 Settings layered(const LinkContext& context, Settings defaults, Settings fixed) {
   const LinkConfig& link = context.config();
-  defaults["client.id"] = link.clientId.empty() ? context.defaultClientId() : link.clientId;
+  defaults["client.id"] = context.ownClientId();
   defaults["socket.nagle.disable"] = "true";
   defaults["socket.keepalive.enable"] = "true";
   defaults["reconnect.backoff.max.ms"] = "2000";
@@ -163,7 +164,8 @@ bool hasFetchBackoffSetting() { return rd_kafka_version() >= 0x02020000; }
 
 Settings consumerSettings(const LinkContext& context) {
   Settings defaults{
-      {"group.id", "topicbridge-" + context.defaultClientId()},
+      {"group.id",
+       "topicbridge-" + (context.plan.group.name.empty() ? context.defaultClientId() : context.shareName())},
       // After a crash, the group waits this long for the old member. It is the brokers' usual minimum.
       {"session.timeout.ms", "6000"},
       {"heartbeat.interval.ms", "1000"},

@@ -16,7 +16,8 @@ const std::string offsetPrefix = "offset/";
 
 }  // namespace
 
-Positions::Positions(const Plan& plan, size_t link, const Notes& notes) : plan_(plan) {
+Positions::Positions(const Plan& plan, size_t link, const Notes& notes)
+    : plan_(plan), inGroup_(!plan.group.name.empty()), unbuffered_(plan.isUnbuffered(link)) {
   for (const size_t route : plan.routesFrom(link)) {
     members_.push_back({route, Interest(plan.routes[route], plan.links[link].capabilities.naming)});
   }
@@ -114,10 +115,15 @@ std::optional<std::string> Positions::start(const Partition& partition, const Lo
   const auto [begin, end, committed] = log;
   // The group's offset says nothing if it lies outside the log, or if routes that are gone left it.
   const bool inLog = committed >= begin && committed <= end;
-  if (!inLog || (place.known && place.next.empty())) place.staleCommit = committed;
-  // A group that was in use before this store goes on where it stopped.
-  for (const Cohort cohort : place.readers->startingAtEnd) {
-    if (place.next.emplace(cohort, inLog && !place.known ? committed : end).second) touch(at);
+  if (!inLog || (place.known && place.next.empty() && !inGroup_)) place.staleCommit = committed;
+  if (inGroup_) {
+    place.groupStart = committed < 0 && place.readers->startingAtEnd == place.readers->cohorts ? end : begin;
+    if (inLog) resumeAt(partition, committed);
+  } else {
+    // A group that was in use before this store goes on where it stopped.
+    for (const Cohort cohort : place.readers->startingAtEnd) {
+      if (place.next.emplace(cohort, inLog && !place.known ? committed : end).second) touch(at);
+    }
   }
   std::optional<std::string> news;
   for (auto& [cohort, next] : place.next) {
@@ -158,12 +164,16 @@ std::optional<Offset> Positions::resumeAt(const Partition& partition, Offset com
     for (const Cohort cohort : place.readers->cohorts) place.next[cohort] = committed;
     touch(at);
   }
+  for (const Cohort cohort : inGroup_ ? place.readers->cohorts : std::set<Cohort>()) {
+    const Offset start = place.next.empty() ? place.groupStart : place.next.begin()->second;
+    if (place.next.emplace(cohort, start).second) touch(at);
+  }
   return lowestOf(place);
 }
 
 std::optional<Offset> Positions::stored(const Partition& partition) {
   const Place& place = placeOf(partition)->second;
-  return place.known && !place.changed ? lowestOf(place) : std::nullopt;
+  return place.known && !place.changed && !unbuffered_ ? lowestOf(place) : std::nullopt;
 }
 
 std::optional<Offset> Positions::lowestOf(const Place& place) {

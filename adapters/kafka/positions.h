@@ -27,6 +27,9 @@ struct Partition {
 // route can begin before or after the others on one consumer. A cohort without a position reads from the
 // start.
 //
+// Among the members of a gateway group, the group's offset is where every route without a position begins, so
+// `start` counts only for a partition that has none.
+//
 // Threading: not safe; its owner locks.
 class Positions {
  public:
@@ -55,7 +58,9 @@ class Positions {
   // of ours means that another member has read on.
   std::optional<Offset> resumeAt(const Partition& partition, Offset committed);
 
-  // How far every route has read, if the partition was in the notes.
+  // Whether a member of a gateway group is about to begin the partition, and so must tell the group where.
+  bool begins(const Partition& partition) { return inGroup_ && placeOf(partition)->second.next.empty(); }
+  // How far every route has read, if the partition was in the notes and the group may be told at once.
   std::optional<Offset> stored(const Partition& partition);
 
   struct Claim {
@@ -86,6 +91,7 @@ class Positions {
     bool changed = false;
     bool known = false;  // It was in the notes.
     Offset staleCommit = -1;
+    Offset groupStart = 0;
   };
   using Places = std::map<Partition, Place>;
 
@@ -96,6 +102,8 @@ class Positions {
   void touch(Places::iterator place);
 
   const Plan& plan_;
+  bool inGroup_;
+  bool unbuffered_;
   std::vector<Member> members_;
   Cohort lastCohort_ = 0;
   bool started_ = false;

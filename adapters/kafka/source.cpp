@@ -104,7 +104,7 @@ class KafkaSource : public Source {
       next_ = 0;
     }
     savePositions();
-    inlet_.whenStored([exchange = exchange_, reached = std::move(reached), finished] {
+    inlet_.whenSafe([exchange = exchange_, reached = std::move(reached), finished] {
       const std::lock_guard lock(exchange->mutex);
       for (const auto& [partition, offset] : reached) exchange->stored[partition] = offset;
       exchange->unstored -= finished;

@@ -107,6 +107,8 @@ class Client {
   [[nodiscard]] virtual bool canPause() const { return false; }
   virtual void resume() {}
 
+  // Only on the pipelined driver, with MQTT 5.
+  virtual void endSessionOnClose() {}
   // Messages may still be received until ended().
   virtual void close() = 0;
 };

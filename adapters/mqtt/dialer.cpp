@@ -25,7 +25,7 @@ void Dialer::dial(std::string clientId, bool keepSession) {
 void Dialer::tryEndpoint(size_t index) {
   endpoint_ = index;
   login_.endpoint = &context_.config().endpoints[index];
-  const auto make = optionsOf(context_.config()).pipelined ? makePipelinedClient : makePahoClient;
+  const auto make = pipelined_ ? makePipelinedClient : makePahoClient;
   client_ = make(context_.loop, login_, *this);
 }
 

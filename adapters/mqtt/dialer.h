@@ -14,7 +14,10 @@ std::string clientIdOf(const LinkConfig& link, const std::string& base, const st
 // A connection to the first of a link's addresses that accepts one. Derive from it to hear the events.
 class Dialer : public ClientEvents {
  protected:
-  explicit Dialer(LinkContext context) : context_(std::move(context)) {}
+  enum class Driver : std::uint8_t { chosen, pipelined };
+  explicit Dialer(LinkContext context, Driver driver = Driver::chosen)
+      : context_(std::move(context)),
+        pipelined_(driver == Driver::pipelined || optionsOf(context_.config()).pipelined) {}
 
   void dial(std::string clientId, bool keepSession);
   // disconnected() follows, with no cause.
@@ -35,6 +38,7 @@ class Dialer : public ClientEvents {
   void tryEndpoint(size_t index);
 
   LinkContext context_;
+  bool pipelined_;
   Login login_;
   size_t endpoint_ = 0;
   Ending failures_;

@@ -57,6 +57,14 @@ Obstacle obstacleToOnce(const Options& options) {
       options.pipelined ? "set `qos: 2` on the link" : "set `qos: 2` and `driver: pipelined` on the link"};
 }
 
+Obstacle obstacleToDelay(const Options& options) {
+  if (!options.pipelined)
+    return {"the Paho driver acknowledges each message as it takes it",
+            "set `driver: pipelined` on the link"};
+  if (options.qos == 0) return {"at QoS 0 the broker keeps nothing", "use `qos: 1`"};
+  return {};
+}
+
 void configure(Section& section, LinkConfig& link) {
   checkUrl(section, link);
   Options options;
@@ -85,15 +93,22 @@ void configure(Section& section, LinkConfig& link) {
   }
 
   link.options = options;
-  link.capabilities = {.protocol = five ? "MQTT 5" : "MQTT " + version,
-                       .naming = {.hiddenPrefix = "$"},
-                       .properties = five,
-                       .retained = true,
-                       .hidesRetainFlag = !five,
-                       .exclusiveIds = true,
-                       .receivingOnce = obstacleToOnce(options),
-                       .sendingOnce = obstacleToOnce(options),
-                       .addressFault = topicFault};
+  link.capabilities = {
+      .protocol = five ? "MQTT 5" : "MQTT " + version,
+      .naming = {.hiddenPrefix = "$"},
+      .properties = five,
+      .retained = true,
+      .hidesRetainFlag = !five,
+      .exclusiveIds = true,
+      .receivingOnce = obstacleToOnce(options),
+      .sendingOnce = obstacleToOnce(options),
+      .delayingAcknowledgement = obstacleToDelay(options),
+      .sharing =
+          five ? Obstacle{}
+               : Obstacle{"only MQTT 5 has shared subscriptions", "use `version: 5` if the broker has it"},
+      .costOfSharing = "its messages lose their order, and values that are already retained are not copied",
+      .sessionPerMember = true,
+      .addressFault = topicFault};
 }
 
 }  // namespace

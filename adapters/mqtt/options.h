@@ -17,6 +17,12 @@ inline constexpr size_t maxStringBytes = 65535;
 inline constexpr size_t shortClientIdBytes = 23;
 inline constexpr NativeFields nativeFields{.publishFields = true, .contentType = true, .retain = true};
 
+// A broker that still has messages for a session does not keep it waiting this long.
+inline constexpr std::chrono::milliseconds emptyAfter{700};
+// Below this the members of groups answer their roll calls, which no mapping carries.
+inline constexpr std::string_view rollRoot = "topicbridge-groups/";
+inline bool isRollTopic(std::string_view topic) { return topic.starts_with(rollRoot); }
+
 struct Options {
   Version version = Version::v5;
   bool pipelined = false;  // Otherwise Paho.

@@ -58,6 +58,8 @@ void putPublish(std::string& out, Version version, std::uint16_t id, const Publi
 void putAcknowledgement(std::string& out, PacketType type, std::uint16_t id);
 // PINGREQ or DISCONNECT.
 void putBare(std::string& out, PacketType type);
+// A DISCONNECT of MQTT 5 that ends the session.
+void putFarewell(std::string& out);
 
 size_t publishBytes(Version version, const Publication& publication);
 

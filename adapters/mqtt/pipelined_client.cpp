@@ -87,6 +87,8 @@ class PipelinedClient : public Client {
     if (!channel_->reading() && phase_ == Phase::open) resumption_.start(0s, [this] { process(); });
   }
 
+  void endSessionOnClose() override { endsSession_ = true; }
+
   void close() override {
     if (phase_ == Phase::open) {
       beginClosing("");
@@ -160,7 +162,7 @@ class PipelinedClient : public Client {
     }
     if (phase_ == Phase::closing && unstoredBytes_ == 0) {
       phase_ = Phase::saidGoodbye;
-      putBare(channel_->out(), PacketType::disconnect);
+      endsSession_ ? putFarewell(channel_->out()) : putBare(channel_->out(), PacketType::disconnect);
     }
     channel_->flush();
     if (needed) channel_->read(*needed);
@@ -310,6 +312,7 @@ class PipelinedClient : public Client {
   Phase phase_ = Phase::opening;
   bool reachedBroker_ = false;
   std::string closingCause_;
+  bool endsSession_ = false;
   int silentTicks_ = 0;
   Timer timer_;
   Timer resumption_;

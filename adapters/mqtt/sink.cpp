@@ -48,11 +48,8 @@ class MqttSink : public Sink, private Dialer {
   MqttSink(const LinkContext& context, Observer& observer)
       : Dialer(context), observer_(observer), options_(optionsOf(context.config())) {
     const LinkConfig& link = context.config();
-    // A link that only sends uses a chosen id as it is, for brokers that tie rights to it.
     clientId_ =
-        !link.clientId.empty() && !context.hasSource
-            ? link.clientId
-            : clientIdOf(link, link.clientId.empty() ? context.defaultClientId() : link.clientId, "-out");
+        context.sendsUnderChosenId() ? link.clientId : clientIdOf(link, context.ownClientId(), "-out");
     if (context.journal != nullptr) handshakes_.emplace(*context.journal);
   }
 

@@ -56,7 +56,7 @@ void Snapshot::whenQuiet(Task next) {
 }
 
 void Snapshot::received(Message& message) {
-  if (!message.retain) return;
+  if (!message.retain || isRollTopic(message.address)) return;
   heard_ = true;
   replayed_ = true;
   arena_.clear();

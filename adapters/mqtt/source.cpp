@@ -6,6 +6,7 @@
 
 #include "adapters/mqtt/reasons.h"
 #include "adapters/mqtt/receipts.h"
+#include "adapters/mqtt/roll.h"
 #include "adapters/mqtt/snapshot.h"
 #include "adapters/mqtt/subscribing.h"
 #include "bridge/filters.h"
@@ -15,8 +16,6 @@ namespace topicbridge::mqtt {
 namespace {
 
 constexpr std::chrono::seconds refusalRetry{5};
-// A broker that still has messages for a session does not keep it waiting this long.
-constexpr std::chrono::milliseconds emptyAfter{700};
 constexpr std::string_view hiddenPrefix = "$";
 
 // The notes. A filter is noted before the broker hears of it, so that no crash can orphan it.
@@ -49,7 +48,9 @@ class MqttSource : public Source, private Dialer {
     broker_ = notes[brokerNote];
     // The session lives under its client id, so a default one outlasts a renaming of the gateway.
     const std::string& earlier = notes[clientIdNote];
-    clientId_ = context.config().clientId.empty() || wanted_.empty() ? earlier : context.config().clientId;
+    std::string required = context.requiredClientId();
+    if (required != context.config().clientId) required = clientIdOf(context.config(), required, "");
+    clientId_ = required.empty() || wanted_.empty() ? earlier : required;
     if (clientId_.empty()) clientId_ = clientIdOf(context.config(), context.defaultClientId(), "");
     if (!earlier.empty() && earlier != clientId_) {
       observer.notice("client id",
@@ -58,6 +59,9 @@ class MqttSource : public Source, private Dialer {
                                          "and messages for {}",
                                          inQuotes(earlier))});
     }
+    if (context.plan.shares())
+      roll_.emplace(context, observer, inlet,
+                    Roll::Member{[this] { return filtersOfSession(); }, [this] { return isSubscribed(); }});
   }
 
   void connect() override {
@@ -65,13 +69,16 @@ class MqttSource : public Source, private Dialer {
     inlet_.remember(clientIdNote, clientId_);
     inlet_.remember(unsureNote, "");
     inlet_.whenStored([this] {
-      if (phase_ == Phase::connecting) dial(clientId_, keepsSession());
+      if (phase_ != Phase::connecting) return;
+      if (roll_ && keepsSession()) roll_->join(clientId_);
+      dial(clientId_, keepsSession());
     });
   }
 
   // A driver that cannot pause acknowledges whatever it reads, so it leaves the messages in the broker's
   // session.
   void heldChanged() override {
+    if (roll_) roll_->heldChanged();
     if (active() && client().canPause() && phase_ != Phase::holding) {
       client().resume();
     } else if (inlet_.held() && phase_ == Phase::receiving) {
@@ -109,6 +116,7 @@ class MqttSource : public Source, private Dialer {
     phase_ = Phase::closed;
     quiet_.cancel();
     retry_.cancel();
+    if (roll_) roll_->stop();
     hangUp();
     snapshot_.close([this, closed = std::move(closed)] {
       closed_ = closed;
@@ -120,6 +128,19 @@ class MqttSource : public Source, private Dialer {
   enum class Phase : std::uint8_t { idle, connecting, receiving, holding, closed };
 
   [[nodiscard]] bool keepsSession() const { return !wanted_.empty() || emptying_; }
+
+  [[nodiscard]] std::set<std::string> filtersOfSession() const {
+    std::set<std::string> filters = wanted_;
+    for (const auto& [filter, subscribed] : noted_) filters.insert(filter);
+    return filters;
+  }
+
+  [[nodiscard]] bool isSubscribed() const {
+    return phase_ == Phase::receiving && !wanted_.empty() &&
+           std::ranges::all_of(wanted_, [this](const std::string& filter) {
+             return noted_.contains(filter) && noted_.at(filter);
+           });
+  }
 
   void want(std::set<std::string> wanted) {
     wanted_ = std::move(wanted);
@@ -150,9 +171,11 @@ class MqttSource : public Source, private Dialer {
     }
     // MQTT 3.1 does not say whether the session is there.
     const bool lost = !greeting.sessionPresent && version_ != Version::v31;
-    if (lost && !broker_.empty()) inlet_.sessionLost();
-    if (!greeting.sessionPresent) receipts_.clear();
-    const bool trusted = greeting.sessionPresent && !unsure_ && broker_ == where();
+    if (lost && !broker_.empty() && !roll_) inlet_.sessionLost();
+    // In a group, another member may have had the session meanwhile.
+    const bool untouched = greeting.sessionPresent && context().plan.group.name.empty();
+    if (!untouched) receipts_.clear();
+    const bool trusted = untouched && !unsure_ && broker_ == where();
     unsure_ = true;
     for (const auto& [filter, subscribed] : noted_) {
       if (!trusted && subscribed) note(filter, false);
@@ -185,7 +208,7 @@ class MqttSource : public Source, private Dialer {
   void endSessionWhenQuiet() {
     heard_ = false;
     quiet_.start(emptyAfter, [this] {
-      inlet_.whenStored([this, connection = connection_] {
+      inlet_.whenSafe([this, connection = connection_] {
         if (connection != connection_ || phase_ != Phase::receiving) return;
         if (heard_ || inlet_.held()) {
           endSessionWhenQuiet();
@@ -200,6 +223,7 @@ class MqttSource : public Source, private Dialer {
   // With no routes left, connecting with a clean start has removed the session and all its subscriptions.
   void endSession() {
     receipts_.clear();
+    if (roll_) roll_->leave();
     for (const auto& [key, value] : inlet_.recall()) inlet_.remember(key, std::nullopt);
     phase_ = Phase::idle;
     hangUp();
@@ -273,7 +297,7 @@ class MqttSource : public Source, private Dialer {
   void received(Message& message) override {
     heard_ = true;
     // In MQTT 3 the flag marks what a SUBSCRIBE replays, which is the snapshot's business.
-    if (message.retain && version_ != Version::v5) return;
+    if ((message.retain && version_ != Version::v5) || isRollTopic(message.address)) return;
     arena_.clear();
     unpackFields(message, nativeFields, arena_);
     inlet_.accept(message, nullptr);
@@ -294,7 +318,7 @@ class MqttSource : public Source, private Dialer {
     receipts_.save();
     if (!client().canPause()) inlet_.cannotWaitForDisk();
     // A broker that waits for these acknowledgements is not quiet.
-    inlet_.whenStored(!emptying_ ? acknowledge : Task([this, acknowledge] {
+    inlet_.whenSafe(!emptying_ ? acknowledge : Task([this, acknowledge] {
       heard_ = true;
       acknowledge();
     }));
@@ -333,6 +357,7 @@ class MqttSource : public Source, private Dialer {
   size_t connection_ = 0;
   Receipts receipts_;
   Snapshot snapshot_;
+  std::optional<Roll> roll_;
   Timer retry_;
   Timer quiet_;
   Task closed_;
@@ -344,7 +369,10 @@ class MqttSource : public Source, private Dialer {
 std::set<std::string> filtersOfLink(const Plan& plan, size_t link) {
   std::vector<Pattern> patterns;
   for (const size_t route : plan.routesFrom(link)) patterns.push_back(plan.routes[route].renaming.from());
-  return filtersFor(patterns, hiddenPrefix);
+  const std::string prefix = plan.shares() ? fmt::format("{}{}/", shareRoot, shareNameOf(plan, link)) : "";
+  std::set<std::string> filters;
+  for (const std::string& filter : filtersFor(patterns, hiddenPrefix)) filters.insert(prefix + filter);
+  return filters;
 }
 
 std::unique_ptr<Source> makeSource(const LinkContext& context, Observer& observer, Inlet& inlet) {

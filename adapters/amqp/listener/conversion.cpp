@@ -4,6 +4,7 @@
 
 #include "bridge/formats/jms.h"
 #include "bridge/marker.h"
+#include "bridge/outgoing.h"
 
 namespace topicbridge::amqp {
 namespace {
@@ -14,13 +15,6 @@ constexpr std::uint8_t usualPriority = 4;
 bool asksToRetain(const Property& property) {
   return (property.name == "JMS_IBM_Retain" || property.name == "tb_retain") &&
          (property.value == "1" || property.value == "true");
-}
-
-// It must outlive its expiry, or a client would drop it unseen.
-void showFailure(const Failure& failure, Message& message) {
-  message.expiresAt.reset();
-  message.properties.push_back({"tb_dead_reason", failure.reason});
-  if (!failure.mapping.empty()) message.properties.push_back({"tb_dead_mapping", failure.mapping});
 }
 
 }  // namespace

@@ -7,7 +7,8 @@ export const gravity = {idle: 0, good: 1, paused: 2, warning: 3, bad: 4};
 const lateSeconds = 30;
 
 /** @type {Record<string, Tone>} */
-const toneOfState = {up: 'good', unused: 'idle', retired: 'idle', retiring: 'paused', down: 'bad', stalled: 'bad'};
+const toneOfState = {up: 'good', unused: 'idle', standby: 'idle', retired: 'idle',
+  retiring: 'paused', down: 'bad', stalled: 'bad'};
 
 /** @param {Health} health */
 export const isTrouble = (health) => gravity[health.tone] >= gravity.warning;

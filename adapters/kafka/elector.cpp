@@ -1,0 +1,184 @@
+#include "adapters/kafka/elector.h"
+
+#include <fmt/format.h>
+
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "adapters/kafka/handle.h"
+#include "bridge/worker.h"
+
+namespace topicbridge::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* electionTopic = "topicbridge-standby";
+// Kafka takes an offset only from a member of the group's current generation, so a commit proves that nobody
+// else had the partition when it was sent. The lease runs from then, and a new owner waits out the last one.
+constexpr auto leaseTime = 3s;
+constexpr auto handoverTime = leaseTime + 500ms;
+constexpr auto renewalInterval = 500ms;
+constexpr int electionLookupMs = 5000;
+
+PartitionList seat(std::int32_t partition, std::int64_t offset) {
+  PartitionList list(rd_kafka_topic_partition_list_new(1));
+  rd_kafka_topic_partition_list_add(list.get(), electionTopic, partition)->offset = offset;
+  return list;
+}
+
+// One membership of the group. Threading: use on one thread, which is not the loop, and on which events come.
+class Ballot {
+ public:
+  struct Events {
+    Task joined;
+    std::function<void(Clock::time_point)> leased;
+  };
+
+  Ballot(const Settings& settings, const std::atomic<bool>& cancelled, Events events)
+      : cancelled_(cancelled),
+        events_(std::move(events)),
+        handle_(
+            RD_KAFKA_CONSUMER, settings, cancelled,
+            [this](rd_kafka_resp_err_t event, auto* partitions) { rebalance(event, *partitions); },
+            [this](rd_kafka_resp_err_t error, auto* offsets) { renewed(error, offsets); }) {}
+
+  // Until cancelled. Throws LinkDown.
+  void run() {
+    requireTopic();
+    const auto error =
+        rd_kafka_subscribe(handle_.get(), seat(RD_KAFKA_PARTITION_UA, RD_KAFKA_OFFSET_INVALID).get());
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) fail(error);
+    while (!cancelled_) {
+      const std::unique_ptr<rd_kafka_message_t, Destroyer<rd_kafka_message_destroy>> message(
+          rd_kafka_consumer_poll(handle_.get(), 100));
+      if (message && message->err != RD_KAFKA_RESP_ERR_NO_ERROR) fail(message->err);
+      if (refusal_ != RD_KAFKA_RESP_ERR_NO_ERROR) fail(refusal_);
+      if (ownedSince_) renew(*ownedSince_);
+      handle_.checkHealth();
+    }
+    rd_kafka_consumer_close(handle_.get());
+  }
+
+ private:
+  [[noreturn]] static void fail(rd_kafka_resp_err_t error) {
+    throw LinkDown(
+        fmt::format("cannot hold the election on the Kafka topic \"{}\": {}; create that topic, and let "
+                    "this user read it in the group topicbridge-standby-GROUP",
+                    electionTopic, rd_kafka_err2str(error)));
+  }
+
+  // Asking creates it, where the cluster allows that.
+  void requireTopic() {
+    const Topic topic(rd_kafka_topic_new(handle_.get(), electionTopic, nullptr));
+    if (!topic) fail(rd_kafka_last_error());
+    const Metadata metadata = handle_.metadata(topic.get());
+    const auto error = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) fail(error);
+  }
+
+  void rebalance(rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t& partitions) {
+    const bool gains = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    if (rd_kafka_topic_partition_list_find(&partitions, electionTopic, 0) != nullptr) {
+      ownedSince_ = gains ? std::optional(Clock::now()) : std::nullopt;
+      hadOwner_.reset();
+      if (!gains) events_.leased({});
+    }
+    for (auto& entry : std::span(partitions.elems, static_cast<size_t>(partitions.cnt)))
+      entry.offset = RD_KAFKA_OFFSET_END;
+    rd_kafka_error_t* const error = gains ? rd_kafka_incremental_assign(handle_.get(), &partitions)
+                                          : rd_kafka_incremental_unassign(handle_.get(), &partitions);
+    if (error != nullptr) {
+      refusal_ = rd_kafka_error_code(error);
+      rd_kafka_error_destroy(error);
+    }
+    if (gains) events_.joined();
+  }
+
+  void renew(Clock::time_point ownedSince) {
+    if (!hadOwner_) {
+      const PartitionList last = seat(0, RD_KAFKA_OFFSET_INVALID);
+      hadOwner_ =
+          rd_kafka_committed(handle_.get(), last.get(), electionLookupMs) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+          last->elems->err != RD_KAFKA_RESP_ERR_NO_ERROR || last->elems->offset >= 0;
+    }
+    const Clock::time_point now = Clock::now();
+    if (asking_ || now < askedAt_ + renewalInterval || (*hadOwner_ && now < ownedSince + handoverTime))
+      return;
+    askedAt_ = now;
+    asking_ = rd_kafka_commit(handle_.get(), seat(0, 0).get(), 1) == RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
+  void renewed(rd_kafka_resp_err_t error, const rd_kafka_topic_partition_list_t* offsets) {
+    if (!std::exchange(asking_, false)) return;
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR && offsets != nullptr && offsets->cnt == 1)
+      error = offsets->elems->err;
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR && ownedSince_ && *ownedSince_ <= askedAt_)
+      events_.leased(askedAt_ + leaseTime);
+  }
+
+  const std::atomic<bool>& cancelled_;
+  Events events_;
+  std::optional<Clock::time_point> ownedSince_;
+  std::optional<bool> hadOwner_;  // Ever.
+  Clock::time_point askedAt_;
+  bool asking_ = false;
+  rd_kafka_resp_err_t refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;  // From inside a callback, which must not throw.
+  Handle handle_;
+};
+
+class KafkaElector : public Elector {
+ public:
+  KafkaElector(const LinkContext& context, Observer& observer, Candidate& candidate)
+      : loop_(context.loop),
+        observer_(observer),
+        candidate_(candidate),
+        settings_(consumerSettings(context)),
+        where_(whereOf(context.config())) {
+    settings_["group.id"] = "topicbridge-standby-" + context.plan.group.name;
+    // With this one, a member that joins takes nothing from the active one.
+    settings_["partition.assignment.strategy"] = "cooperative-sticky";
+    settings_["allow.auto.create.topics"] = "true";
+    settings_.erase("group.instance.id");
+  }
+  ~KafkaElector() override { cancelled_ = true; }
+  KafkaElector(const KafkaElector&) = delete;
+  KafkaElector& operator=(const KafkaElector&) = delete;
+
+  void connect() override {
+    thread_.post([this] {
+      const auto leased = [this](Clock::time_point until) {
+        loop_.post([this, until] { candidate_.leased(until); });
+      };
+      try {
+        Ballot(settings_, cancelled_, {[this] { loop_.post([this] { observer_.up(where_); }); }, leased})
+            .run();
+      } catch (const LinkDown& failure) {
+        loop_.post([this, cause = std::string(failure.what())] { observer_.down(cause); });
+      }
+    });
+  }
+
+  void close(Task closed) override {
+    cancelled_ = true;
+    thread_.post([this, closed = std::move(closed)] { loop_.post(closed); });
+  }
+
+ private:
+  Loop& loop_;
+  Observer& observer_;
+  Candidate& candidate_;
+  Settings settings_;
+  const std::string where_;
+  std::atomic<bool> cancelled_ = false;
+  Worker thread_{"kafka-elect"};  // Last, so that it ends first.
+};
+
+}  // namespace
+
+std::unique_ptr<Elector> makeElector(const LinkContext& context, Observer& observer, Candidate& candidate) {
+  return std::make_unique<KafkaElector>(context, observer, candidate);
+}
+
+}  // namespace topicbridge::kafka

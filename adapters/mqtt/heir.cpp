@@ -1,0 +1,77 @@
+#include "adapters/mqtt/heir.h"
+
+#include <utility>
+
+#include "adapters/mqtt/reasons.h"
+#include "adapters/mqtt/subscribing.h"
+
+namespace topicbridge::mqtt {
+
+void Heir::take(std::string clientId, std::vector<std::string> filters, Done done) {
+  filters_ = std::move(filters);
+  done_ = std::move(done);
+  failure_.clear();
+  dial(std::move(clientId), true);
+}
+
+void Heir::heldChanged() {
+  if (active()) client().resume();
+}
+
+void Heir::stop() {
+  if (!active() || hangingUp()) return;
+  failure_ = "this member has stopped reading";
+  quiet_.cancel();
+  hangUp();
+}
+
+void Heir::greeted(const Greeting& /*greeting*/) { unsubscribe(); }
+
+// Also a round trip: whatever the last acknowledgements have let the broker send comes before its answer.
+void Heir::unsubscribe() {
+  heard_ = false;
+  unsubscribeAll(client(), filters_, [this](const CodeOfFilter& codes) {
+    for (const auto& [filter, code] : codes) {
+      if (code >= firstFailureCode) failure_ = "the broker refused to unsubscribe: " + reasonText(code);
+    }
+    failure_.empty() ? endWhenQuiet() : hangUp();
+  });
+}
+
+void Heir::endWhenQuiet() {
+  quiet_.start(emptyAfter, [this] {
+    if (unacknowledged_ > 0 || inlet_.held()) {
+      heard_ = true;
+      endWhenQuiet();
+    } else if (heard_) {
+      unsubscribe();
+    } else {
+      // Unlike a clean start, this cannot end a session that its owner has taken back.
+      client().endSessionOnClose();
+      hangUp();
+    }
+  });
+}
+
+void Heir::received(Message& message) {
+  heard_ = true;
+  arena_.clear();
+  unpackFields(message, nativeFields, arena_);
+  if (!isRollTopic(message.address)) inlet_.accept(message, nullptr);
+}
+
+void Heir::receivedAll(const Task& acknowledge) {
+  ++unacknowledged_;
+  inlet_.whenSafe([this, acknowledge] {
+    --unacknowledged_;
+    heard_ = true;
+    acknowledge();
+  });
+}
+
+void Heir::disconnected(const Ending& ending) {
+  quiet_.cancel();
+  std::exchange(done_, nullptr)(failure_.empty() ? ending.cause : failure_);
+}
+
+}  // namespace topicbridge::mqtt
