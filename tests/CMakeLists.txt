@@ -38,7 +38,7 @@ add_executable(broker_tests
   system/kafka_test.cpp system/mqtt_connection_test.cpp system/mqtt_pipelined_test.cpp
   system/mqtt_retained_test.cpp system/mqtt_scripted_test.cpp system/bus_commands_test.cpp system/http_api_test.cpp
   system/amqp_test.cpp system/artemis_test.cpp system/jms_test.cpp system/listener_test.cpp
-  system/churn_test.cpp system/operations_test.cpp system/exactly_once_test.cpp system/poison_test.cpp)
+  system/churn_test.cpp system/operations_test.cpp system/exactly_once_test.cpp system/poison_test.cpp system/groups_test.cpp)
 target_link_libraries(broker_tests PRIVATE test_brokers GTest::gmock_main)
 
 foreach(folder faults limits store)
@@ -52,7 +52,8 @@ add_test(NAME conformance-amqp COMMAND broker_tests --gtest_filter=Adapters/*/ar
 add_test(NAME system-amqp COMMAND broker_tests --gtest_filter=Amqp*)
 add_test(NAME system-listener COMMAND broker_tests --gtest_filter=Listener*)
 add_test(NAME system-kafka COMMAND broker_tests --gtest_filter=Kafka*)
+add_test(NAME system-groups COMMAND broker_tests --gtest_filter=Group*)
 add_test(NAME system-jms COMMAND broker_tests --gtest_filter=Jms*)
 add_test(NAME system-operations COMMAND broker_tests --gtest_filter=Operations*)
 add_test(NAME system-bus COMMAND broker_tests --gtest_filter=BusProcess*:HttpApi*)
-add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Amqp*:Jms*:Listener*:Operations*:Kafka*:BusProcess*:HttpApi*)
+add_test(NAME system COMMAND broker_tests --gtest_filter=-Adapters/*:Amqp*:Group*:Jms*:Listener*:Operations*:Kafka*:BusProcess*:HttpApi*)

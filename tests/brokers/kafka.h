@@ -43,6 +43,9 @@ class Kafka : public Broker {
   [[nodiscard]] std::string address() const { return "127.0.0.1:" + std::to_string(port_); }
   [[nodiscard]] std::uint16_t tlsPort() const { return tlsPort_; }  // Wants a client certificate.
   [[nodiscard]] std::uint16_t saslPort() const { return saslPort_; }
+  // Clients of this URL reach the broker only through the process that relay() starts.
+  [[nodiscard]] std::string relayedUrl() const { return "kafka://127.0.0.1:" + std::to_string(relayPort_); }
+  [[nodiscard]] std::unique_ptr<Process> relay() const;
   void stop() override;
   void start() override;
   Process& process() { return process_.value(); }
@@ -68,6 +71,8 @@ class Kafka : public Broker {
   std::uint16_t port_;
   std::uint16_t tlsPort_;
   std::uint16_t saslPort_;
+  std::uint16_t relayPort_ = freePort();
+  std::uint16_t relayedPort_ = freePort();
   std::optional<Process> process_;
 };
 

@@ -12,9 +12,9 @@ constexpr const char* properties = R"(
 process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:{controller}
-listeners=PLAINTEXT://127.0.0.1:{plain},SSL://127.0.0.1:{tls},SASL_PLAINTEXT://127.0.0.1:{sasl},CONTROLLER://127.0.0.1:{controller}
-advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SSL://localhost:{tls},SASL_PLAINTEXT://127.0.0.1:{sasl}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+listeners=PLAINTEXT://127.0.0.1:{plain},SSL://127.0.0.1:{tls},SASL_PLAINTEXT://127.0.0.1:{sasl},RELAYED://127.0.0.1:{relayed},CONTROLLER://127.0.0.1:{controller}
+advertised.listeners=PLAINTEXT://127.0.0.1:{plain},SSL://localhost:{tls},SASL_PLAINTEXT://127.0.0.1:{sasl},RELAYED://127.0.0.1:{relay}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT
 controller.listener.names=CONTROLLER
 log.dirs={folder}/data
 num.partitions={partitions}
@@ -70,9 +70,10 @@ Kafka::Kafka(const std::string& settings, const char* jars, std::vector<std::str
   const auto file = folder_.write(
       "server.properties",
       fmt::format(fmt::runtime(properties), fmt::arg("controller", freePort()), fmt::arg("plain", port_),
-                  fmt::arg("tls", tlsPort_), fmt::arg("sasl", saslPort_),
-                  fmt::arg("folder", folder_.path().string()), fmt::arg("partitions", partitions),
-                  fmt::arg("ca", certificates.ca), fmt::arg("user", user), fmt::arg("password", password)) +
+                  fmt::arg("tls", tlsPort_), fmt::arg("sasl", saslPort_), fmt::arg("relay", relayPort_),
+                  fmt::arg("relayed", relayedPort_), fmt::arg("folder", folder_.path().string()),
+                  fmt::arg("partitions", partitions), fmt::arg("ca", certificates.ca), fmt::arg("user", user),
+                  fmt::arg("password", password)) +
           settings + "\n");
   const auto scram = [](int bits) {
     return fmt::format("SCRAM-SHA-{}=[name={},password={}]", bits, user, password);
@@ -99,6 +100,16 @@ void Kafka::start() {
       !process.running()) {
     throw std::runtime_error("Kafka did not start:\n" + contentsOf(log));
   }
+}
+
+std::unique_ptr<Process> Kafka::relay() const {
+  const std::vector<std::string> command{
+      "systemd-socket-activate", fmt::format("--listen=127.0.0.1:{}", relayPort_),
+      "/lib/systemd/systemd-socket-proxyd", fmt::format("127.0.0.1:{}", relayedPort_)};
+  auto process =
+      std::make_unique<Process>(command, folder_.path() / "relay.log", folder_.path() / "relay.log");
+  if (!eventually([&] { return accepts(relayPort_); })) throw std::runtime_error("the relay did not start");
+  return process;
 }
 
 void Kafka::stop() {

@@ -65,6 +65,10 @@ class SchemaTest(ProgramTest):
             if "groups" not in config:  # Those are Prometheus's rules.
                 VALIDATOR.validate(config)
 
+    def test_the_config_in_the_kubernetes_manifest_is_valid(self):
+        config_map = next(yaml.safe_load_all((ROOT / "config/kubernetes/group.yaml").read_text()))
+        self.accept(config_map["data"]["topicbridge.yaml"].replace("${MQTT_PASSWORD}", "secret"))
+
     def test_both_accept_loose_spellings(self):
         for name, text in {"list": "[{name: l, from: a, to: b, topic: l}]", "map": "mappings: []"}.items():
             self.write(f"more/{name}.yaml", text)

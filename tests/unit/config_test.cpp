@@ -65,6 +65,42 @@ mappings:
     EXPECT_THAT(report(keys), AllOf(HasSubstr(why), HasSubstr("cannot deliver")));
 }
 
+TEST(Config, AGroupIsToldWhatItGivesUpAndRefusedWhatCannotWork) {
+  const auto report = [](const std::string& top, const std::string& keys) {
+    return reportOn(top + "\n" + links + R"(  fast: {url: "mqtt://five.example", driver: pipelined}
+  jms: {url: "amqp://six.example", profile: artemis}
+mappings:
+- {name: m, topic: t, )" +
+                    keys + "}\n");
+  };
+  const std::string letters = "\ndead_letters: {to: k, address: dead}";
+  EXPECT_EQ(report("group: g" + letters, "from: k, to: a, buffer: none"), "");
+  EXPECT_EQ(report("group: g\nstandby: k" + letters, "from: fast, to: jms, buffer: none"), "");
+  EXPECT_THAT(report("group: g\nstandby: k", "from: a, to: old, bidirectional: true"),
+              Not(HasSubstr("share")));
+  const std::vector<std::array<std::string, 3>> cases{
+      {"group: g", "from: a, to: k",
+       "warning: mapping \"m\": the group shares link \"a\", so its messages lose their order, and values "
+       "that are already retained"},
+      {"group: g", "from: jms, to: k", "its messages lose their order"},
+      {"group: g", "from: k, to: a", "may overtake"},
+      {"group: g", "from: k, to: bus", "each member has a bus of its own"},
+      {"group: g", "from: old, to: k", "only MQTT 5 has shared subscriptions"},
+      {"group: g", "from: k, to: a, format: plain, bidirectional: true", "copies that carry no marker"},
+      {"group: g", "from: k, to: jms, delivery: exactly-once", "a handover may repeat"},
+      {"standby: k", "from: a, to: k", "needs a group"},
+      {"group: g\nstandby: a", "from: a, to: k", "name a Kafka link"},
+      {"", "from: a, to: k, buffer: none", "set `driver: pipelined`"},
+      {"", "from: fast, to: k, buffer: none", "warning: mapping \"m\": its dead letters would stay"},
+      {"", "from: k, to: bus, buffer: none", "the bus is on this gateway's disk"},
+      {"", "from: k, to: a, buffer: none, max_depth: 5, when_full: drop_oldest", "no target has confirmed"},
+      {letters, "from: k, to: a, buffer: none}\n- {name: n, topic: t, from: a, to: b",
+       "go on by mapping \"n\""},
+      {"dead_letters: {to: old, address: dead}", "from: a, to: k", "has no properties"},
+      {"dead_letters: {to: k, address: a/b}", "from: a, to: k", "correct `address`"}};
+  for (const auto& [top, keys, why] : cases) EXPECT_THAT(report(top, keys), HasSubstr(why));
+}
+
 TEST(Config, TheBusListensSafelyUnlessToldOtherwise) {
   for (const char* listen :
        {"5672", "':5672'", "127.0.0.1", "'amqp://127.0.0.1'", "['amqp://127.0.0.1:5672/']"}) {
