@@ -7,14 +7,12 @@
 namespace topicbridge {
 namespace {
 
-using Kind = Level::Kind;
-
 Pattern widened(const Pattern& pattern) {
   std::vector<Level> levels;
   for (const Level& level : pattern.levels()) {
     const bool illegal = level.text.find_first_of("+#") != std::string::npos;
     levels.push_back(illegal ? Level::one() : level);
-    if (level.kind == Kind::many) break;
+    if (level.kind == Level::Kind::many) break;
   }
   return Pattern(std::move(levels));
 }
@@ -23,8 +21,8 @@ Pattern widened(const Pattern& pattern) {
 Pattern merged(const Pattern& left, const Pattern& right) {
   std::vector<Level> levels;
   for (size_t at = 0; at < std::max(left.levels().size(), right.levels().size()); ++at) {
-    if (at == left.levels().size() || at == right.levels().size() || left.levels()[at].kind == Kind::many ||
-        right.levels()[at].kind == Kind::many) {
+    if (at == left.levels().size() || at == right.levels().size() ||
+        left.levels()[at].kind == Level::Kind::many || right.levels()[at].kind == Level::Kind::many) {
       levels.push_back(Level::many());
       break;
     }

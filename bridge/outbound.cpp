@@ -8,7 +8,6 @@ namespace topicbridge {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = Outcome::Kind;
 
 constexpr size_t maxBatchMessages = 2048;
 constexpr size_t maxBatchBytes = mebibyte;
@@ -309,7 +308,7 @@ void Outbound::measure(const Flight& flight) {
   };
   for (size_t sent = 0; const Passenger& passenger : flight.passengers) {
     if (passenger.fate != Fate::sent) continue;
-    if (flight.outcomes.at(sent++).kind != Kind::confirmed) continue;
+    if (flight.outcomes.at(sent++).kind != Outcome::Kind::confirmed) continue;
     if (passenger.item.row.get() != row) count();
     row = passenger.item.row.get();
     ++copies;
@@ -320,21 +319,22 @@ void Outbound::measure(const Flight& flight) {
 void Outbound::inquire(const Flight& flight) {
   if (!flight.sentAt || closing_) return;
   const Batch& batch = *flight.batch;
-  const auto count = [&](Kind kind) {
+  const auto count = [&](Outcome::Kind kind) {
     return static_cast<size_t>(std::ranges::count(flight.outcomes, kind, &Outcome::kind));
   };
   for (size_t at = 0; !inquiry_.calm() && at < batch.serials.size(); ++at) {
-    const Kind kind = flight.outcomes.at(at).kind;
-    if (kind != Kind::tryAgain) inquiry_.answered(batch.serials[at], kind == Kind::confirmed);
+    const Outcome::Kind kind = flight.outcomes.at(at).kind;
+    if (kind != Outcome::Kind::tryAgain)
+      inquiry_.answered(batch.serials[at], kind == Outcome::Kind::confirmed);
   }
   const bool alone = !inquiry_.calm() && batch.messages.size() == 1;
-  inquiry_.confirmed(count(Kind::confirmed));
-  if (flight.connection == connection_ || count(Kind::tryAgain) == 0) return;
+  inquiry_.confirmed(count(Outcome::Kind::confirmed));
+  if (flight.connection == connection_ || count(Outcome::Kind::tryAgain) == 0) return;
   const Clock::time_point now = Clock::now();
   std::optional<Inquiry::Trial> trial;
   if (alone)
     trial = {batch.serials[0], batch.messages[0].address, sizeOf(batch.messages[0]), now - *flight.sentAt};
-  if (inquiry_.cutOff(flight.connection, count(Kind::tryAgain), trial, now))
+  if (inquiry_.cutOff(flight.connection, count(Outcome::Kind::tryAgain), trial, now))
     journal_.set(batch.serials[0], {Journal::State::condemned});
 }
 
@@ -343,10 +343,11 @@ void Outbound::settleOutOfTurn(Flight& flight) {
   shouldRewind_ = true;
   for (size_t sent = 0; Passenger & passenger : flight.passengers) {
     if (passenger.fate == Fate::diverted) --passenger.divertedTo->onTheWay;
-    const Kind kind = passenger.fate == Fate::sent ? flight.outcomes.at(sent++).kind : Kind::rejected;
-    if (kind == Kind::tryAgain) {
+    const Outcome::Kind kind =
+        passenger.fate == Fate::sent ? flight.outcomes.at(sent++).kind : Outcome::Kind::rejected;
+    if (kind == Outcome::Kind::tryAgain) {
       settle(passenger.item, flight.outcomes[sent - 1], "");
-    } else if (kind == Kind::confirmed) {
+    } else if (kind == Outcome::Kind::confirmed) {
       journal_.set(passenger.serial(), {Journal::State::confirmed});
       movedAt_ = Clock::now();
     } else {
@@ -371,19 +372,19 @@ void Outbound::settle(Flight& flight) {
     }
     const Outcome& outcome = flight.outcomes.at(sent);
     const std::string_view address = flight.batch->messages[sent++].address;
-    if (outcome.kind == Kind::rejected || outcome.kind == Kind::unavailable)
+    if (outcome.kind == Outcome::Kind::rejected || outcome.kind == Outcome::Kind::unavailable)
       boarding_.withdrawEcho(passenger, address);
     if (mustRewind_ || refused) {
-      if (outcome.kind == Kind::confirmed && sendsExactlyOnce())
+      if (outcome.kind == Outcome::Kind::confirmed && sendsExactlyOnce())
         journal_.set(passenger.serial(), {Journal::State::confirmed});
       continue;
     }
-    if (flight.fromSeat != nullptr && outcome.kind == Kind::unavailable) {
+    if (flight.fromSeat != nullptr && outcome.kind == Outcome::Kind::unavailable) {
       refused = true;
       waitingRoom_.refused(*flight.fromSeat, outcome.reason);
       continue;
     }
-    if (flight.fromSeat != nullptr && outcome.kind == Kind::confirmed)
+    if (flight.fromSeat != nullptr && outcome.kind == Outcome::Kind::confirmed)
       waitingRoom_.accepted(*flight.fromSeat);
     settle(passenger.item, outcome, address);
   }
@@ -397,23 +398,23 @@ void Outbound::settle(Flight& flight) {
 
 void Outbound::settleUnsent(const Passenger& passenger) {
   if (passenger.fate == Fate::sentEarlier) {
-    settle(passenger.item, {Kind::confirmed}, "");
+    settle(passenger.item, {Outcome::Kind::confirmed}, "");
   } else if (passenger.fate == Fate::unfit) {
-    settle(passenger.item, {Kind::rejected, std::string(passenger.fault)}, "");
+    settle(passenger.item, {Outcome::Kind::rejected, std::string(passenger.fault)}, "");
   } else if (core_.queues.settle(passenger.item)) {
     core_.counters.drop(Drop::expired);
   }
 }
 
 void Outbound::settle(const Item& item, const Outcome& outcome, std::string_view address) {
-  if (outcome.kind == Kind::tryAgain) {
+  if (outcome.kind == Outcome::Kind::tryAgain) {
     mustRewind_ = true;
     if (!outcome.reason.empty())
       supervisor_.notice(refusalSubject, Notice{Notice::Weight::degraded, outcome.reason});
     return;
   }
   journal_.erase(item.entry->sequence);
-  if (outcome.kind == Kind::confirmed) {
+  if (outcome.kind == Outcome::Kind::confirmed) {
     if (!core_.queues.settle(item)) return;
     ++core_.counters.delivered;
     ++core_.queues.find(item.entry->queue)->root().flow.delivered;
@@ -421,7 +422,7 @@ void Outbound::settle(const Item& item, const Outcome& outcome, std::string_view
   }
   Queue& queue = *core_.queues.find(item.entry->queue);
   if (WaitingRoom::Seat* seat =
-          outcome.kind == Kind::unavailable ? waitingRoom_.open(queue, address) : nullptr) {
+          outcome.kind == Outcome::Kind::unavailable ? waitingRoom_.open(queue, address) : nullptr) {
     moveToSeat(item, *seat);
   } else if (core_.queues.settle(item)) {
     core_.queues.addMessage(item.message());

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t maxSeenLive = 200'000;
 const std::string subject = "replay";
 
-std::string keyOf(const std::string& link) { return "replayed/" + link; }
+std::string replayKeyOf(const std::string& link) { return "replayed/" + link; }
 
 }  // namespace
 
@@ -24,7 +24,7 @@ Replay::Replay(Core& core, std::string link, Observer& observer, Task changed)
   replan();
 }
 
-void Replay::forget(Store& store, const std::string& link) { store.put(keyOf(link), std::nullopt); }
+void Replay::forget(Store& store, const std::string& link) { store.put(replayKeyOf(link), std::nullopt); }
 
 void Replay::replan() {
   const Plan& plan = core_.plan;
@@ -36,7 +36,7 @@ void Replay::replan() {
   pendingCount_ = 0;
   if (!link || !plan.links[*link].capabilities.retained) return;
   link_ = *link;
-  const std::string saved = core_.store.get(keyOf(name_)).value_or("");
+  const std::string saved = core_.store.get(replayKeyOf(name_)).value_or("");
   std::unordered_set<std::uint64_t> replayed;
   for (ByteReader reader(saved); !reader.done();) replayed.insert(reader.number());
   // Each member of a group would copy them anew, over values that may be later.
@@ -55,7 +55,7 @@ void Replay::save() {
   for (const size_t id : own_) {
     if (!pending_[id]) putNumber(replayed, hashOf(core_.plan.routes[id].fingerprint));
   }
-  core_.store.put(keyOf(name_), std::move(replayed));
+  core_.store.put(replayKeyOf(name_), std::move(replayed));
 }
 
 void Replay::startOver() {

@@ -51,7 +51,7 @@ bool forEachLetter(const Arguments& arguments, std::uint64_t most,
   return false;
 }
 
-std::string detailsOf(const json::value& letter) {
+std::string letterDetailsOf(const json::value& letter) {
   std::string text;
   const auto add = [&](const std::string& label, const std::string& value) {
     text += printable(fmt::format("{:<15} {}", label + ":", value)) + "\n";
@@ -122,7 +122,8 @@ int listDeadLetters(const Arguments& arguments) {
 int showDeadLetters(const Arguments& arguments) {
   std::uint64_t found = 0;
   forEachLetter(arguments, UINT64_MAX, [&](const json::value& letter) {
-    emit(arguments.json ? json::serialize(letter) + "\n" : (found == 0 ? "" : "\n") + detailsOf(letter));
+    emit(arguments.json ? json::serialize(letter) + "\n"
+                        : (found == 0 ? "" : "\n") + letterDetailsOf(letter));
     ++found;
   });
   return requireNamed(arguments, found);

@@ -11,9 +11,6 @@
 namespace topicbridge {
 namespace {
 
-constexpr size_t none = std::string_view::npos;
-constexpr size_t maxEndpoints = 100;
-
 std::string loginPartOf(std::string_view text) {
   const auto encoded = boost::urls::make_pct_string_view(text);
   if (!encoded) throw Problem("the URL's login has a stray %", "use the keys `username` and `password`");
@@ -23,7 +20,7 @@ std::string loginPartOf(std::string_view text) {
 }  // namespace
 
 std::string Endpoint::hostAndPort() const {
-  const std::string name = host.find(':') == none ? host : "[" + host + "]";
+  const std::string name = host.find(':') == std::string_view::npos ? host : "[" + host + "]";
   return port ? fmt::format("{}:{}", name, *port) : name;
 }
 
@@ -49,21 +46,22 @@ Url parseUrl(std::string_view text) {
   text = trimmed(text);
   const size_t schemeEnd = text.find("://");
   const std::string scheme = lowerCase(text.substr(0, schemeEnd));
-  if (schemeEnd == none || scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") != none) {
+  if (schemeEnd == std::string_view::npos ||
+      scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") != std::string_view::npos) {
     throw Problem("the URL does not start with a scheme",
                   "write it as in mqtt://host:1883 or kafka://host:9092");
   }
   text.remove_prefix(schemeEnd + 3);
 
   Url url;
-  if (const size_t loginEnd = text.rfind('@'); loginEnd != none) {
+  if (const size_t loginEnd = text.rfind('@'); loginEnd != std::string_view::npos) {
     const std::string_view login = text.substr(0, loginEnd);
     const size_t colon = login.find(':');
     url.username = loginPartOf(login.substr(0, colon));
-    if (colon != none) url.password = loginPartOf(login.substr(colon + 1));
+    if (colon != std::string_view::npos) url.password = loginPartOf(login.substr(colon + 1));
     text.remove_prefix(loginEnd + 1);
   }
-  if (text.find("://") != none) {
+  if (text.find("://") != std::string_view::npos) {
     throw Problem("the URL has its scheme twice", "write scheme://host1,host2, or a list of URLs");
   }
   const std::string_view hosts = text.substr(0, text.find('/'));

@@ -19,6 +19,8 @@ struct Endpoint {
   [[nodiscard]] bool isLoopback() const;
 };
 
+constexpr size_t maxEndpoints = 100;  // Of a URL, and of a link.
+
 struct Url {
   std::vector<Endpoint> endpoints;
   std::optional<std::string> username;

@@ -14,8 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t maxEndpoints = 100;
-
 struct Match {
   const LinkKind* kind;
   const Scheme* scheme;

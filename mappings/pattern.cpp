@@ -11,7 +11,6 @@ namespace topicbridge {
 namespace {
 
 using Kind = Level::Kind;
-constexpr size_t none = std::string_view::npos;
 
 Syntax detectSyntax(std::string_view text) {
   const auto levels = split(text, '/');
@@ -21,7 +20,7 @@ Syntax detectSyntax(std::string_view text) {
     throw Problem(fmt::format("{} mixes MQ wildcards (+, #) with WebSphere ones (*, //.)", inQuotes(text)),
                   "use one kind, or add `syntax: mq` or `syntax: was` to make the other kind plain text");
   }
-  if (!mq && !was && text.find("//") != none) {
+  if (!mq && !was && text.find("//") != std::string_view::npos) {
     throw Problem(
         fmt::format("the // in {} is an empty level to MQ, but any depth to WebSphere", inQuotes(text)),
         "add `syntax: mq` or `syntax: was`");
@@ -48,9 +47,9 @@ std::vector<Level> parseWas(std::string_view text) {
     if (wrong) throw Problem(fmt::format("{} {}, which `was` syntax forbids", inQuotes(text), what), fix);
   };
   const char* const useMq = "write the pattern in `mq` syntax, with + and #";
-  refuseIf(text.find(':') != none, "has a colon", useMq);
-  refuseIf(text.find("///") != none, "has ///", "write // for any depth");
-  refuseIf(text.find("..") != none, "has ..", useMq);
+  refuseIf(text.find(':') != std::string_view::npos, "has a colon", useMq);
+  refuseIf(text.find("///") != std::string_view::npos, "has ///", "write // for any depth");
+  refuseIf(text.find("..") != std::string_view::npos, "has ..", useMq);
   refuseIf(text.ends_with('/'), "ends with /", "end it with //. for a topic and all below it");
   refuseIf(text.starts_with('/') && !text.starts_with("//"), "starts with a single /", "remove the /");
   refuseIf(text.starts_with('.'), "starts with a dot", "remove the dot");
@@ -63,7 +62,8 @@ std::vector<Level> parseWas(std::string_view text) {
     } else if (level == "*") {
       levels.push_back(Level::one());
     } else if (level != ".") {
-      refuseIf(level.find('*') != none, "has * beside other characters", "let * fill a whole level");
+      refuseIf(level.find('*') != std::string_view::npos, "has * beside other characters",
+               "let * fill a whole level");
       refuseIf(level.starts_with('.'), "has a level that starts with a dot", useMq);
       levels.push_back({Kind::literal, std::string(level)});
     }
@@ -108,7 +108,7 @@ bool Pattern::matches(std::string_view topic) const {
   const auto names = split(topic, '/');
   // On a mismatch, only the latest # needs to take one more level, so the work is at most quadratic.
   size_t at = 0;
-  size_t lastMany = none;
+  size_t lastMany = std::string_view::npos;
   size_t takenUpTo = 0;
   for (size_t name = 0; name < names.size();) {
     const Level* level = at < levels_.size() ? &levels_[at] : nullptr;
@@ -118,7 +118,7 @@ bool Pattern::matches(std::string_view topic) const {
     } else if (level != nullptr && (level->kind == Kind::one || level->text == names[name])) {
       ++at;
       ++name;
-    } else if (lastMany != none) {
+    } else if (lastMany != std::string_view::npos) {
       at = lastMany + 1;
       name = ++takenUpTo;
     } else {

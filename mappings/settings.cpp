@@ -16,7 +16,6 @@ namespace topicbridge {
 namespace {
 
 using NodeKind = YamlNode::Kind;
-constexpr size_t none = std::string_view::npos;
 constexpr size_t maxValueBytes = mebibyte;
 
 std::string readSecret(const std::filesystem::path& path) {
@@ -64,7 +63,7 @@ void Field::warning(const std::string& cause, const std::string& fix) const {
 
 Field Field::pointingAt(size_t column) const {
   Position place = at();
-  if (node_ != nullptr && node_->quote && node_->scalar.find("${") == none) {
+  if (node_ != nullptr && node_->quote && node_->scalar.find("${") == std::string_view::npos) {
     std::string_view rest = node_->scalar;
     size_t width = node_->quote->size();
     for (; column > 1 && !rest.empty(); --column)
@@ -101,7 +100,8 @@ std::string Field::lookUp(std::string_view reference) const {
                   "write ${NAME}, ${NAME:-default} or ${file:PATH}; $${ stands for a plain ${");
   }
   const auto value = context_->environment(name);
-  if (defaultAt != none && (!value || value->empty())) return std::string(reference.substr(defaultAt + 2));
+  if (defaultAt != std::string_view::npos && (!value || value->empty()))
+    return std::string(reference.substr(defaultAt + 2));
   if (!value) {
     throw Problem(fmt::format("`{}` uses the variable {}, which is not set", key_, name),
                   fmt::format("export {0} before starting, or give a default: ${{{0}:-value}}", name));
@@ -111,7 +111,8 @@ std::string Field::lookUp(std::string_view reference) const {
 
 std::string Field::expand(std::string_view raw) const {
   std::string text;
-  for (size_t start = raw.find("${"); start != none && text.size() <= maxValueBytes; start = raw.find("${")) {
+  for (size_t start = raw.find("${"); start != std::string_view::npos && text.size() <= maxValueBytes;
+       start = raw.find("${")) {
     text += raw.substr(0, start);
     if (start > 0 && raw[start - 1] == '$') {
       text += '{';
@@ -119,7 +120,7 @@ std::string Field::expand(std::string_view raw) const {
       continue;
     }
     const size_t end = raw.find('}', start);
-    text += lookUp(end == none ? "" : raw.substr(start + 2, end - start - 2));
+    text += lookUp(end == std::string_view::npos ? "" : raw.substr(start + 2, end - start - 2));
     raw.remove_prefix(end + 1);
   }
   text += raw;
@@ -153,7 +154,7 @@ std::optional<std::string> Field::text() const {
           "use straight quotes: \"...\"");
   } else if (!isUtf8(node_->scalar)) {
     error(fmt::format("`{}` is not UTF-8", key_), "save the file as UTF-8");
-  } else if (node_->scalar.find(slipFiller) == none) {
+  } else if (node_->scalar.find(slipFiller) == std::string_view::npos) {
     try {
       return noted(expand(node_->scalar));
     } catch (const Problem& problem) {
@@ -315,7 +316,7 @@ void Section::finish() {
       afterPassword = member.key.ends_with("password");
     } else if (valueless && afterPassword) {
       report(member.at, "the password is cut short at a comma", "put it in quotes");
-    } else if (valueless && member.key.find(':') != none) {
+    } else if (valueless && member.key.find(':') != std::string_view::npos) {
       report(member.at, "a key and its value have run together, or a list of addresses is cut at a comma",
              "put a space after the key's colon, and quotes around a value with commas");
     } else if (const auto meant = nearest(member.key, known_)) {

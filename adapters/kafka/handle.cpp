@@ -24,6 +24,18 @@ std::string tidied(std::string_view reason) {
   return std::string(reason);
 }
 
+rd_kafka_resp_err_t watchForHangUps(rd_kafka_t* client, const rd_kafka_conf_t* /*conf*/, void* flag,
+                                    char* /*complaint*/, size_t /*size*/) {
+  const auto answered = [](rd_kafka_t*, int, const char*, std::int32_t, std::int16_t request, std::int16_t,
+                           std::int32_t, size_t, std::int64_t, rd_kafka_resp_err_t error, void* hungUp) {
+    constexpr std::int16_t produceRequest = 0;
+    if (request == produceRequest && error == RD_KAFKA_RESP_ERR__TRANSPORT)
+      *static_cast<std::atomic<bool>*>(hungUp) = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  return rd_kafka_interceptor_add_on_response_received(client, "topicbridge", answered, flag);
+}
+
 }  // namespace
 
 Handle::Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic<bool>& cancelled,
@@ -48,6 +60,7 @@ Handle::Handle(rd_kafka_type_t type, const Settings& settings, const std::atomic
     rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
       static_cast<Report*>(message->_private)->error = message->err;
     });
+    rd_kafka_conf_interceptor_add_on_new(conf.get(), "topicbridge", watchForHangUps, hungUp_.get());
   } else {
     rd_kafka_conf_set_rebalance_cb(
         conf.get(), [](rd_kafka_t*, rd_kafka_resp_err_t event, rd_kafka_topic_partition_list_t* partitions,
@@ -70,7 +83,7 @@ Handle::~Handle() {
     rd_kafka_purge(client_,
                    RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
   }
-  std::thread([client = client_] {
+  std::thread([client = client_, keptAlive = hungUp_] {
     rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
   }).detach();
 }

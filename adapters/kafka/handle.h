@@ -48,6 +48,8 @@ class Handle {
   Metadata metadata(rd_kafka_topic_t* topic) { return fetch(false, topic); }
   // Throws LinkDown if trouble has been reported since the last call, and proves to be real.
   void checkHealth();
+  // Whether a connection has closed under a produce request since the last call.
+  bool takeHangUp() { return hungUp_->exchange(false); }
   void noteError(rd_kafka_resp_err_t error, std::string_view reason);
 
  private:
@@ -59,6 +61,8 @@ class Handle {
   std::string lastError_;
   bool suspect_ = false;
   bool refused_ = false;  // A login or a certificate was turned down, which waiting will not mend.
+  // Set on librdkafka's threads, which outlive this object.
+  std::shared_ptr<std::atomic<bool>> hungUp_ = std::make_shared<std::atomic<bool>>();
   rd_kafka_t* client_ = nullptr;
 };
 

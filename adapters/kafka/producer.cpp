@@ -308,8 +308,13 @@ rd_kafka_resp_err_t Producer::produce(const Record& record, Report& report) {
 void Producer::awaitReports() {
   const Clock::time_point stallsAt = Clock::now() + stallTime;
   bool stalled = false;
+  int hangUps = 0;
+  handle_->takeHangUp();
   while (rd_kafka_flush(handle_->get(), 200) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     if (cancelled_) throw LinkDown("stopping");
+    // librdkafka would send a record that the broker hangs up on for ever. The core can single it out.
+    if (handle_->takeHangUp() && ++hangUps == 2)
+      throw LinkDown("the broker closes the connection when it is sent these messages");
     handle_->checkHealth();
     if (!stalled && Clock::now() >= stallsAt) stalled_(stalled = true);
   }

@@ -17,7 +17,7 @@ constexpr Rule description{"DESCR", Kind::text, "", "", 1024};
 constexpr Rule priority{"DEFPRTY", Kind::number, "0", "", maxPriority};
 constexpr Rule persistence{"DEFPSIST", Kind::word, "YES", "YES NO"};
 constexpr Rule get{"GET", Kind::word, "ENABLED", "ENABLED DISABLED"};
-constexpr Rule put{"PUT", Kind::word, "ENABLED", "ENABLED DISABLED"};
+constexpr Rule putAllowed{"PUT", Kind::word, "ENABLED", "ENABLED DISABLED"};
 constexpr Rule topicString{"TOPICSTR", Kind::text, "", "", Pattern::maxBytes};
 
 constexpr std::array localQueueRules{Rule{"BOQNAME", Kind::objectName},
@@ -29,13 +29,13 @@ constexpr std::array localQueueRules{Rule{"BOQNAME", Kind::objectName},
                                      Rule{"MAXDEPTH", Kind::number, "5000", "", mostInMq},
                                      Rule{"MAXMSGL", Kind::number, "4194304", "", maxBodyBytes},
                                      Rule{"MSGDLVSQ", Kind::word, "PRIORITY", "PRIORITY FIFO"},
-                                     put};
+                                     putAllowed};
 
 constexpr std::array aliasQueueRules{priority,
                                      persistence,
                                      description,
                                      get,
-                                     put,
+                                     putAllowed,
                                      Rule{"TARGET", Kind::objectName},
                                      Rule{"TARGTYPE", Kind::word, "QUEUE", "QUEUE TOPIC"}};
 

@@ -11,7 +11,7 @@
 namespace topicbridge {
 namespace {
 
-std::string keyOf(std::string_view topic) { return fmt::format("{}retained/{}", largePrefix, topic); }
+std::string retainedKeyOf(std::string_view topic) { return fmt::format("{}retained/{}", largePrefix, topic); }
 
 }  // namespace
 
@@ -27,21 +27,21 @@ void Retained::keep(const Message& message, const Stamp& stamp, const Copy& copy
   putText(value, encodedCopy);
   encodeMessage(message, stamp, value);
   writeHex(hashOf(std::string_view(value).substr(innerSumDigits)), value.data());
-  store_.put(keyOf(topic), std::move(value));
+  store_.put(retainedKeyOf(topic), std::move(value));
 }
 
-void Retained::clear(std::string_view topic) { store_.put(keyOf(topic), std::nullopt); }
+void Retained::clear(std::string_view topic) { store_.put(retainedKeyOf(topic), std::nullopt); }
 
 std::optional<std::string> Retained::visitSome(const Pattern& pattern, std::string from, const Visit& visit) {
   const std::string root = rootOf(pattern).value_or("");
   // No topic holds either byte.
-  const std::string end = keyOf(root) + (pattern.isLiteral() ? '\0' : '\xFF');
+  const std::string end = retainedKeyOf(root) + (pattern.isLiteral() ? '\0' : '\xFF');
   const std::int64_t now = wallClockMs();
   from = std::max(from, root);
   for (size_t work = 0; work < maxWorkPerTurn;) {
-    const auto entry = store_.first(keyOf(from), end);
+    const auto entry = store_.first(retainedKeyOf(from), end);
     if (!entry) return std::nullopt;
-    const std::string topic = entry->key.substr(keyOf("").size());
+    const std::string topic = entry->key.substr(retainedKeyOf("").size());
     from = topic + '\0';
     work += kibibyte + entry->value.size();
     if (!pattern.matches(topic)) continue;

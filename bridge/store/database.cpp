@@ -9,8 +9,6 @@
 namespace topicbridge {
 namespace {
 
-using Kind = sqlite::Failure::Kind;
-
 constexpr std::uint64_t shrinkStepBytes = 8 * mebibyte;
 // Shrinking moves pages through the log, so on a full disk its steps must fit the reserve.
 constexpr std::uint64_t crampedShrinkStepBytes = 256 * kibibyte;
@@ -138,7 +136,7 @@ void DatabaseWriter::writeMakingRoom(const Changes& changes) {
       return;
     } catch (const sqlite::Failure& failure) {
       const bool lastTry = shrinkBytes == (changes.shrink ? 0 : crampedShrinkStepBytes);
-      if (failure.kind() != Kind::full || lastTry) throw;
+      if (failure.kind() != sqlite::Failure::Kind::full || lastTry) throw;
       folder_.releaseReserve();
       hasReserve_ = false;
     }
@@ -174,8 +172,8 @@ void DatabaseWriter::checkpoint(const char* mode) {
     sqlite::Query result = statement.query();
     copiedUnsynced_ = result.step() && result.number(1) != result.number(2);
   } catch (const sqlite::Failure& failure) {
-    if (failure.kind() == Kind::full) return;
-    if (failure.kind() != Kind::sync || !copiedUnsynced_) throw;
+    if (failure.kind() == sqlite::Failure::Kind::full) return;
+    if (failure.kind() != sqlite::Failure::Kind::sync || !copiedUnsynced_) throw;
     // The kernel may have dropped those pages, and only a new start makes SQLite copy them again.
     throw StoreFailure(failure.what(), "check the disk, and start again; nothing acknowledged is lost");
   }

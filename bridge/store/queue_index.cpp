@@ -29,7 +29,7 @@ Sequence rowOf(std::string_view key) {
   return row;
 }
 
-std::string prefixOf(QueueId queue, std::optional<std::uint64_t> correlation) {
+std::string indexPrefixOf(QueueId queue, std::optional<std::uint64_t> correlation) {
   if (!correlation) return orderPrefix + fixed(queue, 4);
   return correlationPrefix + fixed(queue, 4) + fixed(*correlation);
 }
@@ -42,9 +42,9 @@ std::string laneOf(const std::string& prefix, unsigned priority) {
 template <typename Action>
 void forEachKey(const Ticket& ticket, const Action& action) {
   const Slot& slot = ticket.slot;
-  action(laneOf(prefixOf(ticket.queue, std::nullopt), slot.priority) + fixed(slot.row));
+  action(laneOf(indexPrefixOf(ticket.queue, std::nullopt), slot.priority) + fixed(slot.row));
   if (ticket.correlation)
-    action(laneOf(prefixOf(ticket.queue, ticket.correlation), slot.priority) + fixed(slot.row));
+    action(laneOf(indexPrefixOf(ticket.queue, ticket.correlation), slot.priority) + fixed(slot.row));
   if (ticket.expiresAt) action(expiryPrefix + fixed((*ticket.expiresAt / 1000) + 1) + fixed(slot.row));
 }
 
@@ -110,7 +110,7 @@ bool QueueIndex::owns(std::string_view key) {
 void QueueIndex::forEachListed(std::string_view key, std::string_view span,
                                const std::function<void(QueueId, Sequence)>& visit) {
   if (!key.starts_with(orderPrefix)) return;
-  if (key.size() != laneOf(prefixOf(0, std::nullopt), 0).size() + rowDigits) throw MalformedBytes();
+  if (key.size() != laneOf(indexPrefixOf(0, std::nullopt), 0).size() + rowDigits) throw MalformedBytes();
   // The queue's id is the low half of the eight bytes that end with it.
   const auto queue = static_cast<QueueId>(rowOf(key.substr(0, orderPrefix.size() + sizeof(QueueId))));
   Slot slot{.row = rowOf(key)};
@@ -124,7 +124,8 @@ QueueIndex::Filter QueueIndex::membersOf(const Row& row) {
     const auto [lane, isNew] = lanes->try_emplace({entry.queue, priority});
     if (isNew) {
       const std::string span =
-          store_.get(laneOf(prefixOf(entry.queue, std::nullopt), priority) + fixed(row.id())).value_or("");
+          store_.get(laneOf(indexPrefixOf(entry.queue, std::nullopt), priority) + fixed(row.id()))
+              .value_or("");
       Slot slot{.row = row.id()};
       for (size_t read = 0; read < span.size(); lane->second.push_back(slot.sequence))
         takeSlot(span, read, slot);
@@ -146,8 +147,8 @@ void QueueIndex::forEachExpired(std::int64_t now, const std::function<bool(const
 
 IndexCursor::IndexCursor(Store& store, QueueId queue, const IndexQuery& query)
     : store_(store),
-      prefix_(
-          prefixOf(queue, query.correlationId ? std::optional(hashOf(*query.correlationId)) : std::nullopt)),
+      prefix_(indexPrefixOf(
+          queue, query.correlationId ? std::optional(hashOf(*query.correlationId)) : std::nullopt)),
       byPriority_(query.byPriority) {
   const bool resumes = byPriority_ && query.afterPriority;
   std::string from = resumes ? laneOf(prefix_, *query.afterPriority) : prefix_;

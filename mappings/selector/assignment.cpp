@@ -8,9 +8,9 @@
 namespace topicbridge {
 namespace {
 
-using Kind = SelectorToken::Kind;
+using TokenKind = SelectorToken::Kind;
 
-void readNumber(const Value& number, bool negated, Assignment& assignment) {
+void assignNumber(const Value& number, bool negated, Assignment& assignment) {
   if (const auto* const integer = std::get_if<std::int64_t>(&number)) {
     const auto bits = static_cast<std::uint64_t>(*integer);
     assignment.type = ValueType::int64;
@@ -46,11 +46,11 @@ Assignment::Assignment(std::string_view text) {
   try {
     SelectorLexer lexer(literal.substr(negated || literal.starts_with('+') ? 1 : 0));
     const SelectorToken token = lexer.next(negated);
-    if (token.kind == Kind::string) value = token.text;
+    if (token.kind == TokenKind::string) value = token.text;
     // Far more often a code than an octal number.
     const bool padded = token.text.size() > 1 && token.text.starts_with('0') && parseDigits(token.text);
-    if (token.kind == Kind::number && !padded) readNumber(token.number, negated, *this);
-    if (value && lexer.next().kind == Kind::end) return;
+    if (token.kind == TokenKind::number && !padded) assignNumber(token.number, negated, *this);
+    if (value && lexer.next().kind == TokenKind::end) return;
   } catch (const SelectorError&) {
     value.reset();
   }

@@ -11,7 +11,7 @@
 namespace topicbridge {
 namespace {
 
-using Kind = SelectorToken::Kind;
+using TokenKind = SelectorToken::Kind;
 
 constexpr std::array<std::string_view, 11> keywords{"NULL",    "TRUE", "FALSE", "NOT", "AND",   "OR",
                                                     "BETWEEN", "LIKE", "IN",    "IS",  "ESCAPE"};
@@ -103,23 +103,23 @@ size_t SelectorLexer::numberLength() const {
 SelectorToken SelectorLexer::next(bool negated) {
   take(rest_.find_first_not_of(" \t\f\r\n"));
   const size_t column = column_;
-  if (rest_.empty()) return {Kind::end, "", {}, column};
+  if (rest_.empty()) return {TokenKind::end, "", {}, column};
   const char first = rest_.front();
   if (first == '\'' || first == '"')
-    return {first == '"' ? Kind::quotedName : Kind::string, quoted(), {}, column};
+    return {first == '"' ? TokenKind::quotedName : TokenKind::string, quoted(), {}, column};
 
   if (isDigit(first) || (first == '.' && rest_.size() > 1 && isDigit(rest_[1]))) {
     const std::string_view text = take(numberLength());
     if (const auto number = numberOf(text, negated))
-      return {Kind::number, std::string(text), *number, column};
+      return {TokenKind::number, std::string(text), *number, column};
     throw SelectorError(
         column, fmt::format("{} is not a number, or is out of range", inQuotes(text)),
         "write a number as in Java, where a leading 0 means octal; or put text in single quotes");
   }
   if (const size_t length = identifierLength(rest_); length > 0) {
     const std::string_view word = take(length);
-    if (isKeyword(word)) return {Kind::symbol, upperCase(word), {}, column};
-    return {Kind::name, std::string(word), {}, column};
+    if (isKeyword(word)) return {TokenKind::symbol, upperCase(word), {}, column};
+    return {TokenKind::name, std::string(word), {}, column};
   }
   for (const auto& [slip, fix] : slips) {
     if (rest_.starts_with(slip))
@@ -127,7 +127,7 @@ SelectorToken SelectorLexer::next(bool negated) {
                           fix);
   }
   for (const std::string_view symbol : operators) {
-    if (rest_.starts_with(symbol)) return {Kind::symbol, std::string(take(symbol.size())), {}, column};
+    if (rest_.starts_with(symbol)) return {TokenKind::symbol, std::string(take(symbol.size())), {}, column};
   }
   std::string_view after = rest_;
   takeCharacter(after);

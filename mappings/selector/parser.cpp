@@ -10,7 +10,7 @@
 namespace topicbridge {
 namespace {
 
-using Kind = SelectorToken::Kind;
+using TokenKind = SelectorToken::Kind;
 using Op = SelectorProgram::Op;
 using Operators = std::initializer_list<std::pair<std::string_view, Op>>;
 
@@ -38,7 +38,7 @@ class Parser {
 
   void run() {
     const Operand whole = disjunction();
-    if (token_.kind != Kind::end) unexpected("an operator, or the end");
+    if (token_.kind != TokenKind::end) unexpected("an operator, or the end");
     need(whole, aCondition, "a selector");
   }
 
@@ -168,18 +168,18 @@ class Parser {
       expect(")");
       return {column, inner.type, inner.name};
     }
-    if (token_.kind == Kind::name || token_.kind == Kind::quotedName) {
-      if (token_.kind == Kind::quotedName && SelectorLexer::isIdentifier(token_.text))
+    if (token_.kind == TokenKind::name || token_.kind == TokenKind::quotedName) {
+      if (token_.kind == TokenKind::quotedName && SelectorLexer::isIdentifier(token_.text))
         program_.needlesslyQuoted.push_back({token_.text, aString, column});
       const std::string_view name = program_.strings.emplace_back(advance().text);
       emit(Op::property, name);
       return {column, std::nullopt, name};
     }
-    if (token_.kind == Kind::string) {
+    if (token_.kind == TokenKind::string) {
       emit(Op::constant, std::string_view(program_.strings.emplace_back(advance().text)));
       return {column, aString};
     }
-    if (token_.kind == Kind::number) {
+    if (token_.kind == TokenKind::number) {
       emit(Op::constant, advance().number);
       return {column, aNumber};
     }
@@ -221,7 +221,7 @@ class Parser {
 
   SelectorToken advance() { return std::exchange(token_, lexer_.next()); }
   [[nodiscard]] bool is(std::string_view symbol) const {
-    return token_.kind == Kind::symbol && token_.text == symbol;
+    return token_.kind == TokenKind::symbol && token_.text == symbol;
   }
   bool accept(std::string_view symbol) {
     const bool found = is(symbol);
@@ -238,13 +238,13 @@ class Parser {
     if (!accept(symbol)) unexpected(symbol);
   }
   std::string string() {
-    if (token_.kind != Kind::string) unexpected("text in single quotes");
+    if (token_.kind != TokenKind::string) unexpected("text in single quotes");
     return advance().text;
   }
 
   [[noreturn]] void unexpected(std::string_view wanted) const {
     throw SelectorError(token_.column,
-                        token_.kind == Kind::end
+                        token_.kind == TokenKind::end
                             ? "it ends too soon"
                             : fmt::format("{} is not expected here", inQuotes(token_.text)),
                         fmt::format("write {} there", wanted));

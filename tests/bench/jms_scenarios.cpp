@@ -63,9 +63,9 @@ struct Sending {
 };
 
 constexpr size_t usualWindow = 2000;
-constexpr Sending pipelined{"pipelined", 1, "pipelined"};
+constexpr Sending pipelining{"pipelined", 1, "pipelined"};
 constexpr std::array sendings{Sending{"1 blocking", 1, "blocking"}, Sending{"16 blocking", 16, "blocking"},
-                              pipelined};
+                              pipelining};
 
 // The figures of the flow while `wait` runs.
 Figures measureWhile(JmsLoad& load, const JmsServer& server, const std::function<void()>& wait) {
@@ -101,8 +101,8 @@ void toDurableSubscribers(Report& report, int subscribers, const std::string& wh
     return measureFor(load, server, warmUp);
   };
   // Lets the code of the client and of Artemis be compiled.
-  measure(*gateway, pipelined, Seconds(5));
-  measure(*artemis, pipelined, Seconds(20));
+  measure(*gateway, pipelining, Seconds(5));
+  measure(*artemis, pipelining, Seconds(20));
   measure(*artemis, sendings[1], Seconds(5));
 
   std::vector<Entry> entries;
@@ -136,7 +136,7 @@ Figures besideSubscriber(JmsLoad& load, JmsLoad* stalled) {
     stalled->process().signal(SIGSTOP);
   }
   load.ask(fmt::format("subscribe {} bench 1", server->url()));
-  load.ask(pipelined.command(usualWindow, body));
+  load.ask(pipelining.command(usualWindow, body));
   Figures figures = measureWhile(load, *server, [&] {
     while (load.number("count") < backlog) std::this_thread::sleep_for(Seconds(0.1));
   });
@@ -164,7 +164,7 @@ void jmsConnections(Report& report) {
     const auto server = JmsServer::gateway();
     load.ask(fmt::format("subscribe {}?transport.sharedEventLoopThreads=2 bench 1000", server->url()));
     const double connected = mebibytes(server->process().residentBytes());
-    load.ask(pipelined.command(window));
+    load.ask(pipelining.command(window));
     Figures figures = measureFor(load, *server, Seconds(10));
     figures.values.emplace_back("MiB before any message", connected);
     return figures;

@@ -1,26 +1,35 @@
 #include "tests/bench/kafka_load.h"
 
-#include "tests/brokers/kafka_client.h"
-
 namespace topicbridge::bench {
 
-void fillTopic(const std::string& address, const std::string& topic, int partitions, std::uint64_t count,
-               size_t bodyBytes) {
-  const auto client = test::makeKafkaClient(RD_KAFKA_PRODUCER, address, {{"enable.idempotence", "true"}});
-  const test::Owner<rd_kafka_topic_t> handle(rd_kafka_topic_new(client.get(), topic.c_str(), nullptr),
-                                             &rd_kafka_topic_destroy);
-  rd_kafka_resp_err_t failure = RD_KAFKA_RESP_ERR_NO_ERROR;
-  std::string body(bodyBytes, 'x');
-  for (std::uint64_t number = 0; number < count; ++number) {
-    stamp(body.data(), number);
-    const auto partition = static_cast<std::int32_t>(number % static_cast<std::uint64_t>(partitions));
-    while (rd_kafka_produce(handle.get(), partition, RD_KAFKA_MSG_F_COPY, body.data(), body.size(), nullptr,
-                            0, &failure) != 0) {
-      rd_kafka_poll(client.get(), 10);
+std::unique_ptr<test::Kafka> startKafka() {
+  using test::Kafka;
+  if (!Kafka::available()) throw std::runtime_error("Kafka's jars are missing; scripts/bench fetches them");
+  return std::make_unique<Kafka>("log.segment.delete.delay.ms=0", Kafka::current,
+                                 std::vector<std::string>{"-Xmx1g"});
+}
+
+TopicFeed::TopicFeed(const std::string& address, const std::string& topic, int partitions, size_t bodyBytes)
+    : client_(test::makeKafkaClient(RD_KAFKA_PRODUCER, address, {{"enable.idempotence", "true"}})),
+      topic_(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr), &rd_kafka_topic_destroy),
+      partitions_(partitions),
+      body_(bodyBytes, 'x') {}
+
+void TopicFeed::publishUpTo(std::uint64_t total) {
+  for (; sent_ < total; ++sent_) {
+    stamp(body_.data(), sent_);
+    while (rd_kafka_produce(topic_.get(), static_cast<std::int32_t>(sent_ % partitions_), RD_KAFKA_MSG_F_COPY,
+                            body_.data(), body_.size(), nullptr, 0, &failure_) != 0) {
+      rd_kafka_poll(client_.get(), 10);
     }
   }
-  test::require(rd_kafka_flush(client.get(), 60'000));
-  test::require(failure);
+  rd_kafka_poll(client_.get(), 0);
+  test::require(failure_);
+}
+
+void TopicFeed::flush() {
+  test::require(rd_kafka_flush(client_.get(), 60'000));
+  test::require(failure_);
 }
 
 std::jthread readTopic(const std::string& address, const std::string& topic, int partitions, Ledger& ledger) {

@@ -12,12 +12,6 @@ using test::Kafka;
 
 const std::string topic = "bench";
 
-std::unique_ptr<Kafka> startKafka() {
-  if (!Kafka::available()) throw std::runtime_error("Kafka's jars are missing; scripts/bench fetches them");
-  return std::make_unique<Kafka>("log.segment.delete.delay.ms=0", Kafka::current,
-                                 std::vector<std::string>{"-Xmx1g"});
-}
-
 // An empty target topic, and a reader of it.
 class Target {
  public:
@@ -41,7 +35,9 @@ void kafkaToKafka(Report& report) {
   const auto source = startKafka();
   const auto destination = startKafka();
   source->createTopic(topic);
-  fillTopic(source->address(), topic, Kafka::partitions, count, usualBody);
+  TopicFeed feed(source->address(), topic, Kafka::partitions, usualBody);
+  feed.publishUpTo(count);
+  feed.flush();
   const auto measure = [&](const Contender& contender) {
     const Target target(*destination, Kafka::partitions);
     Running running;

@@ -26,6 +26,8 @@ class Ledger {
   void keepLatencies() { keepsLatencies_ = true; }
 
   [[nodiscard]] std::uint64_t arrived() const { return arrived_; }  // Without duplicates.
+  [[nodiscard]] std::uint64_t duplicated() const { return duplicated_; }
+  [[nodiscard]] std::uint64_t reordered() const { return reordered_; }
   [[nodiscard]] const std::vector<double>& latencies() const { return latencies_; }
   // Empty if each of `sent` messages came once, whole and in order.
   [[nodiscard]] std::string faults(std::uint64_t sent) const;

@@ -26,6 +26,9 @@ int run(int argc, char** argv) {
                                                                          {"jms-ten", jmsToTen},
                                                                          {"jms-connections", jmsConnections},
                                                                          {"jms-stalled", jmsStalled},
+                                                                         {"group-sizes", groupSizes},
+                                                                         {"group-churn", groupChurn},
+                                                                         {"standby", standbyTakeover},
                                                                          {"idle", idle}};
   std::vector<std::string> names;
   names.reserve(scenarios.size());

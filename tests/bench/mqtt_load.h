@@ -27,6 +27,8 @@ class MqttLoad {
   // without an acknowledgement or an arrival.
   bool run(const std::function<std::uint64_t()>& allowed, const std::function<bool()>& done,
            Seconds patience = Seconds(60));
+  // One turn of that.
+  void step(std::uint64_t allowed);
   // Moves packets until `done`, or throws.
   void serveUntil(const std::function<bool()>& done);
 
@@ -48,7 +50,6 @@ class MqttLoad {
 
   void listen(std::uint16_t port, bool isSource);
   void dial(std::uint16_t port, bool isSource);
-  void step(std::uint64_t allowed);
   void publish(Peer& peer, std::uint64_t allowed);
   bool read(Peer& peer);
   void handle(Peer& peer, std::uint8_t first, std::string_view rest);

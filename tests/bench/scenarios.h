@@ -24,6 +24,9 @@ void jmsToOne(Report& report);
 void jmsToTen(Report& report);
 void jmsConnections(Report& report);
 void jmsStalled(Report& report);
+void groupSizes(Report& report);
+void groupChurn(Report& report);
+void standbyTakeover(Report& report);
 void idle(Report& report);
 
 // The rate, CPU and memory of a process between two moments.

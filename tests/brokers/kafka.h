@@ -55,7 +55,8 @@ class Kafka : public Broker {
   std::unique_ptr<Inbox> listen(const std::vector<std::string>& topics) override;
 
   // Does nothing if it exists.
-  void createTopic(const std::string& topic, const std::map<std::string, std::string>& settings = {}) const;
+  void createTopic(const std::string& topic, const std::map<std::string, std::string>& settings = {},
+                   int partitionCount = partitions) const;
   void deleteTopic(const std::string& topic) const;
   // The sum over the topic's partitions.
   [[nodiscard]] std::int64_t committed(const std::string& group, const std::string& topic) const;

@@ -99,11 +99,12 @@ class Reader : public Inbox {
 
 }  // namespace
 
-void Kafka::createTopic(const std::string& topic, const std::map<std::string, std::string>& settings) const {
+void Kafka::createTopic(const std::string& topic, const std::map<std::string, std::string>& settings,
+                        int partitionCount) const {
   const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address(), {});
   const std::string name = wireName(topic);
   if (exists(client.get(), name)) return;
-  const Owner<rd_kafka_NewTopic_t> wanted(rd_kafka_NewTopic_new(name.c_str(), partitions, 1, nullptr, 0),
+  const Owner<rd_kafka_NewTopic_t> wanted(rd_kafka_NewTopic_new(name.c_str(), partitionCount, 1, nullptr, 0),
                                           &rd_kafka_NewTopic_destroy);
   for (const auto& [key, value] : settings)
     rd_kafka_NewTopic_set_config(wanted.get(), key.c_str(), value.c_str());

@@ -154,6 +154,12 @@ std::string Gateway::ask(const std::string& method, const std::string& target) c
   return std::move(answer.body);
 }
 
+test::Result Gateway::command(std::vector<std::string> words) const {
+  words.insert(words.begin(), program_);
+  words.insert(words.end(), {"--data", (folder_ / "data").string()});
+  return test::runCommand(words);
+}
+
 Gateway::Status Gateway::status() const {
   const json::value answer = json::parse(ask("GET", "/api/status"));
   const json::value& counters = answer.at("counters");

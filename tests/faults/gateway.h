@@ -69,6 +69,8 @@ class Gateway {
   // By the time on a new line of its log.
   [[nodiscard]] std::int64_t secondsAhead() const;
 
+  // Runs a subcommand on its data folder.
+  [[nodiscard]] test::Result command(std::vector<std::string> words) const;
   [[nodiscard]] Status status() const;
   // All that the status says of it, in lower case.
   [[nodiscard]] std::string linkStatus(const std::string& name) const;

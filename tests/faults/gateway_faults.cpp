@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 
 #include "tests/faults/faults.h"
 
@@ -165,6 +166,32 @@ bool failDisk(Strike& strike, const char* health, const char* complaint) {
 bool fillDisk(Strike& strike) { return failDisk(strike, "full", "full"); }
 bool breakDisk(Strike& strike) { return failDisk(strike, strike.dice.oneIn(2) ? "ioerr" : "syncerr", "I/O"); }
 
+// A wrong bit in the checksum of the log's first frame hides every commit in the log from SQLite. No byte of
+// a message is gone, so the ledger must find all of them after the salvage.
+bool damageStore(Strike& strike) {
+  constexpr std::streamoff inFirstChecksum = 50;
+  Gateway& gateway = strike.gateway;
+  setProxies(strike, isTarget, Proxy::Mode::refuse);
+  strike.midBurst();
+  strike.last(100, 500);
+  gateway.kill();
+  setProxies(strike, isTarget, Proxy::Mode::pass);
+  if (std::fstream log(gateway.folder() / "data" / "store.db-wal");
+      log.seekg(inFirstChecksum).peek() != EOF) {
+    const int byte = log.peek();
+    log.seekp(inFirstChecksum).put(static_cast<char>(byte ^ 1));
+  }
+  const bool found = gateway.command({"store", "verify"}).status == 1;
+  if (found) {
+    gateway.launch();
+    if (gateway.awaitExit() != 1) throw Broken("the gateway did not refuse a damaged store");
+    if (const test::Result result = gateway.command({"store", "salvage"}); result.status != 0)
+      throw Broken("the salvage failed: " + result.err);
+  }
+  gateway.start();
+  return found;
+}
+
 bool jumpClock(Strike& strike) {
   constexpr std::array<std::int64_t, 3> seconds{600, 3 * 3600, 400 * 86'400};
   const auto jumpTo = [&](std::int64_t ahead) {
@@ -191,6 +218,7 @@ constexpr std::array faultsOfGateways{
     Fault{"reload", 1, reloadLive},
     Fault{"disk-full", 1, fillDisk, nullptr, false, faultyDisk},
     Fault{"disk-error", 1, breakDisk, nullptr, false, faultyDisk},
+    Fault{"damaged-store", 1, damageStore, nullptr, true, Fittings{}},
     Fault{"clock-jump", 1, jumpClock, nullptr, false, Fittings{.fakeClock = true}}};
 
 }  // namespace

@@ -228,8 +228,9 @@ TEST(GroupOfBuses, JoinedByKafkaGiveEachSubscriberOneCopyAlsoAfterAnAbsence) {
                         fmt::format("{}admin: {{listen: {}}}\n",
                                     contentsOf(sourceFolder() + "/config/cluster.yaml"), site.adminPort()));
     start(site);
-    must(site,
-         R"(printf '%s\n' 'DEFINE QLOCAL(SEEN)' "DEFINE SUB(S) TOPICSTR('prices/#') DEST(SEEN)" | tb mqsc) ");
+    must(
+        site,
+        R"sh(printf '%s\n' 'DEFINE QLOCAL(SEEN)' "DEFINE SUB(S) TOPICSTR('prices/#') DEST(SEEN)" | tb mqsc)sh");
   }
   must(sites[2], "seq 1 100 | tb pub prices/c");
   sites[2].kill();

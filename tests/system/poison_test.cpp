@@ -1,5 +1,6 @@
-// Mosquitto hangs up on an MQTT 3 client whose packet is too large, and says nothing.
+// Mosquitto hangs up on an MQTT 3 client whose packet is too large, and says nothing. So does Kafka.
 
+#include "tests/brokers/kafka.h"
 #include "tests/system/mqtt_fixture.h"
 
 namespace topicbridge::test {
@@ -43,6 +44,21 @@ constexpr std::array poisonCases{"paho", "pipelined", "once"};
 INSTANTIATE_TEST_SUITE_P(, Poison,
                          testing::Values("driver: paho", "driver: pipelined", "driver: pipelined, qos: 2"),
                          [](const auto& keys) { return poisonCases.at(keys.index); });
+
+TEST(KafkaPoison, ARequestOverTheBrokersLimitIsDeadLetteredAlone) {
+  REQUIRE_KAFKA();
+  Kafka kafka("socket.request.max.bytes=100000");
+  const auto inbox = kafka.listen({"s"});
+  GatewayProcess gateway;
+  gateway.configure({kafka.link("k")}, {"name: m, from: bus, to: k, topic: s"});
+  gateway.start();
+  ASSERT_EQ(gateway.shell("{ seq 0 9; printf '%0200000d\\n' 1; seq 10 19; } | tb pub s").status, 0);
+  ASSERT_TRUE(inbox->gets("19") && gateway.drains());
+  EXPECT_EQ(firstCopies(inbox->bodies()), numbers(20));
+  const auto letters = gateway.deadLetters();
+  ASSERT_EQ(letters.size(), 1);
+  EXPECT_THAT(boost::json::serialize(letters.front()), HasSubstr("the broker hangs up"));
+}
 
 }  // namespace
 }  // namespace topicbridge::test

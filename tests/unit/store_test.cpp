@@ -14,7 +14,7 @@ using namespace std::string_literals;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-const std::string oneWay = "name: m, from: a, to: b, topic: s/#";
+const std::string fromAToB = "name: m, from: a, to: b, topic: s/#";
 
 class StoreTest : public GatewayTest {
  protected:
@@ -46,7 +46,7 @@ TEST_F(StoreTest, RowsAreBoundedAndALargeBodySpansThem) {
   std::string large(5 * mebibyte, 'x');
   for (size_t at = 0; at < large.size(); at += 1001) large[at] = static_cast<char>(at);
   brokers["b"].online = false;
-  start({oneWay});
+  start({fromAToB});
   arriveNumbered("a", "s", 3000, 1000);
   arrive("a", {{"s", "before"}, {"s", large}, {"s", "after"}});
   stop();
@@ -57,7 +57,7 @@ TEST_F(StoreTest, RowsAreBoundedAndALargeBodySpansThem) {
       mebibyte);
 
   brokers["b"].online = true;
-  start({oneWay});
+  start({fromAToB});
   ASSERT_TRUE(runUntil([&] { return gateway().status().queued == 0; }));
   EXPECT_TRUE(brokers["b"].got.at(3001).body == large);
   stop();
@@ -68,7 +68,7 @@ TEST_F(StoreTest, RowsAreBoundedAndALargeBodySpansThem) {
 
 TEST_F(StoreTest, SpaceIsGivenBackAfterABacklogDrains) {
   brokers["b"].online = false;
-  start({oneWay});
+  start({fromAToB});
   for (int round = 0; round < 10; ++round) arriveNumbered("a", "s", 1000, 3000);
   EXPECT_GT(bytesOnDisk(), 30'000'000);
   brokers["b"].comeOnline();
@@ -77,7 +77,7 @@ TEST_F(StoreTest, SpaceIsGivenBackAfterABacklogDrains) {
 }
 
 TEST_F(StoreTest, AStalledQueueKeepsOnlyItsOwnMessagesOnDisk) {
-  const std::vector<std::string> mappings{oneWay, "name: rare, from: a, to: c, topic: s/rare"};
+  const std::vector<std::string> mappings{fromAToB, "name: rare, from: a, to: c, topic: s/rare"};
   brokers["c"].online = false;
   start(mappings);
   const std::string common(3000, 'x');
@@ -98,7 +98,7 @@ TEST_F(StoreTest, AStalledQueueKeepsOnlyItsOwnMessagesOnDisk) {
 
 TEST_F(StoreTest, SourcesAreHeldBeforeMaxStore) {
   brokers["b"].online = false;
-  start({oneWay}, "max_store: 4MiB");
+  start({fromAToB}, "max_store: 4MiB");
   size_t sent = 0;
   for (; sent < 10'000 && !brokers["a"].inlet->held(); sent += 20) arriveNumbered("a", "s", 20, 1000);
   EXPECT_THAT(gateway().status().links.front().error, HasSubstr("max_store"));
@@ -121,7 +121,7 @@ TEST_F(StoreTest, NothingIsSentTwiceAfterAStopEvenOnceEveryRowIsGone) {
 
 TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
   brokers["b"].online = false;
-  start({oneWay});
+  start({fromAToB});
   arrive("a", {{"s", "pay 100"}});
   stop();
   std::string bytes = contentsOf(storeFile());
@@ -129,7 +129,7 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
   std::ofstream(storeFile(), std::ios::binary) << bytes;
 
   const auto deliver = [&] {
-    start({oneWay});
+    start({fromAToB});
     brokers["b"].comeOnline();
   };
   EXPECT_THAT(deliver, ThrowsMessage<Problem>(HasSubstr("checksum")));
@@ -137,13 +137,13 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
 }
 
 TEST_F(StoreTest, AStoreOfANewerVersionOrAnotherProgramIsRefusedUntouched) {
-  start({oneWay});
+  start({fromAToB});
   stop();
   for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 4", "store format 4"},
                                           {"PRAGMA application_id = 7", "not a topicbridge store"}}) {
     sqlite::Connection(storeFile()).execute(change);
     const std::string before = contentsOf(storeFile());
-    EXPECT_THAT([&] { start({oneWay}); }, ThrowsMessage<Problem>(HasSubstr(complaint)));
+    EXPECT_THAT([&] { start({fromAToB}); }, ThrowsMessage<Problem>(HasSubstr(complaint)));
     EXPECT_TRUE(contentsOf(storeFile()) == before);
   }
 }
