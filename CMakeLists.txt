@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(topicbridge VERSION 0.1.0 LANGUAGES CXX)
 
 option(TOPICBRIDGE_TESTS "Build the tests" OFF)
-option(TOPICBRIDGE_UNITY "Compile the tests, and sanitized builds, several files at a time" ON)
+option(TOPICBRIDGE_UNITY "Compile several files at a time" ON)
 set(TOPICBRIDGE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,21 +29,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict)
 endif()
 
-# For the rest of a folder. Most of a file's time goes on its headers, so this is about three times as fast; in return,
-# private names must differ within a target. The prefix map keeps the checkout's path out of the compiler cache.
-macro(compile_in_batches)
-  if(TOPICBRIDGE_UNITY)
-    set(CMAKE_UNITY_BUILD ON)
-    set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
-    add_compile_options(-Wno-shadow -Wno-subobject-linkage -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
-    if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-      add_compile_options(-Wno-unknown-warning-option)
-    endif()
-  endif()
-endmacro()
-
+# Most of a file's time goes on its headers, so this is about three times as fast; in return, private names must differ
+# within a target. The prefix map keeps the checkout's path out of the compiler cache.
+if(TOPICBRIDGE_UNITY)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+  # One file's names would shadow another's. scripts/lint checks for shadows.
+  add_compile_options(-Wno-shadow -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 if(TOPICBRIDGE_SANITIZE)
-  compile_in_batches()
   add_compile_options(-fsanitize=${TOPICBRIDGE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${TOPICBRIDGE_SANITIZE})

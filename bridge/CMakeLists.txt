@@ -12,4 +12,6 @@ add_library(bridge STATIC
   store/sqlite.cpp store/store.cpp)
 target_link_libraries(bridge PUBLIC mappings Threads::Threads
                              PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::pugixml PkgConfig::xxhash spdlog::spdlog SQLite::SQLite3)
+# The fault suite links broken copies in the place of these.
+set_source_files_properties(inbound.cpp outbound.cpp outgoing.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(store)

@@ -9,7 +9,6 @@ endforeach()
 
 # Optimising the tests would cost more time than it saves.
 add_compile_options(-O0)
-compile_in_batches()
 
 add_library(test_process STATIC support/paths.cpp support/process.cpp support/sample.cpp)
 target_link_libraries(test_process PUBLIC mappings)

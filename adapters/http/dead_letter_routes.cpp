@@ -139,13 +139,19 @@ void purge(Call& call) {
       });
 }
 
+// A walk sees only what is stored, and must not miss a letter that the counters have shown already.
+template <auto Handler>
+void onceStored(Call& call) {
+  call.whenStored([&call] { Handler(call); });
+}
+
 }  // namespace
 
 std::vector<ApiRoute> deadLetterRoutes() {
-  return {{"GET", "/api/dead-letters", true, list},
-          {"GET", "/api/dead-letters/summary", true, summarise},
-          {"POST", "/api/dead-letters/retry", true, retry},
-          {"POST", "/api/dead-letters/purge", true, purge}};
+  return {{"GET", "/api/dead-letters", true, onceStored<list>},
+          {"GET", "/api/dead-letters/summary", true, onceStored<summarise>},
+          {"POST", "/api/dead-letters/retry", true, onceStored<retry>},
+          {"POST", "/api/dead-letters/purge", true, onceStored<purge>}};
 }
 
 }  // namespace topicbridge::http

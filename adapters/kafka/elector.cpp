@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "adapters/kafka/handle.h"
@@ -26,6 +27,22 @@ PartitionList seat(std::int32_t partition, std::int64_t offset) {
   PartitionList list(rd_kafka_topic_partition_list_new(1));
   rd_kafka_topic_partition_list_add(list.get(), electionTopic, partition)->offset = offset;
   return list;
+}
+
+// With one partition, and the cluster's usual number of replicas.
+rd_kafka_resp_err_t createTopic(const Handle& handle, const char* name, int timeoutMs) {
+  const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(handle.get()));
+  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> request(
+      rd_kafka_NewTopic_new(name, 1, -1, nullptr, 0));
+  auto* requests = request.get();
+  rd_kafka_CreateTopics(handle.get(), &requests, 1, nullptr, queue.get());
+  const Event event(rd_kafka_queue_poll(queue.get(), timeoutMs));
+  if (!event) return RD_KAFKA_RESP_ERR__TIMED_OUT;
+  if (const auto error = rd_kafka_event_error(event.get()); error != RD_KAFKA_RESP_ERR_NO_ERROR) return error;
+  size_t count = 0;
+  const auto* const results =
+      rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
+  return count == 1 ? rd_kafka_topic_result_error(*results) : RD_KAFKA_RESP_ERR_UNKNOWN;
 }
 
 // One membership of the group. Threading: use on one thread, which is not the loop, and on which events come.
@@ -64,17 +81,28 @@ class Ballot {
  private:
   [[noreturn]] static void fail(rd_kafka_resp_err_t error) {
     throw LinkDown(
-        fmt::format("cannot hold the election on the Kafka topic \"{}\": {}; create that topic, and let "
+        fmt::format("cannot hold the election on the Kafka topic \"{}\": {}; create that topic with one "
+                    "partition, and let "
                     "this user read it in the group topicbridge-standby-GROUP",
                     electionTopic, rd_kafka_err2str(error)));
   }
 
-  // Asking creates it, where the cluster allows that.
   void requireTopic() {
     const Topic topic(rd_kafka_topic_new(handle_.get(), electionTopic, nullptr));
     if (!topic) fail(rd_kafka_last_error());
-    const Metadata metadata = handle_.metadata(topic.get());
-    const auto error = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+    const auto lookUp = [&] {
+      const Metadata metadata = handle_.metadata(topic.get());
+      return metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+    };
+    auto error = lookUp();
+    if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+      error = createTopic(handle_, electionTopic, electionLookupMs);
+      if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) fail(error);
+      // A broker learns of it a moment later.
+      const Clock::time_point givesUpAt = Clock::now() + std::chrono::milliseconds(electionLookupMs);
+      while ((error = lookUp()) != RD_KAFKA_RESP_ERR_NO_ERROR && !cancelled_ && Clock::now() < givesUpAt)
+        std::this_thread::sleep_for(50ms);
+    }
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR) fail(error);
   }
 
@@ -137,9 +165,9 @@ class KafkaElector : public Elector {
         settings_(consumerSettings(context)),
         where_(whereOf(context.config())) {
     settings_["group.id"] = "topicbridge-standby-" + context.plan.group.name;
-    // With this one, a member that joins takes nothing from the active one.
+    // With this one and a single partition, a member that joins takes nothing from the active one.
     settings_["partition.assignment.strategy"] = "cooperative-sticky";
-    settings_["allow.auto.create.topics"] = "true";
+    settings_["allow.auto.create.topics"] = "false";
     settings_.erase("group.instance.id");
   }
   ~KafkaElector() override { cancelled_ = true; }

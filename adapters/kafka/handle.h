@@ -21,6 +21,9 @@ template <auto Destroy>
 struct Destroyer {
   void operator()(auto* pointer) const { Destroy(pointer); }
 };
+template <typename Type, auto Destroy>
+using Owned = std::unique_ptr<Type, Destroyer<Destroy>>;
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using Metadata = std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>>;
 using PartitionList =
     std::unique_ptr<rd_kafka_topic_partition_list_t, Destroyer<rd_kafka_topic_partition_list_destroy>>;

@@ -7,10 +7,6 @@
 namespace topicbridge::kafka {
 namespace {
 
-template <typename Type, auto Destroy>
-using Owned = std::unique_ptr<Type, Destroyer<Destroy>>;
-using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
-
 Event answerOn(rd_kafka_queue_t* queue) {
   Event event(rd_kafka_queue_poll(queue, 15'000));
   if (!event) throw LinkDown("Kafka did not answer");

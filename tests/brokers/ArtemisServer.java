@@ -88,7 +88,7 @@ public final class ArtemisServer {
     server.registerBrokerPlugin(new QueueLog());
     if (FAULTS) {
       config.setSecurityInvalidationInterval(300).setJournalDatasync(false);
-      server.registerBrokerPlugin(rules);
+      server.registerBrokerPlugin(rules.new OnSend());
     }
     Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(server, folder)));
     server.start();
@@ -110,7 +110,7 @@ public final class ArtemisServer {
     }
   }
 
-  private static final class Rules extends ActiveMQJAASSecurityManager implements ActiveMQServerMessagePlugin {
+  private static final class Rules extends ActiveMQJAASSecurityManager {
     private final Path folder;
     private final Map<String, Long> lastRefusals = new ConcurrentHashMap<>();
 
@@ -132,15 +132,17 @@ public final class ArtemisServer {
       return null;
     }
 
-    @Override
-    public void beforeSend(ServerSession session, Transaction work, Message message, boolean direct, boolean noQueue)
-        throws ActiveMQException {
-      // Even a dead session works through its transfers, and would take later ones than those it has refused.
-      if (session.getCreationTime() <= lastRefusals.getOrDefault(String.valueOf(session.getUsername()), 0L)) {
-        throw new ActiveMQSecurityException("this session's login was revoked");
-      }
-      if (message.getAddress().startsWith("strict") && message.getPersistentSize() > 60_000) {
-        throw new ActiveMQException("the message is too large for this address");
+    final class OnSend implements ActiveMQServerMessagePlugin {
+      @Override
+      public void beforeSend(ServerSession session, Transaction work, Message message, boolean direct, boolean noQueue)
+          throws ActiveMQException {
+        // Even a dead session works through its transfers, and would take later ones than those it has refused.
+        if (session.getCreationTime() <= lastRefusals.getOrDefault(String.valueOf(session.getUsername()), 0L)) {
+          throw new ActiveMQSecurityException("this session's login was revoked");
+        }
+        if (message.getAddress().startsWith("strict") && message.getPersistentSize() > 60_000) {
+          throw new ActiveMQException("the message is too large for this address");
+        }
       }
     }
   }

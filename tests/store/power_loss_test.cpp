@@ -196,7 +196,7 @@ class PowerLoss : public testing::TestWithParam<double> {
 TEST_P(PowerLoss, WhileCreatingCommittingCompactingAndShrinking) {
   watch();
   for (size_t round = 0; round < 6; ++round) {
-    for (int count = 0; count < 8; ++count) add({route}, 6000);
+    for (int count = 0; count < 8; ++count) add({route}, 12000);
     add({route, stalled, local}, 100);
     add({local}, 300);
     put("note", std::to_string(round));

@@ -43,7 +43,7 @@ class StoreProgram : public testing::Test {
 };
 
 TEST_F(StoreProgram, StartsDeliversAndStopsOnAFullDisk) {
-  const auto atB = b.listen({"s/#"});
+  const auto atB = b.listen({"s/x"});
   launchOnFaultyDisk();
   storeBacklog();
   ASSERT_EQ(gateway.stop(), 0);
@@ -51,6 +51,8 @@ TEST_F(StoreProgram, StartsDeliversAndStopsOnAFullDisk) {
   b.start();
   launchOnFaultyDisk();
   ASSERT_TRUE(atB->gets(20));
+  // A small one would fit in the room that the store's files have already.
+  a.send({"s/large", std::string(8'000'000, 'x')});
   ASSERT_TRUE(gateway.logs("Nothing more is acknowledged"));
 
   const Result refused = gateway.shell("echo x | tb put Q");

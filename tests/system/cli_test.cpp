@@ -65,8 +65,9 @@ TEST_F(Cli, TheExampleConfigsPassCheck) {
   size_t checked = 0;
   for (const auto& file : std::filesystem::directory_iterator(sourceFolder() + "/config")) {
     if (file.path().extension() != ".yaml" || file.path().stem() == "alerts") continue;
-    const Result result = runCommand(
-        {"env", "KAFKA_PASSWORD=x", "MQ_PASSWORD=x", programPath(), "check", "-c", file.path().string()});
+    const Result result =
+        runCommand({"env", "KAFKA_PASSWORD=x", "MQ_PASSWORD=x", "SITE=x", "KAFKA_URL=kafka://127.0.0.1",
+                    programPath(), "check", "-c", file.path().string()});
     EXPECT_EQ(result.status, 0) << result.err;
     ++checked;
   }

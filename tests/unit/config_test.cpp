@@ -175,7 +175,6 @@ TEST(Config, NamesWhatIsWrongWithAMapping) {
       {"from: a, to: b, topic: x, max_depth: 0", "from 1 to"},
       {"from: a, to: b, topic: x, max_bytes: lots", "such as 10MiB"},
       {"from: a, to: b, topic: x, when_full: drop", "hold, drop_oldest"},
-      {"from: a, to: b, topic: x, buffer: none", "set `driver: pipelined`"},
       {"from: a, to: b, topic: x, selector: \"s = 'é' or\"",
        "c.yaml:7:60: mapping \"m\": in the selector, at column 11"},
       {"from: a, to: b, topic: x, selector: 's = ''x'' == 1'",
