@@ -54,7 +54,7 @@ void listSubscriptions(http::Call& call, const std::shared_ptr<TopicListing>& li
   if (next == all.end()) {
     call.answer(listing->json());
   } else {
-    call.whenStored([&call, listing, name = next->first] { listSubscriptions(call, listing, name); });
+    call.whenTried([&call, listing, name = next->first] { listSubscriptions(call, listing, name); });
   }
 }
 

@@ -133,6 +133,10 @@ void Call::whenStored(Task step) {
   gateway.whenStored([self = shared_from_this(), step = std::move(step)] { self->attempt(step); });
 }
 
+void Call::whenTried(Task step) {
+  gateway.whenTried([self = shared_from_this(), step = std::move(step)] { self->attempt(step); });
+}
+
 void Call::answerWhenStored(std::string json) {
   whenStored([this, json = std::move(json)] { answer(json); });
 }

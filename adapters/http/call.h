@@ -30,6 +30,8 @@ class Call : public std::enable_shared_from_this<Call> {
   void attempt(const Task& step);
   void withBody(std::uint64_t limit, std::function<void(std::string)> step);
   void whenStored(Task step);
+  // For a request that only reads, which a failing disk must not hold up.
+  void whenTried(Task step);
   void answer(std::string json) { exchange->respond({200, std::move(json)}); }
   void answerWhenStored(std::string json);
 

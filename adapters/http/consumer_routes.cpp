@@ -21,7 +21,9 @@ void browse(Call& call) {
   if (const auto priority = call.number("after_priority", 0, maxPriority))
     resume.afterPriority = static_cast<unsigned>(*priority);
   call.finishQuery();
-  call.answer(messagesJson({consumersOf(call).browse(query, resume)}));
+  // It sees only what is stored, and must not miss a message that the status has counted already.
+  call.whenTried(
+      [&call, query, resume] { call.answer(messagesJson({consumersOf(call).browse(query, resume)})); });
 }
 
 void get(Call& call) {

@@ -13,6 +13,8 @@ namespace json = boost::json;
 using Letter = DeadLetterDesk::Letter;
 using Visit = std::function<bool(const Letter&)>;
 
+enum class Purpose : std::uint8_t { read, change };
+
 constexpr size_t maxGroups = 200;
 constexpr size_t maxExplanations = 20;
 
@@ -40,18 +42,17 @@ DeadLetterDesk::Walk walkToChange(Call& call) {
 }
 
 // Takes a step at each commit, until the walk is done or `visit` has had enough.
-void walkOn(Call& call, DeadLetterDesk::Walk walk, const Visit& visit,
+void walkOn(Call& call, Purpose purpose, DeadLetterDesk::Walk walk, const Visit& visit,
             const std::function<std::string(const DeadLetterDesk::Walk&)>& answer) {
   bool enough = false;
   call.gateway.deadLetters().step(walk, [&](const Letter& letter) {
     enough = !visit(letter);
     return !enough;
   });
-  if (enough || walk.done) {
-    call.answerWhenStored(answer(walk));
-  } else {
-    call.whenStored([&call, walk, visit, answer] { walkOn(call, walk, visit, answer); });
-  }
+  Task next = [&call, purpose, walk, visit, answer, ends = enough || walk.done] {
+    ends ? call.answer(answer(walk)) : walkOn(call, purpose, walk, visit, answer);
+  };
+  purpose == Purpose::change ? call.whenStored(std::move(next)) : call.whenTried(std::move(next));
 }
 
 void list(Call& call) {
@@ -65,7 +66,7 @@ void list(Call& call) {
   };
   const auto page = std::make_shared<Page>();
   walkOn(
-      call, call.gateway.deadLetters().begin(std::move(filter), after),
+      call, Purpose::read, call.gateway.deadLetters().begin(std::move(filter), after),
       [page, limit](const Letter& letter) {
         json::object message = messageOf(letter);
         message["route"] = DeadLetterDesk::routeOf(decodeCopy(letter.item.copy()));
@@ -84,7 +85,7 @@ void summarise(Call& call) {
   call.finishQuery();
   const auto counts = std::make_shared<std::map<std::pair<std::string, std::string>, std::uint64_t>>();
   walkOn(
-      call, call.gateway.deadLetters().begin(std::move(filter)),
+      call, Purpose::read, call.gateway.deadLetters().begin(std::move(filter)),
       [counts](const Letter& letter) {
         const Copy copy = decodeCopy(letter.item.copy());
         std::pair key{DeadLetterDesk::routeOf(copy), printable(copy.failure.value_or(Failure{}).reason)};
@@ -111,7 +112,7 @@ void retry(Call& call) {
   };
   const auto tally = std::make_shared<Tally>();
   walkOn(
-      call, walkToChange(call),
+      call, Purpose::change, walkToChange(call),
       [tally, &gateway = call.gateway](const Letter& letter) {
         const std::string why = gateway.deadLetters().retry(letter);
         ++(why.empty() ? tally->retried : tally->kept);
@@ -127,7 +128,7 @@ void retry(Call& call) {
 void purge(Call& call) {
   const auto purged = std::make_shared<std::uint64_t>(0);
   walkOn(
-      call, walkToChange(call),
+      call, Purpose::change, walkToChange(call),
       [purged, &gateway = call.gateway](const Letter& letter) {
         gateway.deadLetters().purge(letter);
         ++*purged;
@@ -142,7 +143,7 @@ void purge(Call& call) {
 // A walk sees only what is stored, and must not miss a letter that the counters have shown already.
 template <auto Handler>
 void onceStored(Call& call) {
-  call.whenStored([&call] { Handler(call); });
+  call.whenTried([&call] { Handler(call); });
 }
 
 }  // namespace

@@ -77,7 +77,9 @@ class Sending : public std::enable_shared_from_this<Sending> {
           [call = call_, response = responseTo(refusal, accepted_)] { call->exchange->respond(response); });
       return;
     }
-    if (finished()) {
+    if (finished() && accepted_ == 0) {
+      call_->answer(R"({"accepted":0})");
+    } else if (finished()) {
       call_->answerWhenStored(fmt::format(R"({{"accepted":{}}})", accepted_));
     } else {
       call_->whenStored([self = shared_from_this()] { self->sendSome(); });

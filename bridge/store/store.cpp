@@ -20,6 +20,7 @@ constexpr std::uint64_t maxPendingBytes = 16 * mebibyte;
 constexpr std::uint64_t maxLogBytes = 48 * mebibyte;
 // Room for the largest message, in the log and in the file.
 constexpr std::uint64_t maxDiskReserve = 256 * mebibyte;
+constexpr std::uint64_t maxUnmeasuredBytes = 32 * kibibyte;
 constexpr std::uint64_t worthShrinking = 256 * kibibyte;
 
 template <typename Items>
@@ -99,7 +100,8 @@ void Store::commit() {
   committing_ = std::exchange(open_, {});
   // Asking SQLite for its size costs as much as a small commit, so a run of those only estimates it.
   unmeasuredBytes_ += committing_.addedBytes + 1;
-  const bool measure = !committing_.urgent || committing_.changes.shrink || unmeasuredBytes_ > 32 * kibibyte;
+  const bool measure =
+      !committing_.urgent || committing_.changes.shrink || unmeasuredBytes_ >= maxUnmeasuredBytes;
   if (measure) unmeasuredBytes_ = 0;
   committer_.post([this, measure] {
     try {
@@ -321,7 +323,11 @@ bool Store::hasRoomFor(std::uint64_t bytes) const {
 
 void Store::tidy() {
   measureDisk();
-  if (unmeasuredBytes_ > 0) changed(false);
+  if (unmeasuredBytes_ > 0) {
+    // Commits that only remove would hardly ever come to that by themselves.
+    unmeasuredBytes_ = maxUnmeasuredBytes;
+    changed(false);
+  }
   // Shrinking moves the pages in use, so it waits until they are the smaller part and have stopped draining
   // fast.
   const bool draining = std::exchange(usedAtLastTidy_, use_.used) > use_.used + (8 * mebibyte);

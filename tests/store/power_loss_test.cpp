@@ -196,7 +196,7 @@ class PowerLoss : public testing::TestWithParam<double> {
 TEST_P(PowerLoss, WhileCreatingCommittingCompactingAndShrinking) {
   watch();
   for (size_t round = 0; round < 6; ++round) {
-    for (int count = 0; count < 8; ++count) add({route}, 12000);
+    for (int count = 0; count < 8; ++count) add({route}, 11000);
     add({route, stalled, local}, 100);
     add({local}, 300);
     put("note", std::to_string(round));
@@ -208,13 +208,14 @@ TEST_P(PowerLoss, WhileCreatingCommittingCompactingAndShrinking) {
   commit();
   take("route", 0, 34);
   commit();
-  const std::uintmax_t largest = fs::file_size(live / storeFileName);
+  const auto size = [&] { return fs::file_size(live / storeFileName) + fs::file_size(live / logFileName); };
+  const std::uintmax_t largest = size();
   open->queues.compact(Clock::now());
   commit();
   ASSERT_TRUE(eventually([&] {
     open->store.tidy();
     commit();
-    return fs::file_size(live / storeFileName) < largest / 2;
+    return size() < largest / 2;
   }));
   add({route, local}, 100);
   commit();

@@ -59,6 +59,7 @@ TEST_F(StoreProgram, StartsDeliversAndStopsOnAFullDisk) {
   EXPECT_EQ(refused.status, 1);
   EXPECT_THAT(refused.err, HasSubstr("its disk is full"));
   EXPECT_FALSE(gateway.ready());
+  EXPECT_EQ(gateway.command({"dead-letters", "list"}).status, 0);
   EXPECT_THAT(gateway.command({"status"}).out, HasSubstr("disk is full"));
   EXPECT_THAT(gateway.ask("GET", "/metrics").body, HasSubstr("topicbridge_store_failing 1"));
   a.publish(numbered("s/x", 5, 20));

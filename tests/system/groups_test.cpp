@@ -238,12 +238,14 @@ TEST(GroupOfBuses, JoinedByKafkaGiveEachSubscriberOneCopyAlsoAfterAnAbsence) {
   must(sites[1], "seq 201 300 | tb pub prices/b");
   start(sites[2]);
   for (const GatewayProcess& site : sites) {
-    ASSERT_TRUE(eventually([&] { return site.status().at_pointer("/queues/1/depth").as_int64() >= 300; }));
-    must(site, "tb get SEEN | sort -n | cmp - <(seq 300)");
+    must(site, "tb get SEEN --count 300 --wait 1m | sort -n | cmp - <(seq 300)");
   }
   const auto topic = kafka.join("auditor", "bus-topics");
   ASSERT_TRUE(topic->gets(300));
-  for (const GatewayProcess& site : sites) EXPECT_TRUE(site.drains());
+  for (const GatewayProcess& site : sites) {
+    EXPECT_TRUE(site.drains());
+    EXPECT_EQ(site.command({"get", "SEEN", "--browse"}).out, "");
+  }
   EXPECT_EQ(topic->size(), 300);
 }
 
