@@ -15,7 +15,8 @@ constexpr size_t flowDigits = 2;
 constexpr size_t numberDigits = 9;
 // With this many seconds of traffic under way, the pace falls to a trickle.
 constexpr double secondsUnderWay = 1.5;
-constexpr double tricklePerSecond = 50;
+constexpr double trickleShare = 0.04;
+constexpr double fastestTrickle = 50;
 constexpr double secondsInSurge = 0.2;
 
 struct Violation {
@@ -92,9 +93,10 @@ std::pair<Number, Number> Ledger::claim(size_t room) {
   const std::chrono::duration<double> passed = Clock::now() - creditAt_;
   creditAt_ = Clock::now();
   const auto unseen = static_cast<std::int64_t>(lastAtSource_ ? entries_.size() - *lastAtSource_ : 0);
-  const bool isBehind = static_cast<double>(std::max(underWay_, unseen)) > secondsUnderWay * terms_.perSecond;
-  credit_ = std::min(credit_ + passed.count() * (isBehind ? tricklePerSecond : terms_.perSecond),
-                     secondsInSurge * terms_.perSecond);
+  isBehind_ = static_cast<double>(std::max(underWay_, unseen)) > secondsUnderWay * terms_.perSecond;
+  const bool trickles = isBehind_ || (reverse_ != nullptr && reverse_->isBehind_);
+  const double pace = trickles ? std::min(fastestTrickle, trickleShare * terms_.perSecond) : terms_.perSecond;
+  credit_ = std::min(credit_ + passed.count() * pace, secondsInSurge * terms_.perSecond);
   const auto count = static_cast<Number>(
       std::min({room, static_cast<size_t>(credit_), static_cast<size_t>(ration_.value_or(UINT32_MAX))}));
   credit_ -= count;
@@ -102,6 +104,11 @@ std::pair<Number, Number> Ledger::claim(size_t room) {
   const auto first = static_cast<Number>(entries_.size());
   entries_.resize(first + count);
   return {first, first + count};
+}
+
+void Ledger::pairWith(Ledger& reverse) {
+  reverse_ = &reverse;
+  reverse.reverse_ = this;
 }
 
 void Ledger::surge() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -77,6 +78,8 @@ class Ledger {
       send(number, body);
     }
   }
+  // Each direction waits behind the other's echoes, so both slow down for either. Call before issuing any.
+  void pairWith(Ledger& reverse);
   // Lets a burst go at once.
   void surge();
   // Issues only that many more; without a count, as many as the pace allows.
@@ -142,6 +145,8 @@ class Ledger {
   std::uint64_t delivered_ = 0;
   std::uint64_t corrupt_ = 0;
   std::int64_t underWay_ = 0;
+  std::atomic<bool> isBehind_ = false;
+  const Ledger* reverse_ = nullptr;
   double credit_ = 0;
   Clock::time_point creditAt_ = Clock::now();
   std::string scratch_;

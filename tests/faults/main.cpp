@@ -21,7 +21,7 @@ Strikes gateways with faults while numbered messages pass, and exits 1 if a prom
   --case A,B       Only these cases
   --only A,B       Only these kinds of fault
   --faults N       How many faults each case gets
-  --jobs N         How many cases run at once; 12 by default
+  --jobs N         How many cases run at once; 8 by default
   --short          A few cases and faults, with little traffic and no promised times
   --soak           Faults against one process, whose memory, descriptors and disk must stay flat
   --minutes N      How long the soak lasts; 15 by default
@@ -39,7 +39,7 @@ struct Options {
   std::vector<std::string> cases;
   std::vector<std::string> only;
   std::optional<size_t> faults;
-  size_t jobs = 12;
+  size_t jobs = 8;
   size_t minutes = 15;
   std::string program = test::programPath();
   bool isShort = false;

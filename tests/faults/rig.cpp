@@ -112,7 +112,7 @@ void Rig::lay(const Path& path) {
   const size_t first = stations_.size();
   for (size_t stop = 0; stop < path.stops.size(); ++stop) addStation(path, stop);
   Ledger& ledger = addLedger(path, stations_[first], stations_.back());
-  if (path.twoWay) addLedger(path, stations_.back(), stations_[first]);
+  if (path.twoWay) ledger.pairWith(addLedger(path, stations_.back(), stations_[first]));
 
   for (size_t hop = 0; hop + 1 < path.stops.size(); ++hop) {
     Station& source = stations_[first + hop];
