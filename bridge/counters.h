@@ -17,8 +17,9 @@ enum class Drop : std::uint8_t {
   purged,
   duplicate
 };
-inline constexpr std::array<std::string_view, 9> dropNames{
-    "echo", "no_route", "superseded", "too_large", "expired", "queue_full", "no_subscriber", "purged", "duplicate"};
+inline constexpr std::array<std::string_view, 9> dropNames{"echo",          "no_route", "superseded",
+                                                           "too_large",     "expired",  "queue_full",
+                                                           "no_subscriber", "purged",   "duplicate"};
 
 // Of one route, since the gateway started.
 struct Flow {

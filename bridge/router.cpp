@@ -211,7 +211,8 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     return;
   }
   if (arrival_->isRepeat != nullptr && (*arrival_->isRepeat)(delivery)) {
-    skip(id, [&] { return fmt::format("duplicate: {} has had this tb_id on {}", target.name, delivery.topic); });
+    skip(id,
+         [&] { return fmt::format("duplicate: {} has had this tb_id on {}", target.name, delivery.topic); });
     return;
   }
   delivery.replyTo = replyToOf(id, place);
