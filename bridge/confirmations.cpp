@@ -39,9 +39,10 @@ void Confirmations::await(Task confirmed) {
 void Confirmations::review() {
   if (waiting_.empty()) return;
   // A copy that has moved to a side queue, or to the dead letters that leave, has a later sequence there.
-  const Queue* const leaving = core_.deadLetters.outlet();
-  Sequence gone = leaving != nullptr && leaving->totalDepth > 0 ? 0 : UINT64_MAX;
+  const DeadLetters& letters = core_.deadLetters;
+  Sequence gone = letters.isSending(link_) ? 0 : UINT64_MAX;
   for (const Queue* queue : queues_) {
+    if (letters.isSending(queue->definition.from)) gone = 0;
     if (queue->totalDepth > 0) gone = std::min(gone, queue->totalDepth > queue->depth ? 0 : queue->head);
   }
   while (!waiting_.empty() && waiting_.front().through <= gone) {

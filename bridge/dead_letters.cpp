@@ -24,6 +24,12 @@ void DeadLetters::sendThrough(Queue& outlet, std::string address, bool isFixed) 
   isFixed_ = isFixed;
 }
 
+bool DeadLetters::isSending(const std::string& from) const {
+  const auto last = lastFrom_.find(from);
+  if (outlet_ == nullptr || outlet_->totalDepth == 0 || last == lastFrom_.end()) return false;
+  return outlet_->totalDepth > outlet_->depth || outlet_->head < last->second;
+}
+
 void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view reason) {
   const std::int64_t now = wallClockMs();
   copy.failure = {route.mapping, route.from, route.to, reason, now};
@@ -31,10 +37,12 @@ void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view 
   const bool leaves =
       outlet_ != nullptr && !isOutlet(route) && (route.from != busName || route.to != busName);
   if (leaves) {
+    if (outlet_->totalDepth == 0) lastFrom_.clear();
     queues_.addCopy(*outlet_, {.address = address_,
                                .topic = copy.topic ? copy.topic : copy.address,
                                .keyedByTopic = isFixed_,
                                .failure = copy.failure});
+    lastFrom_[route.from] = queues_.lastSequence();
     ++counters_.extraCopies;
   } else {
     queues_.addCopy(*queues_.find(deadLetterQueue), copy);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "bridge/counters.h"
@@ -25,6 +27,8 @@ class DeadLetters {
   void sendThrough(Queue& outlet, std::string address, bool isFixed);
   void keep() { outlet_ = nullptr; }
   [[nodiscard]] const Queue* outlet() const { return outlet_; }
+  // Whether one of a route from that link may still be on its way there.
+  [[nodiscard]] bool isSending(const std::string& from) const;
 
  private:
   Queues& queues_;
@@ -33,6 +37,7 @@ class DeadLetters {
   Queue* outlet_ = nullptr;
   std::string address_;
   bool isFixed_ = false;
+  std::map<std::string, Sequence> lastFrom_;  // By link, since the outlet was last empty.
 };
 
 }  // namespace topicbridge

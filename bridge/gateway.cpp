@@ -110,7 +110,7 @@ void Gateway::retire(const std::string& link, bool retiring) {
     for (const LinkConfig& one : config_.links) names.push_back(one.name);
     throw Problem(fmt::format("the running gateway has no link {}", inQuotes(link)), adviceOn(link, names));
   }
-  if (core_.plan.isRetiring(*index) == retiring || stopping_) return;
+  if (stopping_ || (!retiring && !core_.plan.isRetiring(*index))) return;
   const bool forwarded = std::ranges::any_of(core_.routeQueues(), [&](const Queue* queue) {
     return queue->forwarders > 0 && queue->definition.to == link;
   });
@@ -119,9 +119,17 @@ void Gateway::retire(const std::string& link, bool retiring) {
         fmt::format("subscriptions of the bus send to link \"{}\"", link),
         fmt::format("delete those shown by DISPLAY SUB(*) SUBTYPE(ADMIN) WHERE(DESTQMGR EQ '{}')", link));
   }
-  log::info("link \"{}\" is {}", link, retiring ? "being retired" : "back in use");
+  const std::set<size_t> before = core_.plan.retiring;
   core_.setRetiring(link, retiring);
   replan();
+  for (size_t at = 0; at < core_.plan.links.size(); ++at) {
+    if (core_.plan.isRetiring(at) == before.contains(at)) continue;
+    log::info("link \"{}\" is {}", core_.plan.links[at].name, retiring ? "being retired" : "back in use");
+  }
+  if (core_.plan.isRetiring(*index) != retiring) {
+    throw Problem(fmt::format("link \"{}\" stays retired, since its messages go to a retired link", link),
+                  "cancel that one's retirement too; `topicbridge status` names it");
+  }
 }
 
 std::vector<std::string> Gateway::pause(const std::string& name, bool paused) {

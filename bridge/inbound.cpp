@@ -14,8 +14,10 @@ constexpr std::chrono::milliseconds pause{100};
 // All that a source knows of its routes.
 std::set<std::string> outlineOf(const Plan& plan, size_t link) {
   std::set<std::string> outline;
-  for (const size_t id : plan.routesFrom(link))
-    outline.insert(plan.routes[id].name + "\n" + plan.routes[id].fingerprint);
+  for (const size_t id : plan.routesFrom(link)) {
+    const Route& route = plan.routes[id];
+    outline.insert(fmt::format("{}\n{}\n{}", route.name, route.fingerprint, route.unbuffered));
+  }
   return outline;
 }
 

@@ -89,8 +89,9 @@ bool Inquiry::strike(const Trial& trial, Clock::time_point now) {
   const auto contrast = suspect.strikesAtContrast;
   const bool proven = contrast && strikes >= std::max(strikesToCondemn, *contrast + strikesAfterContrast);
   // With nothing else to send there is no witness. One message may go on its own record, but not a run of
-  // them.
-  const bool likely = !contrast && accusedIsAlone_ && !condemnedOneAlone_ && strikes >= idleTimes.size();
+  // them. Its dead letter, sent to the same broker, is no second one.
+  const bool likely = !contrast && accusedIsAlone_ && (!condemnedOneAlone_ || trial.isDeadLetter) &&
+                      strikes >= idleTimes.size();
   if (proven || likely) {
     condemnedOneAlone_ = likely;
     suspects_.erase(trial.serial);

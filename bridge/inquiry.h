@@ -23,6 +23,7 @@ class Inquiry {
     std::string_view address;
     size_t bytes = 0;
     Clock::duration took{};
+    bool isDeadLetter = false;
   };
 
   // Otherwise only one flight may be under way, of limit() messages.

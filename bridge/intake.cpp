@@ -13,8 +13,10 @@ namespace {
 constexpr size_t maxCopiesAtOnce = 1'000'000;
 constexpr std::string_view ownCopy = "it is an echo: this gateway's own copy has come back";
 
-std::uint64_t busTargetOf(const Marker& marker, std::string_view address) {
-  return hashOf(marker.topic.value_or(""), hashOf(address));
+std::uint64_t busTargetOf(const Marker& marker, const Message& message) {
+  const std::uint64_t target = hashOf(marker.topic.value_or(""), hashOf(message.address));
+  const auto failed = std::ranges::find(message.properties, deadMappingProperty, &Property::name);
+  return failed == message.properties.end() ? target : hashOf(failed->value.value_or(""), target);
 }
 
 Resumption arrivalOf(const Message& message, const Marker& marker) {
@@ -227,8 +229,8 @@ bool Intake::dropsAsEcho(bool isEcho, TraceEntry& trace) {
 }
 
 // A copy that another gateway sends straight to the bus.
-bool Intake::dropsAsRepeat(const Marker& marker, std::string_view address, TraceEntry& trace) {
-  if (!marker.once || !marker.id || !seen_.has(*marker.id, busTargetOf(marker, address))) return false;
+bool Intake::dropsAsRepeat(const Marker& marker, const Message& message, TraceEntry& trace) {
+  if (!marker.once || !marker.id || !seen_.has(*marker.id, busTargetOf(marker, message))) return false;
   if (step_ == Step::trial) return true;
   ++core_.counters.received;
   countRepeat(trace);
@@ -262,10 +264,10 @@ void Intake::publish(const Message& message, Needs needs, const Application* pub
   const Marker marker = Marker::of(message);
   TraceEntry trace(core_, bus, message, step_ != Step::trial);
   if (dropsAsEcho(core_.isAmong(marker.path.gateways), trace)) return;
-  if (dropsAsRepeat(marker, message.address, trace)) return;
+  if (dropsAsRepeat(marker, message, trace)) return;
   const auto deliveries =
       plan(message, marker, {.link = bus, .publisher = publisher, .mayRepeat = true}, true, trace);
-  if (marker.once && marker.id) firstCopies_.push_back(busTargetOf(marker, message.address));
+  if (marker.once && marker.id) firstCopies_.push_back(busTargetOf(marker, message));
   try {
     if (step_ != Step::promised) requireRoom(deliveries, needs);
     if (!admits(message, deliveries)) return;
@@ -284,7 +286,7 @@ void Intake::put(const Message& message) {
   // An application may put back what it has got. It is an echo only if another gateway brings it.
   const std::string_view gateways = marker.path.gateways;
   if (dropsAsEcho(core_.isAmong(gateways) && !gateways.ends_with(core_.mark), trace)) return;
-  if (dropsAsRepeat(marker, message.address, trace)) return;
+  if (dropsAsRepeat(marker, message, trace)) return;
   fanOut_.start(message, idOf(marker));
   fanOut_.plan({{.topic = marker.topic}});
   if (const auto& refusal = fanOut_.targets().front().refusal; refusal && step_ != Step::promised) {
@@ -293,7 +295,7 @@ void Intake::put(const Message& message) {
   }
   if (!admits(message, {})) return;
   ++core_.counters.received;
-  if (marker.once) seen_.add(marker, {busTargetOf(marker, message.address)});
+  if (marker.once) seen_.add(marker, {busTargetOf(marker, message)});
   if (trace) trace.queued(id_, {});
   const Stamp stamp = stampOf(marker, core_.plan.bus(), {});
   if (fanOut_.addsCopies()) core_.queues.addMessage(message, stamp);

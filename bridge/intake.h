@@ -61,7 +61,7 @@ class Intake {
 
   bool admits(const Message& message, std::span<const Delivery> deliveries);
   bool dropsAsEcho(bool isEcho, TraceEntry& trace);
-  bool dropsAsRepeat(const Marker& marker, std::string_view address, TraceEntry& trace);
+  bool dropsAsRepeat(const Marker& marker, const Message& message, TraceEntry& trace);
   void countRepeat(TraceEntry& trace);
   [[nodiscard]] std::uint64_t targetOf(const Delivery& delivery) const;
   void warnOfStranger(std::span<const Delivery> deliveries);

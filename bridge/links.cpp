@@ -145,11 +145,15 @@ void Links::fit() {
   fitElection();
   std::vector<bool> reads(plan_->links.size());
   std::set<std::string_view> targets;
+  // In a group, a retiring link keeps its routes for what the sources that retire with it still hold.
+  const bool draining = std::ranges::any_of(plan_->retiring, [this](size_t index) {
+    return links_[index].in || SourceNotes(core_.store, links_[index].name).any();
+  });
   for (const Route& route : plan_->routes) {
     reads[route.from] = true;
-    targets.insert(plan_->links[route.to].name);
+    if (draining || !plan_->isRetiring(route.to)) targets.insert(plan_->links[route.to].name);
   }
-  if (plan_->deadLetters) targets.insert(plan_->links[plan_->deadLetters->link].name);
+  if (const auto& outlet = plan_->deadLetters) targets.insert(plan_->links[outlet->link].name);
   for (const Queue* queue : core_.routeQueues()) {
     if (queue->totalDepth > 0 || queue->forwarders > 0) targets.insert(queue->definition.to);
   }

@@ -13,6 +13,8 @@ namespace topicbridge {
 inline constexpr std::string_view idProperty = "tb_id";
 inline constexpr std::string_view pathProperty = "tb_path";
 inline constexpr std::string_view topicProperty = "tb_topic";
+// Of a dead letter. Those of one message may differ in nothing else.
+inline constexpr std::string_view deadMappingProperty = "tb_dead_mapping";
 // Asks another gateway's bus to drop the copy if it has had it.
 inline constexpr std::string_view onceProperty = "tb_once";
 

@@ -332,8 +332,11 @@ void Outbound::inquire(const Flight& flight) {
   if (flight.connection == connection_ || count(Outcome::Kind::tryAgain) == 0) return;
   const Clock::time_point now = Clock::now();
   std::optional<Inquiry::Trial> trial;
-  if (alone)
-    trial = {batch.serials[0], batch.messages[0].address, sizeOf(batch.messages[0]), now - *flight.sentAt};
+  if (alone) {
+    const auto sent = std::ranges::find(flight.passengers, Fate::sent, &Passenger::fate);
+    trial = {batch.serials[0], batch.messages[0].address, sizeOf(batch.messages[0]), now - *flight.sentAt,
+             decodeCopy(sent->item.copy()).failure.has_value()};
+  }
   if (inquiry_.cutOff(flight.connection, count(Outcome::Kind::tryAgain), trial, now))
     journal_.set(batch.serials[0], {Journal::State::condemned});
 }

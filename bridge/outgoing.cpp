@@ -30,7 +30,7 @@ void wrap(Message& message, const Copy& copy, const Naming& naming, Arena& arena
 void showFailure(const Failure& failure, Message& message) {
   message.expiresAt.reset();
   message.properties.push_back({"tb_dead_reason", failure.reason});
-  if (!failure.mapping.empty()) message.properties.push_back({"tb_dead_mapping", failure.mapping});
+  if (!failure.mapping.empty()) message.properties.push_back({deadMappingProperty, failure.mapping});
 }
 
 Outgoing::Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena) {

@@ -71,10 +71,17 @@ std::optional<size_t> Plan::find(std::string_view link) const {
 }
 
 void Plan::retire(size_t link) {
-  retiring.insert(link);
+  if (!retiring.insert(link).second) return;
   if (deadLetters && deadLetters->link == link) deadLetters.reset();
-  std::erase_if(routes, [&](const Route& route) { return route.to == link; });
-  for (Route& route : routes) route.twoWay = route.twoWay && route.from != link;
+  // A member that went on reading its share without these routes would drop what the others deliver.
+  const auto isShared = [this](size_t source) { return shares() && source != bus(); };
+  std::erase_if(routes, [&](const Route& route) { return route.to == link && !isShared(route.from); });
+  std::set<size_t> feeders;
+  for (Route& route : routes) {
+    if (route.from == link && !isShared(route.to)) route.twoWay = false;
+    if (isShared(route.from) && domainOf[route.to] == domainOf[link]) feeders.insert(route.from);
+  }
+  for (const size_t feeder : feeders) retire(feeder);
 }
 
 bool Plan::bringsBack(const Route& writer, const Route& reader) const {

@@ -22,6 +22,16 @@ bool sameBroker(const LinkConfig& left, const LinkConfig& right) {
   });
 }
 
+// Whether `twin` may make some copy that `route` makes.
+bool mayBeTwins(const Plan& plan, const Route& twin, const Route& route) {
+  const Pattern& excludable = twin.returning ? route.renaming.to() : route.renaming.from();
+  return plan.domainOf[twin.from] == plan.domainOf[route.from] &&
+         plan.domainOf[twin.to] == plan.domainOf[route.to] && twin.readAddress == route.readAddress &&
+         twin.writeAddress == route.writeAddress && twin.renaming.from().overlaps(route.renaming.from()) &&
+         twin.renaming.to().overlaps(route.renaming.to()) &&
+         std::ranges::count(twin.exclude, excludable) == 0;
+}
+
 class Review {
  public:
   Review(const Config& config, Diagnostics& diagnostics)
@@ -40,6 +50,7 @@ class Review {
       checkNames(route);
       warnOfLosses(route);
       if (route.exactlyOnce) checkExactlyOnce(route);
+      if (route.exactlyOnce || route.unbuffered) warnOfWeakerTwin(route);
     }
     for (size_t link = 0; link < plan_.links.size(); ++link) {
       warnOfMissingMarkers(link);
@@ -154,6 +165,25 @@ class Review {
           "to", route.to,
           {"its broker knows a repeat by a property, which only the `native` format has", "use that format"});
     }
+  }
+
+  // Of two routes that lead a message to one place, the first carries it. The other carries a repeat that
+  // `from_gateway` has turned away.
+  void warnOfWeakerTwin(const Route& route) {
+    const auto isWeakerTwin = [&](const Route& other) {
+      const bool weaker = route.exactlyOnce
+                              ? !other.exactlyOnce && (route.fromGateway || other.to != route.to)
+                              : !other.unbuffered;
+      return weaker && (&other < &route || route.fromGateway) && mayBeTwins(plan_, other, route);
+    };
+    const auto twin = std::ranges::find_if(plan_.routes, isWeakerTwin);
+    if (twin == plan_.routes.end()) return;
+    const char* const promise = route.exactlyOnce ? "`delivery: exactly-once`" : "`buffer: none`";
+    warning(route,
+            fmt::format("mapping {} takes some of its messages to the same place, without {}",
+                        inQuotes(twin->mapping), promise),
+            fmt::format("give that mapping {} too, or `exclude` {} there", promise,
+                        inQuotes((twin->returning ? route.renaming.to() : route.renaming.from()).text())));
   }
 
   // Once per link, at the first mapping concerned.

@@ -209,11 +209,12 @@ void Encoder::putProperties(const Message& message) {
 void Encoder::putApplicationProperties(const Message& message) {
   if (properties_.size() > maxApplicationProperties)
     throw Undecodable(fmt::format("it has more than {} properties", maxApplicationProperties));
-  // One message may have a copy for each of several topics at one address.
+  // At one address, a message may have a copy for each of several topics, and a dead letter for each mapping.
   const auto id = profile_.duplicateIdProperty.empty() ? std::nullopt : valueOf(message, idProperty);
   if (id) {
-    const std::uint64_t copy = hashOf(valueOf(message, topicProperty).value_or(""),
-                                      hashOf(valueOf(message, pathProperty).value_or("")));
+    std::uint64_t copy = 0;
+    for (const std::string_view name : {pathProperty, topicProperty, deadMappingProperty})
+      copy = hashOf(valueOf(message, name).value_or(""), copy);
     properties_.push_back({profile_.duplicateIdProperty, arena_.keep(fmt::format("{}-{}", *id, hex(copy)))});
   }
   if (properties_.empty()) return;

@@ -146,8 +146,8 @@ bool Consumer::start() {
       events_.notice("offsets of " + partition.topic, Notice{Notice::Weight::remark, *news});
     }
     // What was stored just before a crash.
-    if (const auto stored = positions.stored(partition); stored > std::max(log.committed, log.begin))
-      exchange_.stored[partition] = *stored;
+    const auto stored = positions.stored(partition);
+    if (stored && *stored > std::max(log.committed, log.begin)) exchange_.stored[partition] = *stored;
   }
   positions.finishStarting();
   return !partitions.empty();

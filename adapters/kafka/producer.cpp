@@ -81,19 +81,22 @@ void Producer::forgetDestinations() {
                 [](const auto& entry) { return entry.second.refusal.kind != Kind::unavailable; });
 }
 
-bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt) {
+bool Producer::admits(std::span<const Parcel> parcels) {
   forgetDestinations();
-  std::vector<Record> records;
+  bool all = true;
   for (const Parcel& parcel : parcels) {
-    Destination& destination = destinationOf(parcel);
-    if (destination.partitions == 0) {
-      *parcel.outcome = destination.refusal;
-    } else {
-      records.push_back({&parcel, &destination});
-    }
+    const Destination& destination = destinationOf(parcel);
+    if (destination.partitions > 0) continue;
+    *parcel.outcome = destination.refusal;
+    all = false;
   }
-  if (records.size() < parcels.size()) return true;
+  return all;
+}
 
+bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt) {
+  std::vector<Record> records;
+  records.reserve(parcels.size());
+  for (const Parcel& parcel : parcels) records.push_back({&parcel, &destinationOf(parcel)});
   transactions_->begin();
   reports_.assign(records.size(), {});
   for (size_t at = 0; at < records.size(); ++at) {

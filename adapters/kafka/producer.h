@@ -28,9 +28,12 @@ class Producer {
 
   // Sets each outcome. After LinkDown, the rest are left as they were.
   void send(std::span<const Parcel> parcels);
-  // These two need a transactional id. The first sends all in one transaction, and sets each outcome; or it
-  // sends none, and sets the outcomes of those that stand in the way. It returns false if it cannot tell
-  // which those are. Only the first parcel may retry an address.
+  // Whether the topics of all are there. It sets the outcomes of the others. Only the first parcel may retry
+  // an address.
+  bool admits(std::span<const Parcel> parcels);
+  // These two need a transactional id. The first sends what was just admitted in one transaction, and sets
+  // each outcome; or it sends none, and sets the outcomes of those that stand in the way. It returns false if
+  // it cannot tell which those are.
   bool sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt);
   [[nodiscard]] bool wasCommitted(const Receipt& receipt) const {
     return transactions_->wasCommitted(receipt);

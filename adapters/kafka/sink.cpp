@@ -105,11 +105,15 @@ class KafkaSink : public Sink {
       finish();
       return;
     }
-    busy_ = true;
-    healthCheck_.cancel();
     size_t count = 1;
     while (count < std::min(parcels_.size(), largestTransaction_) && !parcels_[count].retriesAddress) ++count;
     const std::span<const Producer::Parcel> share(parcels_.data(), count);
+    // A receipt on a topic that this user may not see could never be read back.
+    run([this, share] { answer_ = producer_ && producer_->admits(share); },
+        [this, share] { answer_ ? transact(share) : sendTransaction(); });
+  }
+
+  void transact(std::span<const Producer::Parcel> share) {
     for (const Producer::Parcel& parcel : share) journal_->set(parcel.serial, {});
     const Receipt receipt = Receipt::makeFor(share.front().message->address);
     journal_->setMemo(receipt.text());

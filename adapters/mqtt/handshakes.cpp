@@ -83,7 +83,8 @@ std::optional<Handshakes::Ticket> Handshakes::taken(std::uint16_t id, std::uint8
     return std::nullopt;
   }
   const auto ticket = std::exchange(exchange.ticket, std::nullopt);
-  if (!exchange.again || !isTemporary(code)) withdraw(exchange.serial);
+  // One that is refused for now stays open, since open ones go first and those behind it are open too.
+  if (!isTemporary(code) || code == packetIdInUse) withdraw(exchange.serial);
   return ticket;
 }
 

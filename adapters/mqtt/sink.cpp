@@ -50,7 +50,7 @@ class MqttSink : public Sink, private Dialer {
     const LinkConfig& link = context.config();
     clientId_ =
         context.sendsUnderChosenId() ? link.clientId : clientIdOf(link, context.ownClientId(), "-out");
-    if (context.journal != nullptr) handshakes_.emplace(*context.journal);
+    if (context.journal != nullptr) handshakes_ = std::make_unique<Handshakes>(*context.journal);
   }
 
   // A lasting session starts from an empty one, unless it holds exchanges that the journal knows of.
@@ -58,7 +58,7 @@ class MqttSink : public Sink, private Dialer {
     if (handshakes_ && !handshakes_->any()) {
       wipeSession();
     } else {
-      dial(clientId_, handshakes_.has_value());
+      dial(clientId_, handshakes_ != nullptr);
     }
   }
 
@@ -263,8 +263,8 @@ class MqttSink : public Sink, private Dialer {
   bool refusing_ = false;  // One message must be sent again, so no later one may pass it.
   bool closing_ = false;
   Task closed_;
-  std::optional<Handshakes> handshakes_;  // Only to send exactly once, as are the next three.
-  bool wiping_ = false;                   // This connection is only to end the session.
+  std::unique_ptr<Handshakes> handshakes_;  // Only to send exactly once, as are the next three.
+  bool wiping_ = false;                     // This connection is only to end the session.
   bool hasSession_ = false;
   std::string objection_;
   Arena arena_;

@@ -108,6 +108,7 @@ class MqttSource : public Source, private Dialer {
   void retire() override {
     if (wanted_.empty()) return;
     emptying_ = !noted_.empty() || !broker_.empty();
+    emptied_ = filtersOfSession();
     want({});
     if (!emptying_ && active()) startOver();
   }
@@ -129,8 +130,9 @@ class MqttSource : public Source, private Dialer {
 
   [[nodiscard]] bool keepsSession() const { return !wanted_.empty() || emptying_; }
 
+  // The other members pass over a session that names no filter, though it may still hold messages.
   [[nodiscard]] std::set<std::string> filtersOfSession() const {
-    std::set<std::string> filters = wanted_;
+    std::set<std::string> filters = emptying_ ? emptied_ : wanted_;
     for (const auto& [filter, subscribed] : noted_) filters.insert(filter);
     return filters;
   }
@@ -303,7 +305,9 @@ class MqttSource : public Source, private Dialer {
     inlet_.accept(message, nullptr);
   }
 
-  bool isFirstCopy(std::uint16_t id, const Message& message) override { return receipts_.add(id, message); }
+  bool isFirstCopy(std::uint16_t id, const Message& message, bool again) override {
+    return receipts_.add(id, message) || !again;
+  }
   void released(std::uint16_t id) override { receipts_.remove(id); }
   void receivedTooLarge(std::string_view topic, size_t bytes) override { inlet_.refuse(topic, bytes); }
   [[nodiscard]] bool hasRoom() const override { return !inlet_.held(); }
@@ -347,7 +351,8 @@ class MqttSource : public Source, private Dialer {
   std::set<std::string> wanted_;
   std::set<std::string> asked_;  // What was wanted when the last round began.
   bool reconciling_ = false;
-  bool emptying_ = false;  // It is being retired, and the session may still hold messages.
+  bool emptying_ = false;          // It is being retired, and the session may still hold messages.
+  std::set<std::string> emptied_;  // The filters that brought those.
   bool heard_ = false;
   std::map<std::string, bool> noted_;  // Each filter that the broker may have, and whether it surely does.
   std::string clientId_;

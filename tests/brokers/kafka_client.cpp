@@ -25,4 +25,27 @@ Owner<rd_kafka_t> makeKafkaClient(rd_kafka_type_t type, const std::string& addre
   return client;
 }
 
+void askKafka(const std::string& address, const std::function<void(rd_kafka_t*, rd_kafka_queue_t*)>& make) {
+  constexpr int patienceMs = 120'000;
+  const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address, {});
+  const Owner<rd_kafka_queue_t> queue(rd_kafka_queue_new(client.get()), &rd_kafka_queue_destroy);
+  make(client.get(), queue.get());
+  const Owner<rd_kafka_event_t> answer(rd_kafka_queue_poll(queue.get(), patienceMs), &rd_kafka_event_destroy);
+  require(answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT);
+}
+
+void denyKafkaTopics(const std::string& address, const std::string& user, const std::string& prefix,
+                     bool denied) {
+  const Owner<rd_kafka_AclBinding_t> rule(
+      (denied ? rd_kafka_AclBinding_new : rd_kafka_AclBindingFilter_new)(
+          RD_KAFKA_RESOURCE_TOPIC, prefix.c_str(), RD_KAFKA_RESOURCE_PATTERN_PREFIXED,
+          ("User:" + user).c_str(), "*", RD_KAFKA_ACL_OPERATION_ALL, RD_KAFKA_ACL_PERMISSION_TYPE_DENY,
+          nullptr, 0),
+      &rd_kafka_AclBinding_destroy);
+  std::array list{rule.get()};
+  askKafka(address, [&](auto* client, auto* queue) {
+    (denied ? rd_kafka_CreateAcls : rd_kafka_DeleteAcls)(client, list.data(), 1, nullptr, queue);
+  });
+}
+
 }  // namespace topicbridge::test

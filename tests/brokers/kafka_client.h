@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,5 +18,11 @@ void require(rd_kafka_resp_err_t error);
 // A produced message's opaque pointer must be to an rd_kafka_resp_err_t, which is set if it fails.
 Owner<rd_kafka_t> makeKafkaClient(rd_kafka_type_t type, const std::string& address,
                                   std::map<std::string, std::string> settings);
+
+// `make` starts one administrative request, to be answered on that queue. Throws if it fails.
+void askKafka(const std::string& address, const std::function<void(rd_kafka_t*, rd_kafka_queue_t*)>& make);
+// Takes from a user all rights to the topics that start with `prefix`, or gives them back.
+void denyKafkaTopics(const std::string& address, const std::string& user, const std::string& prefix,
+                     bool denied = true);
 
 }  // namespace topicbridge::test

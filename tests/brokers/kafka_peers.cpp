@@ -32,13 +32,6 @@ Owner<rd_kafka_topic_partition_list_t> partitionsOf(const std::vector<std::strin
 }
 
 // Runs an admin request, and waits for its answer.
-void administer(rd_kafka_t* client, const std::function<void(rd_kafka_queue_t*)>& request) {
-  const Owner<rd_kafka_queue_t> queue(rd_kafka_queue_new(client), &rd_kafka_queue_destroy);
-  request(queue.get());
-  const Owner<rd_kafka_event_t> answer(rd_kafka_queue_poll(queue.get(), timeoutMs), &rd_kafka_event_destroy);
-  require(answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT);
-}
-
 bool exists(rd_kafka_t* client, const std::string& name) {
   const rd_kafka_metadata_t* metadata = nullptr;
   require(rd_kafka_metadata(client, 1, nullptr, &metadata, timeoutMs));
@@ -109,8 +102,8 @@ void Kafka::createTopic(const std::string& topic, const std::map<std::string, st
   for (const auto& [key, value] : settings)
     rd_kafka_NewTopic_set_config(wanted.get(), key.c_str(), value.c_str());
   std::array list{wanted.get()};
-  administer(client.get(),
-             [&](auto* queue) { rd_kafka_CreateTopics(client.get(), list.data(), 1, nullptr, queue); });
+  askKafka(address(),
+           [&](auto* admin, auto* queue) { rd_kafka_CreateTopics(admin, list.data(), 1, nullptr, queue); });
   if (!eventually([&] { return exists(client.get(), name); }))
     throw std::runtime_error("Kafka did not create " + name);
 }
@@ -121,8 +114,8 @@ void Kafka::deleteTopic(const std::string& topic) const {
   const Owner<rd_kafka_DeleteTopic_t> unwanted(rd_kafka_DeleteTopic_new(name.c_str()),
                                                &rd_kafka_DeleteTopic_destroy);
   std::array list{unwanted.get()};
-  administer(client.get(),
-             [&](auto* queue) { rd_kafka_DeleteTopics(client.get(), list.data(), 1, nullptr, queue); });
+  askKafka(address(),
+           [&](auto* admin, auto* queue) { rd_kafka_DeleteTopics(admin, list.data(), 1, nullptr, queue); });
   if (!eventually([&] { return !exists(client.get(), name); }))
     throw std::runtime_error("Kafka did not delete " + name);
 }

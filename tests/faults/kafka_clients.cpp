@@ -60,15 +60,6 @@ Owner<rd_kafka_message_t> nextOf(rd_kafka_t* consumer) {
   return {rd_kafka_consumer_poll(consumer, 50), &rd_kafka_message_destroy};
 }
 
-void request(const std::string& address, const std::function<void(rd_kafka_t*, rd_kafka_queue_t*)>& make) {
-  const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address, {});
-  const Owner<rd_kafka_queue_t> queue(rd_kafka_queue_new(client.get()), &rd_kafka_queue_destroy);
-  make(client.get(), queue.get());
-  const Owner<rd_kafka_event_t> answer(rd_kafka_queue_poll(queue.get(), 2 * kafkaTimeoutMs),
-                                       &rd_kafka_event_destroy);
-  require(answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT);
-}
-
 void awaitTopics(const std::string& address, const std::string& root, size_t count) {
   const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address, {});
   const auto isSo = [&] {
@@ -132,7 +123,7 @@ void KafkaTopics::create(size_t maxBytes) const {
         &rd_kafka_NewTopic_destroy);
     rd_kafka_NewTopic_set_config(wanted.get(), "max.message.bytes", std::to_string(maxBytes).c_str());
     std::array list{wanted.get()};
-    request(address_, [&](auto* client, auto* queue) {
+    test::askKafka(address_, [&](auto* client, auto* queue) {
       rd_kafka_CreateTopics(client, list.data(), 1, nullptr, queue);
     });
   }
@@ -144,7 +135,7 @@ void KafkaTopics::remove() const {
     const Owner<rd_kafka_DeleteTopic_t> unwanted(rd_kafka_DeleteTopic_new(topicName(root_, topic).c_str()),
                                                  &rd_kafka_DeleteTopic_destroy);
     std::array list{unwanted.get()};
-    request(address_, [&](auto* client, auto* queue) {
+    test::askKafka(address_, [&](auto* client, auto* queue) {
       rd_kafka_DeleteTopics(client, list.data(), 1, nullptr, queue);
     });
   }
@@ -196,21 +187,13 @@ void KafkaTopics::deleteRecords(const Offsets& before) const {
   const Owner<rd_kafka_DeleteRecords_t> records(rd_kafka_DeleteRecords_new(listOf(root_, before).get()),
                                                 &rd_kafka_DeleteRecords_destroy);
   std::array list{records.get()};
-  request(address_,
-          [&](auto* client, auto* queue) { rd_kafka_DeleteRecords(client, list.data(), 1, nullptr, queue); });
+  test::askKafka(address_, [&](auto* client, auto* queue) {
+    rd_kafka_DeleteRecords(client, list.data(), 1, nullptr, queue);
+  });
 }
 
 void KafkaTopics::deny(const std::string& user, bool denied) const {
-  const Owner<rd_kafka_AclBinding_t> rule(
-      (denied ? rd_kafka_AclBinding_new : rd_kafka_AclBindingFilter_new)(
-          RD_KAFKA_RESOURCE_TOPIC, (root_ + ".").c_str(), RD_KAFKA_RESOURCE_PATTERN_PREFIXED,
-          ("User:" + user).c_str(), "*", RD_KAFKA_ACL_OPERATION_ALL, RD_KAFKA_ACL_PERMISSION_TYPE_DENY,
-          nullptr, 0),
-      &rd_kafka_AclBinding_destroy);
-  std::array list{rule.get()};
-  request(address_, [&](auto* client, auto* queue) {
-    (denied ? rd_kafka_CreateAcls : rd_kafka_DeleteAcls)(client, list.data(), 1, nullptr, queue);
-  });
+  test::denyKafkaTopics(address_, user, root_ + ".", denied);
 }
 
 void KafkaTopics::intrude(const std::string& group, const std::function<void()>& meanwhile) const {

@@ -24,11 +24,11 @@ std::string rowOf(std::string_view name, const FaultRecord& record) {
                      fmt::format("{:.0f} s", record.longest.count()));
 }
 
-void addRecord(FaultRecord& sum, const FaultRecord& record) {
-  sum.injected += record.injected;
-  sum.missed += record.missed;
-  sum.tally += record.tally;
-  sum.longest = std::max(sum.longest, record.longest);
+void addRecord(FaultRecord& total, const FaultRecord& part) {
+  total.injected += part.injected;
+  total.missed += part.missed;
+  total.tally += part.tally;
+  total.longest = std::max(total.longest, part.longest);
 }
 
 }  // namespace

@@ -208,6 +208,17 @@ TEST_F(AmqpOnArtemis, ACopySentTwiceArrivesOnce) {
   EXPECT_EQ(app().await("topic:twice", 2).back().at("body"), "last");
 }
 
+TEST_F(AmqpOnArtemis, TheDeadLettersOfOneMessageAreNotTakenForRepeats) {
+  const Mosquitto small;
+  gateway.configure(
+      {small.link("b", ", max_packet_size: 500"), small.link("c", ", max_packet_size: 500"), jms()},
+      {"name: m, from: bus, to: b, topic: s", "name: n, from: bus, to: c, topic: s"},
+      "dead_letters: {to: jms, address: letters}");
+  gateway.start();
+  must("printf '%01000d\\n' 1 | tb pub s");
+  EXPECT_EQ(app().await("queue:letters", 2).size(), 2);
+}
+
 TEST_F(AmqpOnArtemis, LoginsCertificatesAndFallbackAddresses) {
   const Certificates& certificates = Certificates::shared();
   const std::string secure = fmt::format("amqps://localhost:{}", artemis->tlsPort());

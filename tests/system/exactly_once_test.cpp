@@ -1,8 +1,9 @@
 // The moments at which a crash would make a duplicate, one by one. The fault suite strikes at random.
 
-#include <librdkafka/rdkafka.h>
+#include <fmt/format.h>
 
 #include "tests/brokers/kafka.h"
+#include "tests/brokers/kafka_client.h"
 #include "tests/brokers/scripted_mqtt.h"
 #include "tests/system/mqtt_fixture.h"
 
@@ -118,6 +119,30 @@ TEST_F(OnceToMqtt, TheIdOfOneThatWasDroppedMeanwhileIsReleased) {
   EXPECT_NE(line->expect(Line::publish).packetId(), first.packetId());
 }
 
+TEST(OnceToAFullMqttBroker, ThoseNotYetSentStayBehindOneThatIsRefusedForNow) {
+  const ScriptedBroker broker;
+  GatewayProcess gateway;
+  gateway.configure({broker.link("b", atQos2)},
+                    {"name: m, from: bus, to: b, topic: s, delivery: exactly-once"});
+  gateway.launch();
+  ASSERT_EQ(gateway.shell("seq 1 3 | tb pub s").status, 0);
+  auto line = broker.accept();
+  line->greet();
+  static_cast<void>(line->expect(Line::disconnect));
+  line.reset();
+  line = broker.accept();
+  const std::string oneAtATime = "\x21\0\1"s;
+  line->greet(oneAtATime);
+  line->writePacket(0x50, line->expect(Line::publish).packetId() + '\x97');
+  for (const char body : {'1', '2', '3'}) {
+    const Line::Packet publication = line->expect(Line::publish);
+    EXPECT_EQ(publication.rest.back(), body);
+    line->writePacket(0x50, publication.packetId());
+    line->writePacket(0x70, line->expect(Line::pubrel).rest);
+  }
+  EXPECT_TRUE(gateway.reaches("delivered", 3));
+}
+
 TEST(OnceToAnMqttBrokerWithoutQos2, NothingIsSentAndTheCauseIsNamed) {
   const ScriptedBroker broker;
   GatewayProcess gateway;
@@ -154,8 +179,8 @@ TEST(OnceFromMqtt, APacketIdIsKnownAcrossACrashUntilItIsReleased) {
       if (packet->type() == Line::subscribe) line->writePacket(0x90, packet->rest.substr(0, 2) + "\0\2"s);
     }
   };
-  const auto publish = [&](const std::string& body) {
-    line->writePacket(0x3C, "\0\1s\0\7\0"s + body);
+  const auto publish = [&](const std::string& body, bool asRepeat = true) {
+    line->writePacket(asRepeat ? 0x3C : 0x34, "\0\1s\0\7\0"s + body);
     await(Line::pubrec);
   };
 
@@ -167,11 +192,13 @@ TEST(OnceFromMqtt, APacketIdIsKnownAcrossACrashUntilItIsReleased) {
   await(Line::pubcomp);
   restart(true);
   publish("one");
+  publish("one", false);
   publish("under an id that a broker has forgotten");
   restart(false);
   publish("under an id that a broker has forgotten");
-  EXPECT_EQ(gateway.command({"get", "Q"}).out,
-            "one\none\nunder an id that a broker has forgotten\nunder an id that a broker has forgotten\n");
+  EXPECT_EQ(
+      gateway.command({"get", "Q"}).out,
+      "one\none\none\nunder an id that a broker has forgotten\nunder an id that a broker has forgotten\n");
 }
 
 class KafkaOnce : public testing::Test {
@@ -229,6 +256,29 @@ TEST_F(KafkaOnce, ARefusedRecordIsSingledOutAndARemovedMappingsBacklogStillGoesO
   EXPECT_THAT(boost::json::serialize(gateway.deadLetters().at(0)), HasSubstr("refused its 5"));
   EXPECT_TRUE(eventually([&] { return countOf(gateway.log(), "(sending) is up") >= 3; }))
       << "a plain producer takes over once the backlog has gone";
+}
+
+TEST(KafkaOnceWithRights, ACrashWhileAForbiddenTopicIsTriedDoesNotKeepTheLinkDown) {
+  REQUIRE_KAFKA();
+  Kafka kafka(
+      "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n"
+      "allow.everyone.if.no.acl.found=true\nsuper.users=User:ANONYMOUS");
+  denyKafkaTopics(kafka.address(), Kafka::user, "once.forbidden");
+  const auto inbox = kafka.listen({"once/open"});
+  GatewayProcess gateway;
+  gateway.configure(
+      {fmt::format("k: {{url: 'kafka://127.0.0.1:{}', sasl: plain, username: {}, password: {}}}",
+                   kafka.saslPort(), Kafka::user, Kafka::password)},
+      {"name: m, from: bus, to: k, topic: 'once/#', delivery: exactly-once"});
+  gateway.start();
+  kafka.process().signal(SIGSTOP);
+  ASSERT_EQ(gateway.shell("echo 0 | tb pub once/forbidden && echo 1 | tb pub once/open").status, 0);
+  gateway.kill();
+  kafka.process().signal(SIGCONT);
+
+  gateway.launch();
+  EXPECT_TRUE(inbox->gets("1"));
+  EXPECT_TRUE(gateway.logs("not authorised to write to the Kafka topic \"once.forbidden\""));
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ class Group : public testing::Test {
         return member.counter(counter) > 0;
       });
     };
-    GatewayProcess& stays = add();
+    const GatewayProcess& stays = add();
     GatewayProcess& vanishes = add();
     ASSERT_TRUE(publishUntil(stays, "delivered") && publishUntil(vanishes, "delivered"));
     ASSERT_EQ(vanishes.command({"pause", "m"}).status, 0);
@@ -110,6 +110,61 @@ TEST_F(Group, MembersKnowEachOthersCopiesAndTakeOverTheShareOfOneThatHasStopped)
     return members.front().counter("delivered") > 0;
   })) << "it has its share again";
   EXPECT_TRUE(getsAll(*inboxes[1], sent));
+}
+
+TEST_F(Group, RetiringATargetRetiresItsSourcesAndDeliversTheMembersShareFirst) {
+  Mosquitto source;
+  const auto inbox = target.listen({"s/#"});
+  for (int count = 0; count < 2; ++count) {
+    join({source.link("a", ", driver: pipelined"), target.link("b")},
+         {"name: m, from: a, to: b, topic: 's/#', bidirectional: true, max_depth: 5"});
+  }
+  const GatewayProcess& leaves = members.front();
+  ASSERT_EQ(leaves.command({"pause", "m"}).status, 0);
+  source.publish(numbered("s/x", 200));
+  ASSERT_TRUE(leaves.linkComesTo("a", "held"));
+  EXPECT_EQ(leaves.command({"retire", "b", "--wait", "1ms"}).status, 1);
+  ASSERT_EQ(leaves.command({"resume", "m"}).status, 0);
+  ASSERT_EQ(leaves.command({"retire", "b"}).status, 0);
+  EXPECT_TRUE(leaves.linkComesTo("a", "retired"));
+  source.publish(numbered("s/x", 100, 200));
+  EXPECT_TRUE(getsAll(*inbox, 300));
+
+  EXPECT_THAT(leaves.command({"retire", "a", "--cancel"}).err, HasSubstr("stays retired"));
+  ASSERT_EQ(leaves.command({"retire", "b", "--cancel"}).status, 0);
+  EXPECT_TRUE(leaves.linkComesTo("a", "up"));
+}
+
+TEST_F(Group, TheSessionOfAMemberThatDiesWhileItRetiresIsEmptiedToo) {
+  Mosquitto source;
+  const auto inbox = target.listen({"s/#"});
+  for (int count = 0; count < 2; ++count) {
+    join({source.link("a", ", driver: pipelined"), target.link("b")},
+         {"name: m, from: a, to: b, topic: 's/#', buffer: none"});
+  }
+  GatewayProcess& leaves = members.front();
+  ASSERT_EQ(leaves.command({"pause", "m"}).status, 0);
+  source.publish(numbered("s/x", 20));
+  ASSERT_TRUE(leaves.reaches("queued", 1));
+  EXPECT_EQ(leaves.command({"retire", "a", "--wait", "1ms"}).status, 1);
+  ASSERT_TRUE(eventually(
+      [&] { return leaves.status().at("links").at(0).at("pending_removals") == boost::json::array(); }));
+  // Two retained entries, and then at least one new one from each.
+  ASSERT_TRUE(source.listen({"topicbridge-groups/#"})->gets(6));
+  leaves.kill();
+  EXPECT_TRUE(getsAll(*inbox, 20));
+}
+
+TEST_F(Group, AKafkaSourceIsMadeAnewWhenAReloadTakesItsBufferAway) {
+  REQUIRE_KAFKA();
+  Kafka::shared().createTopic(name);
+  const std::vector links{Kafka::shared().link("a"), target.link("b")};
+  const std::string mapping = "name: m, from: a, to: b, topic: " + name;
+  GatewayProcess& member = join(links, {mapping});
+  member.configure(links, {mapping + ", buffer: none"}, "group: " + name);
+  ASSERT_EQ(member.command({"reload"}).status, 0);
+  EXPECT_TRUE(eventually([&] { return countOf(member.log(), "(receiving) is up") == 2; }))
+      << "the old one would commit what is only stored";
 }
 
 TEST_F(Group, AKafkaMemberThatJoinsLaterBeginsWhereTheGroupDid) {

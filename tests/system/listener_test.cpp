@@ -1,6 +1,6 @@
 #include <array>
 
-#include "tests/brokers/broker.h"
+#include "tests/brokers/mosquitto.h"
 #include "tests/system/bus_fixture.h"
 
 namespace topicbridge::test {
@@ -54,9 +54,9 @@ class Site : public GatewayProcess {
     return count;
   }
 
- private:
   [[nodiscard]] std::string url() const { return fmt::format("amqp://127.0.0.1:{}", busPort_); }
 
+ private:
   std::uint16_t busPort_ = freePort();
 };
 
@@ -137,6 +137,20 @@ TEST_F(ListenerAndLink, ExactlyOnceRepeatsNothingThatAnOlderStoreSendsAgain) {
   expectSilence();
   EXPECT_EQ(far.counter("dropped/duplicate"), 100);
   far.must("tb get SEEN | cmp - <(seq 50) && tb get IN | cmp - <(seq 50)");
+}
+
+TEST_F(ListenerAndLink, TheDeadLettersOfOneMessageAreNotTakenForRepeats) {
+  const Mosquitto small;
+  far.configureFor(near, {});
+  far.start();
+  near.configure({small.link("b", ", max_packet_size: 500"), small.link("c", ", max_packet_size: 500"),
+                  fmt::format("other: {{url: '{}', profile: topicbridge}}", far.url())},
+                 {"name: m, from: bus, to: b, topic: s", "name: n, from: bus, to: c, topic: s"},
+                 "dead_letters: {to: other, address: IN}");
+  near.start();
+  near.must("printf '%01000d\\n' 1 | tb pub s");
+  ASSERT_TRUE(far.reaches("received", 2));
+  EXPECT_EQ(far.counter("dropped/duplicate"), 0);
 }
 
 TEST_F(ListenerAndLink, ASubscriptionThatIsReplacedUnderATrickleIsEmptiedAtOnce) {

@@ -65,6 +65,26 @@ mappings:
     EXPECT_THAT(report(keys), AllOf(HasSubstr(why), HasSubstr("cannot deliver")));
 }
 
+TEST(Config, AMappingThatWouldCarryAnothersMessagesWithLessCareIsNamed) {
+  const auto report = [](const std::string& first, const std::string& second) {
+    return reportOn("dead_letters: {to: k, address: dead}\n" + links +
+                    "  plain: {url: 'kafka://five.example', domain: d}\n"
+                    "  once: {url: 'kafka://five.example', domain: d}\n"
+                    "mappings:\n- {name: first, from: k, " +
+                    first + "}\n- {name: second, from: k, " + second + "}\n");
+  };
+  const std::string all = "to: plain, topic: 's/#'";
+  for (const std::string careful :
+       {"to: plain, topic: 's/pay/#', buffer: none", "to: once, topic: 's/pay/#', delivery: exactly-once"}) {
+    EXPECT_THAT(report(all, careful), HasSubstr("mapping \"first\" takes some of its messages"));
+    EXPECT_EQ(report(careful, all), "");
+    EXPECT_EQ(report(all + ", exclude: ['s/pay/#']", careful), "");
+    EXPECT_EQ(report(all + ", as: 't/#'", careful), "");
+  }
+  EXPECT_THAT(report(all + ", delivery: exactly-once, from_gateway: true", all),
+              HasSubstr("mapping \"second\" takes"));
+}
+
 TEST(Config, AGroupIsToldWhatItGivesUpAndRefusedWhatCannotWork) {
   const auto report = [](const std::string& top, const std::string& keys) {
     return reportOn(top + "\n" + links + R"(  fast: {url: "mqtt://five.example", driver: pipelined}

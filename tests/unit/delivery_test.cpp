@@ -43,8 +43,10 @@ struct Court {
       return;
     }
     const auto trial =
-        alone ? std::optional<Inquiry::Trial>({flight[0], "t", 100, answerTime}) : std::nullopt;
-    if (inquiry.cutOff(++connection, flight.size(), trial, now += answerTime)) {
+        alone ? std::optional<Inquiry::Trial>({flight[0], "t", 100, answerTime, flight[0] == deadLetter})
+              : std::nullopt;
+    now += answerTime;
+    if (inquiry.cutOff(++connection, flight.size(), trial, now)) {
       queued.erase(flight[0]);
       condemned.push_back(flight[0]);
     }
@@ -64,6 +66,7 @@ struct Court {
   std::vector<Sequence> delivered;
   std::vector<Sequence> condemned;
   Sequence witness = 0;
+  Sequence deadLetter = 0;
   size_t connection = 0;
   Clock::time_point now;
   Clock::duration answerTime = 5ms;
@@ -97,6 +100,16 @@ TEST(Inquiry, CondemnsALoneMessageButNotARunOfThem) {
   court.queued.insert(3);
   court.run([](Sequence serial) { return serial == 2; }, 30s);
   EXPECT_THAT(court.condemned, ElementsAre(1, 2)) << "a later message does not wait for long";
+}
+
+TEST(Inquiry, TheDeadLetterOfALoneMessageMayBeCondemnedToo) {
+  Court court(1);
+  court.deadLetter = 2;
+  for (const Sequence serial : {1, 2, 3}) {
+    court.queued = {serial};
+    court.run([](Sequence) { return true; });
+  }
+  EXPECT_THAT(court.condemned, ElementsAre(1, 2));
 }
 
 TEST(Inquiry, ABrokerThatHangsUpOnEverythingCondemnsNothing) {
@@ -156,6 +169,19 @@ TEST_F(Repeats, OfAnotherGatewaysCopyAreKnownByIdAndTargetTopicAlsoAfterACrash) 
   EXPECT_THAT(topicsAtKafka(), ElementsAre("s.one", "s.two", "s.one", "s.stranger", "s.stranger"));
   EXPECT_EQ(dropped(Drop::duplicate), 2);
   EXPECT_GE(brokers["c"].got.size(), 2) << "a mapping that promises less takes them all";
+}
+
+using Unbuffered = GatewayTest;
+
+TEST_F(Unbuffered, ASourceDoesNotWaitForTheDeadLettersOfAnother) {
+  brokers["b"].online = false;
+  brokers["c"].judge = [](const Message&) { return Outcome{Outcome::Kind::rejected, "no"}; };
+  start({"name: m, from: k, to: a, topic: s, buffer: none", "name: n, from: b, to: c, topic: t"},
+        "dead_letters: {to: b, address: dead}");
+  arrive("b", {{"t", "refused"}});
+  ASSERT_TRUE(runUntil([&] { return gateway().status().counters.deadLettered == 1; }));
+  arrive("k", {{"s", "payment"}});
+  EXPECT_THAT(brokers["a"].bodies(), ElementsAre("payment"));
 }
 
 TEST(SeenCopies, ForgetsTheOldestOfOneSenderOnly) {

@@ -134,9 +134,9 @@ bool GatewayTest::runUntil(const std::function<bool()>& condition) {
 void GatewayTest::arrive(const std::string& link, const std::vector<Message>& messages) {
   Inlet& inlet = *brokers.at(link).inlet;
   for (const Message& message : messages) inlet.accept(message, nullptr);
-  bool stored = false;
-  inlet.whenStored([&] { stored = true; });
-  ASSERT_TRUE(runUntil([&] { return stored; }));
+  bool safe = false;
+  inlet.whenSafe([&] { safe = true; });
+  ASSERT_TRUE(runUntil([&] { return safe; }));
 }
 
 void GatewayTest::arriveNumbered(const std::string& link, const std::string& address, size_t count,
