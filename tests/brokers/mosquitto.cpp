@@ -161,16 +161,24 @@ void Mosquitto::stop() {
   process().wait();
 }
 
+// Those of a client that starts clean, as one that reads retained values does, end with its connection.
 size_t Mosquitto::subscriptionsOf(const std::string& clients) const {
   const std::string text = log();
   std::set<std::pair<std::string_view, std::string_view>> live;
+  std::set<std::string_view> lasting;
   for (const std::string_view line : split(text, '\n')) {
     const auto words = split(line, ' ');
-    if (words.size() == 4 && words[1].starts_with(clients)) live.emplace(words[1], words[3]);
+    if (words.size() == 4 && words[1].starts_with(clients) && lasting.contains(words[1]))
+      live.emplace(words[1], words[3]);
     if (words.size() == 3) live.erase({words[1], words[2]});
     // As in: 1: New client connected from ADDRESS as ID (p5, c1, k60).
-    if (words.size() > 9 && words[3] == "connected" && words[9] == "c1,")
+    if (words.size() <= 9 || words[3] != "connected") continue;
+    if (words[9] == "c1,") {
+      lasting.erase(words[7]);
       std::erase_if(live, [&](const auto& subscription) { return subscription.first == words[7]; });
+    } else {
+      lasting.insert(words[7]);
+    }
   }
   return live.size();
 }
