@@ -51,6 +51,10 @@ Outcome rejectionOf(const Message& message, rd_kafka_resp_err_t error) {
                                       inQuotes(message.address), sizeOf(message), rd_kafka_err2str(error))};
 }
 
+bool hasFailed(const Report& report) {
+  return report.error != RD_KAFKA_RESP_ERR_NO_ERROR && report.error != RD_KAFKA_RESP_ERR__IN_PROGRESS;
+}
+
 // librdkafka takes a null pointer for null, and an empty view may have one.
 const char* pointerTo(const std::optional<std::string_view>& bytes) {
   if (!bytes) return nullptr;
@@ -93,7 +97,8 @@ bool Producer::admits(std::span<const Parcel> parcels) {
   return all;
 }
 
-bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt) {
+bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt, bool& uncommitted) {
+  uncommitted = true;
   std::vector<Record> records;
   records.reserve(parcels.size());
   for (const Parcel& parcel : parcels) records.push_back({&parcel, &destinationOf(parcel)});
@@ -113,6 +118,7 @@ bool Producer::sendAtomically(std::span<const Parcel> parcels, const Receipt& re
     if (!saysWhy() && report.error != RD_KAFKA_RESP_ERR_NO_ERROR) error = report.error;
   }
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    uncommitted = false;
     error = transactions_->commit(receipt);
   } else if (!saysWhy()) {
     error = transactions_->trouble().value_or(error);
@@ -318,6 +324,9 @@ void Producer::awaitReports() {
     // librdkafka would send a record that the broker hangs up on for ever. The core can single it out.
     if (handle_->takeHangUp() && ++hangUps == 2)
       throw LinkDown("the broker closes the connection when it is sent these messages");
+    // librdkafka gives up the records of a failed transaction, but keeps for good any that were under way.
+    if (transactions_ && (std::ranges::any_of(reports_, hasFailed) || transactions_->trouble()))
+      rd_kafka_purge(handle_->get(), RD_KAFKA_PURGE_F_QUEUE);
     handle_->checkHealth();
     if (!stalled && Clock::now() >= stallsAt) stalled_(stalled = true);
   }

@@ -33,8 +33,8 @@ class Producer {
   bool admits(std::span<const Parcel> parcels);
   // These two need a transactional id. The first sends what was just admitted in one transaction, and sets
   // each outcome; or it sends none, and sets the outcomes of those that stand in the way. It returns false if
-  // it cannot tell which those are.
-  bool sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt);
+  // it cannot tell which those are. After LinkDown, `uncommitted` says that it never asked for the commit.
+  bool sendAtomically(std::span<const Parcel> parcels, const Receipt& receipt, bool& uncommitted);
   [[nodiscard]] bool wasCommitted(const Receipt& receipt) const {
     return transactions_->wasCommitted(receipt);
   }

@@ -118,7 +118,8 @@ class KafkaSink : public Sink {
     const Receipt receipt = Receipt::makeFor(share.front().message->address);
     journal_->setMemo(receipt.text());
     journal_->whenStored([this, share, receipt] {
-      run([this, share, receipt] { answer_ = producer_ && producer_->sendAtomically(share, receipt); },
+      run([this, share,
+           receipt] { answer_ = producer_ && producer_->sendAtomically(share, receipt, uncommitted_); },
           [this, share] {
             closeRecords(share.front().outcome->kind == Outcome::Kind::confirmed);
             // Halving finds a record that Kafka refuses.
@@ -130,6 +131,7 @@ class KafkaSink : public Sink {
   }
 
   void closeRecords(bool committed) {
+    uncommitted_ = false;
     for (const Sequence serial : journal_->doubts())
       committed ? journal_->set(serial, {Journal::State::confirmed}) : journal_->erase(serial);
   }
@@ -152,6 +154,8 @@ class KafkaSink : public Sink {
 
   void fail(const std::string& cause) {
     busy_ = false;
+    // That saves the next connection looking for the receipt.
+    if (uncommitted_) closeRecords(false);
     observer_.down(cause);
     observer_.notice("stall", std::nullopt);
     for (std::vector<Job>* jobs : {&sending_, &waiting_}) {
@@ -183,6 +187,7 @@ class KafkaSink : public Sink {
   std::vector<Job> sending_;
   std::vector<Producer::Parcel> parcels_;  // Of those.
   bool answer_ = false;
+  bool uncommitted_ = false;  // The open records are surely not.
   std::optional<Producer> producer_;
   Worker thread_{"kafka-send"};  // Last, so that it ends first.
 };

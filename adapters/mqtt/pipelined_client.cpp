@@ -211,9 +211,7 @@ class PipelinedClient : public Client {
   void handle(const Header& header, std::string_view rest) {
     if (header.type == PacketType::publish) {
       const PublishStart publish = readPublish(header, rest, version_, message_);
-      constexpr unsigned repeatFlag = 8;
-      const bool again = (header.flags & repeatFlag) != 0;
-      if (publish.qos < 2 || events_.isFirstCopy(publish.id, message_, again)) events_.received(message_);
+      if (publish.qos < 2 || events_.isFirstCopy(publish.id, message_)) events_.received(message_);
       owe(publish, rest.size());
     } else if (header.type == PacketType::connack) {
       greeted(readConnack(rest, version_));

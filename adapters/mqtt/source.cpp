@@ -305,9 +305,8 @@ class MqttSource : public Source, private Dialer {
     inlet_.accept(message, nullptr);
   }
 
-  bool isFirstCopy(std::uint16_t id, const Message& message, bool again) override {
-    return receipts_.add(id, message) || !again;
-  }
+  // The DUP flag is no help: after a restart, Mosquitto 2.0 repeats without it.
+  bool isFirstCopy(std::uint16_t id, const Message& message) override { return receipts_.add(id, message); }
   void released(std::uint16_t id) override { receipts_.remove(id); }
   void receivedTooLarge(std::string_view topic, size_t bytes) override { inlet_.refuse(topic, bytes); }
   [[nodiscard]] bool hasRoom() const override { return !inlet_.held(); }

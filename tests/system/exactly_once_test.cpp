@@ -179,8 +179,8 @@ TEST(OnceFromMqtt, APacketIdIsKnownAcrossACrashUntilItIsReleased) {
       if (packet->type() == Line::subscribe) line->writePacket(0x90, packet->rest.substr(0, 2) + "\0\2"s);
     }
   };
-  const auto publish = [&](const std::string& body, bool asRepeat = true) {
-    line->writePacket(asRepeat ? 0x3C : 0x34, "\0\1s\0\7\0"s + body);
+  const auto publish = [&](const std::string& body, bool flagged = true) {
+    line->writePacket(flagged ? 0x3C : 0x34, "\0\1s\0\7\0"s + body);
     await(Line::pubrec);
   };
 
@@ -196,9 +196,8 @@ TEST(OnceFromMqtt, APacketIdIsKnownAcrossACrashUntilItIsReleased) {
   publish("under an id that a broker has forgotten");
   restart(false);
   publish("under an id that a broker has forgotten");
-  EXPECT_EQ(
-      gateway.command({"get", "Q"}).out,
-      "one\none\none\nunder an id that a broker has forgotten\nunder an id that a broker has forgotten\n");
+  EXPECT_EQ(gateway.command({"get", "Q"}).out,
+            "one\none\nunder an id that a broker has forgotten\nunder an id that a broker has forgotten\n");
 }
 
 class KafkaOnce : public testing::Test {
