@@ -11,7 +11,8 @@ constexpr std::chrono::seconds steadyAfter{5};
 constexpr size_t maxCausesLogged = 20;
 // A rival that has been pushed out comes back within the longest backoff, and pushes in turn.
 constexpr std::chrono::seconds rivalsPatience{12};
-constexpr unsigned roundsOfFight = 3;
+// More than the three connections that a poison message can end before it is suspected.
+constexpr unsigned roundsOfFight = 5;
 const std::string rivalSubject = "rival";
 
 }  // namespace
