@@ -107,8 +107,8 @@ class MqttSource : public Source, private Dialer {
 
   void retire() override {
     if (wanted_.empty()) return;
-    emptying_ = !noted_.empty() || !broker_.empty();
     emptied_ = filtersOfSession();
+    emptying_ = !noted_.empty() || !broker_.empty();
     want({});
     if (!emptying_ && active()) startOver();
   }

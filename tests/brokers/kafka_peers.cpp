@@ -31,7 +31,6 @@ Owner<rd_kafka_topic_partition_list_t> partitionsOf(const std::vector<std::strin
   return list;
 }
 
-// Runs an admin request, and waits for its answer.
 bool exists(rd_kafka_t* client, const std::string& name) {
   const rd_kafka_metadata_t* metadata = nullptr;
   require(rd_kafka_metadata(client, 1, nullptr, &metadata, timeoutMs));
