@@ -14,7 +14,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+# A newer compiler's warning must not stop a user's build. .ci/run sets this variable.
+if("$ENV{TOPICBRIDGE_WERROR}" STREQUAL "1")
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

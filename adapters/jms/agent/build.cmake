@@ -6,7 +6,7 @@ endfunction()
 
 file(REMOVE_RECURSE agent)
 file(WRITE agent/rules "rule javax.jms.** jakarta.jms.@1\nrule topicbridge.agent.jms.** topicbridge.agent.jakarta.@1\n")
-run(${JAVAC} --release 8 -encoding UTF-8 -Xlint:all,-options,-path -Werror -cp ${JMS_API} -d classes ${SOURCES})
+run(${JAVAC} --release 8 -encoding UTF-8 -Xlint:all,-options,-path ${WERROR} -cp ${JMS_API} -d classes ${SOURCES})
 run(${JAR} cfM javax.jar -C classes topicbridge/agent/jms)
 run(${JAVA} -jar ${JARJAR} process rules javax.jar jakarta.jar)
 run(${CMAKE_COMMAND} -E chdir classes ${JAR} xf ../jakarta.jar topicbridge/agent/jakarta)
