@@ -80,6 +80,9 @@ add_subdirectory(adapters)
 add_subdirectory(cli)
 add_subdirectory(packaging)
 
+# The manual puts the build folder on the PATH, and uses this script beside the program.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/local-broker ${PROJECT_BINARY_DIR}/local-broker SYMBOLIC)
+
 if(TOPICBRIDGE_TESTS)
   enable_testing()
   add_subdirectory(tests)
