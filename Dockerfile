@@ -1,5 +1,5 @@
 # This image has not been built or run: the project's machines have no container engine.
-# It installs the Debian package, which is tested. See docs/install.md.
+# It installs the Debian package, which is tested. See docs/operations/install.md.
 
 FROM debian:bookworm-slim AS build
 WORKDIR /source

@@ -1,5 +1,5 @@
 # Prometheus alert rules. They take the scrape job to be called topicbridge.
-# docs/operations.md says what to do.
+# docs/operations/troubleshooting.md says what to do.
 groups:
   - name: topicbridge
     rules:

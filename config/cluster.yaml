@@ -1,5 +1,5 @@
 # Clustered topics: run this on several machines, and their buses act as one topic tree. A publisher on any
-# reaches the subscribers on all, once. See docs/scaling.md.
+# reaches the subscribers on all, once. See docs/operations/scaling.md.
 #
 # There is no `group`: each gateway must read every message, in a consumer group of its own.
 gateway: "${SITE}"

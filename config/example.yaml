@@ -1,4 +1,4 @@
-# A gateway between two MQTT brokers, a Kafka cluster and its own bus. docs/configuration.md lists every key.
+# A gateway between two MQTT brokers, a Kafka cluster and its own bus. docs/reference/configuration.md lists every key.
 #   topicbridge check -c config/example.yaml
 #   topicbridge explain -c config/example.yaml --from plant plant/7/temp
 

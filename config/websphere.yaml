@@ -1,4 +1,4 @@
-# Three topic mappings of a WebSphere broker profile, and a copy for a legacy program. docs/websphere.md walks through it.
+# Three topic mappings of a WebSphere broker profile, and a copy for a legacy program. docs/guides/websphere-to-mq.md walks through it.
 # This has not been run against traditional WebSphere or a queue manager.
 
 x-websphere: &websphere # What the links to the bus have in common.

@@ -4,7 +4,7 @@ info:
   version: 0.1.0
   description: >
     The admin port of a gateway. A 200 answer to a change means that it is synced to disk. A name in a path is
-    percent-encoded, except that its slashes may stay. An unknown parameter is refused. http.md has the limits.
+    percent-encoded, except that its slashes may stay. An unknown parameter is refused. reference/http.md has the limits.
 servers:
   - url: "http://127.0.0.1:8480"
 security:
@@ -110,7 +110,7 @@ paths:
         default: *refused
   /metrics:
     get:
-      summary: For Prometheus. metrics.md lists them
+      summary: For Prometheus. reference/metrics.md lists them
       security: []
       responses:
         "200": {description: The text format}

@@ -9,7 +9,10 @@ install(FILES ${config}/topicbridge.schema.json ${config}/alerts.yaml ${config}/
         DESTINATION ${share} OPTIONAL)
 
 # Laid out as in the source, so that the links between the pages hold.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md TYPE DOC)
+foreach(suite bench faults)
+  install(FILES ../tests/${suite}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/${suite})
+endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(DIRECTORY ${config} TYPE DOC
         FILES_MATCHING PATTERN *.yaml PATTERN *.mqsc PATTERN *.json PATTERN data EXCLUDE)

@@ -6,7 +6,7 @@
 #include "adapters/jms/destinations.h"
 #include "bridge/message/message.h"
 
-// A Message as the agent's frames have it. docs/jms-links.md says what becomes of each field.
+// A Message as the agent's frames have it. docs/reference/jms.md says what becomes of each field.
 namespace topicbridge::jms {
 
 class MessageEncoder {

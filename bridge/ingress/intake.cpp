@@ -395,12 +395,17 @@ Stamp Intake::stampOf(const Marker& marker, size_t link, std::span<const Deliver
   return {id_, trail_};
 }
 
+void setForm(Copy& copy, const Form& form) {
+  copy.plain = form.format == Format::plain;
+  copy.rfh2 = form.format == Format::rfh2;
+  copy.charset.reset();
+  if (!form.charset.empty()) copy.charset = form.charset;
+}
+
 Copy Intake::copyOf(const Delivery& delivery, const Message& message) const {
   const Route& route = routeOf(delivery);
   Copy copy;
-  copy.plain = route.writes.format == Format::plain;
-  copy.rfh2 = route.writes.format == Format::rfh2;
-  if (!route.writes.charset.empty()) copy.charset = route.writes.charset;
+  setForm(copy, route.writes);
   copy.keyedByTopic = delivery.fixed;
   copy.published = !delivery.fixed && route.to == plan().bus();
   if (!delivery.types.empty()) copy.types = delivery.types;

@@ -14,6 +14,9 @@
 
 namespace topicbridge {
 
+// Has the copy leave in that format and character set. The copy then refers to `form`.
+void setForm(Copy& copy, const Form& form);
+
 // Takes a message that has arrived: drops an echo, routes the rest, and queues the copies with their marker.
 class Intake {
  public:

@@ -16,6 +16,11 @@ bool fits(const DeadLetterBrowser::Filter& filter, const Copy& copy) {
          (filter.reason.empty() || lowerCase(failure.reason).find(filter.reason) != std::string::npos);
 }
 
+const Route* routeNamed(const Plan& plan, const std::string& name) {
+  const auto found = std::ranges::find(plan.routes, name, &Route::name);
+  return found == plan.routes.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 std::string DeadLetterBrowser::routeOf(const Copy& copy) {
@@ -80,7 +85,7 @@ std::string DeadLetterBrowser::retry(const Letter& letter) {
   return why;
 }
 
-std::string DeadLetterBrowser::requeue(const Item& item, const Failure& failure, const Copy& copy) {
+std::string DeadLetterBrowser::requeue(const Item& item, const Failure& failure, Copy copy) {
   const auto link = table_->plan().find(failure.to);
   if (!link || table_->plan().isRetiring(*link))
     return fmt::format("link \"{}\" is {}", failure.to, link ? "retired" : "not declared");
@@ -88,6 +93,14 @@ std::string DeadLetterBrowser::requeue(const Item& item, const Failure& failure,
                                std::string(failure.from), std::string(failure.to)});
   // In a full queue, the letter would push a newer message out, or hold the source.
   if (route.full()) return fmt::format("the queue of {} is full", route.definition.name);
+  // The operator may have corrected the mapping's `format` or `charset`. A form that is meant for another
+  // fixed address than the copy's does not apply.
+  if (const Route* today = routeNamed(table_->plan(), route.definition.name)) {
+    Message message;
+    decodeMessage(item.message(), message);
+    const std::string_view fixedAddress = copy.keyedByTopic ? copy.address.value_or(message.address) : "";
+    if (today->writeAddress == fixedAddress) setForm(copy, today->writes);
+  }
   queues_.addMessage(item.message());
   queues_.addCopy(route, copy);
   ++counters_.received;
@@ -122,11 +135,9 @@ std::string DeadLetterBrowser::routeAgain(const Item& item, const Failure& failu
   message.atQueue = resumption.atQueue;
   const Route* route = nullptr;
   if (resumption.from == Resumption::From::route) {
-    const auto& routes = table_->plan().routes;
-    const auto found = std::ranges::find(routes, routeOf({.failure = failure}), &Route::name);
-    if (found == routes.end())
-      return fmt::format("there is no route {} any more", routeOf({.failure = failure}));
-    route = &*found;
+    const std::string name = routeOf({.failure = failure});
+    route = routeNamed(table_->plan(), name);
+    if (route == nullptr) return fmt::format("there is no route {} any more", name);
   }
   return intake_.takeAgain(message, stamp, resumption.topic, *link, route);
 }

@@ -51,7 +51,7 @@ class DeadLetterBrowser {
 
  private:
   [[nodiscard]] LocalQueue& queue() const { return *bus_.queues.find(deadLetterQueue); }
-  std::string requeue(const Item& item, const Failure& failure, const Copy& copy);
+  std::string requeue(const Item& item, const Failure& failure, Copy copy);
   std::string putBack(const Item& item, std::string_view queue, const Copy& copy);
   std::string routeAgain(const Item& item, const Failure& failure, const Resumption& resumption);
 

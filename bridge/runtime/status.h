@@ -12,7 +12,7 @@ namespace topicbridge {
 
 struct LinkStatus {
   std::string name;
-  std::string state;  // As docs/operations.md lists them.
+  std::string state;  // As docs/operations/troubleshooting.md lists them.
   std::string error;  // Why it is not up.
   std::vector<std::string> notices;
   std::string protocol;

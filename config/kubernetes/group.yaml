@@ -1,4 +1,4 @@
-# A group of three gateways that keep nothing of value on their disks. See docs/scaling.md.
+# A group of three gateways that keep nothing of value on their disks. See docs/operations/scaling.md.
 #
 # This has NOT been run on Kubernetes. Only the gateway's config in it is tested, with `topicbridge check`.
 # Build the image from the Dockerfile, and put the broker's password in the secret `topicbridge`.

@@ -71,7 +71,7 @@ class NativeClient : public JmsBroker {
   std::string keys_;
 };
 
-// Somebody's own queue manager, which the TOPICBRIDGE_MQ_ variables in docs/jms-links.md describe.
+// Somebody's own queue manager, which the TOPICBRIDGE_MQ_ variables in CONTRIBUTING.md describe.
 class QueueManager : public JmsBroker {
  public:
   static bool isGiven();

@@ -72,7 +72,7 @@ class PackageTest(Case):
         listing = [line.split() for line in run("dpkg-deb", "--contents", self.package).stdout.splitlines()]
         self.assertEqual({(entry[0], entry[1]) for entry in listing},
                          {(mode, "root/root") for mode in ("drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--")})
-        self.assertLessEqual({"./usr/share/man/man1/topicbridge.1.gz", "./usr/share/doc/topicbridge/docs/install.md",
+        self.assertLessEqual({"./usr/share/man/man1/topicbridge.1.gz", "./usr/share/doc/topicbridge/docs/operations/install.md",
                               "./usr/share/bash-completion/completions/topicbridge",
                               "./usr/share/zsh/vendor-completions/_topicbridge",
                               "./usr/share/fish/vendor_completions.d/topicbridge.fish"},

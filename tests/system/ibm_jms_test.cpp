@@ -130,7 +130,7 @@ Differences compareWith(const std::string& charset, const CharacterTable& single
 }
 
 TEST_F(AmqpIbmJms, EveryCodePageConvertsAsIbmsClientDoes) {
-  // docs/legacy.md states these.
+  // docs/reference/legacy.md names these pages.
   const std::map<std::string_view, Differences> allowed{
       {"936", {2148, 0, 0}},  {"949", {1880, 0, 0}},  {"950", {5900, 0, 0}},
       {"954", {1985, 0, 0}},  {"964", {6529, 0, 0}},  {"970", {188, 0, 0}},

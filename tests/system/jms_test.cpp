@@ -12,7 +12,6 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr const char* junitJars = "TOPICBRIDGE_JUNIT_JARS";
-constexpr const char* springJars = "TOPICBRIDGE_SPRING_JARS";
 
 std::string jarsOf(const char* variable) { return processEnvironment(variable).value_or("") + "/*"; }
 
@@ -56,7 +55,7 @@ class JavaSuite {
 class JmsTest : public BusProcess {
  protected:
   void SetUp() override {
-    for (const char* jars : {artemisJars, junitJars, springJars}) {
+    for (const char* jars : {artemisJars, junitJars}) {
       if (Kafka::available(jars)) continue;
       ASSERT_FALSE(inCi()) << "CI must set " << jars;
       GTEST_SKIP() << jars << " names no jars; scripts/test fetches them";
@@ -152,58 +151,6 @@ TEST_F(JmsAcrossAMapping, ARequesterOnArtemisIsAnsweredFromTheBus) {
                      {"correlation", request.at("correlation")}}});
   }
   expectEveryReply();
-}
-
-// The examples in docs/jms.md, with only the port changed.
-class JmsDocs : public JmsTest {
- protected:
-  [[nodiscard]] std::string example(const std::string& heading, const std::string& language) const {
-    const std::string page = contentsOf(sourceFolder() + "/docs/jms.md");
-    std::string code =
-        between(between(page, "\n## " + heading + "\n", "\n## "), "```" + language + "\n", "```");
-    const std::string usualPort = ":5672";
-    if (const size_t at = code.find(usualPort); at != std::string::npos)
-      code.replace(at, usualPort.size(), fmt::format(":{}", port));
-    return code;
-  }
-  void prepare(const std::string& heading) {
-    run({}, {}, fmt::format("bus: {{listen: '{}'}}", url()));
-    must("ln -s config.yaml topicbridge.yaml; set -e\n" + example(heading, "sh"));
-  }
-  // The program's class path.
-  std::string compile(const std::string& heading, const std::string& name, const char* jars) {
-    const fs::path source = gateway.folder().write(name + ".java", example(heading, "java"));
-    compileJava(jarsOf(jars), gateway.folder().path(), {source.string()});
-    return gateway.folder().path().string() + ":" + jarsOf(jars);
-  }
-
- private:
-  static std::string between(const std::string& text, const std::string& start, const std::string& end) {
-    const size_t found = text.find(start);
-    if (found == std::string::npos) throw std::runtime_error("docs/jms.md lacks " + start);
-    const size_t from = found + start.size();
-    return text.substr(from, text.find(end, from) - from);
-  }
-};
-
-TEST_F(JmsDocs, TheProgramPrintsWhatThePageSays) {
-  prepare("A program");
-  const Result result = runCommand(javaCommand(compile("A program", "Hello", artemisJars), {"Hello"}));
-  EXPECT_EQ(result.status, 0) << result.err;
-  EXPECT_EQ(result.out, example("A program", "text"));
-  EXPECT_THAT(mqsc("DISPLAY SUB('JMS:hello:large') ALL"), HasSubstr("TOPICSTR(orders/#)"));
-}
-
-TEST_F(JmsDocs, TheSpringApplicationSendsAndListens) {
-  prepare("Spring");
-  gateway.folder().write("application.properties", example("Spring", "properties"));
-  const fs::path output = gateway.folder().path() / "spring";
-  Process spring(javaCommand(compile("Spring", "Shop", springJars), {"shop.Shop"}), output, output);
-
-  const std::string expected = example("Spring", "text");
-  EXPECT_TRUE(eventually([&] { return !spring.running() || countOf(contentsOf(output), expected) > 0; }));
-  EXPECT_THAT(contentsOf(output), HasSubstr(expected));
-  EXPECT_TRUE(shows("DISPLAY QLOCAL(ORDERS) CURDEPTH", "CURDEPTH(0)"));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "bridge/message/formats/jms.h"
 #include "mappings/model/capabilities.h"
 
-// A Message as AMQP sections, by the conventions of Qpid JMS. docs/amqp.md has the table.
+// A Message as AMQP sections, by the conventions of Qpid JMS. docs/reference/amqp.md has the table.
 namespace topicbridge::amqp {
 
 inline constexpr NativeFields nativeFields{.timestamp = true,
