@@ -215,6 +215,7 @@ class CommandLine {
   CLI::Option* addWait(CLI::App& sub, const char* description) {
     const auto keep = [this](const std::string& text) {
       arguments_.wait = parseDuration(text).value_or(arguments_.wait);
+      arguments_.waits = true;
     };
     return sub.add_option_function<std::string>("--wait", keep, description)
         ->type_name("TIME")
@@ -225,7 +226,8 @@ class CommandLine {
     CLI::App& showing =
         addRemote(app_, "status", "Show the running gateway's links, routes and counters", status);
     addJson(showing);
-    showing.add_flag("-w,--watch", arguments_.watch, "Show it anew every second");
+    addWait(showing, "First wait up to this long for the gateway to start and be ready; exit 1 if it is not")
+        ->excludes(showing.add_flag("-w,--watch", arguments_.watch, "Show it anew every second"));
     CLI::App& tracing =
         addRemote(app_, "trace", "Show messages as they arrive, and what is decided for each", trace);
     tracing.add_option("PATTERN", arguments_.name, "Their topics where they arrive, as in 'orders/#'")

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/commands/commands.h"
+#include "cli/daemon/daemon.h"
 #include "cli/support/remote.h"
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
@@ -105,9 +106,8 @@ std::string storeTroubleText(const json::value& answer) {
   return warning.empty() ? "" : fmt::format("\nWarning: {}.", printable(warning));
 }
 
-std::string statusText(const Arguments& arguments) {
-  const std::string body = Remote(arguments).call({"GET", "/api/status"});
-  if (arguments.json) return body + "\n";
+std::string formatStatus(const std::string& body, bool asJson) {
+  if (asJson) return body + "\n";
   const json::value answer = json::parse(body);
   const auto clients = numberOf(answer.at("clients"));
   return fmt::format(
@@ -120,6 +120,54 @@ std::string statusText(const Arguments& arguments) {
                                           : "",
       linksText(answer.at("links").as_array()), routesText(answer.at("routes").as_array()),
       queuesText(answer.at("queues").as_array()), countersText(answer.at("counters").as_object()));
+}
+
+std::string statusText(const Arguments& arguments) {
+  return formatStatus(Remote(arguments).call({"GET", "/api/status"}), arguments.json);
+}
+
+// Whether the gateway runs, or its config would let it start. Prints the config's errors. Throws Problem if
+// the config or the data folder cannot be read.
+bool runsOrCanStart(const Arguments& arguments) {
+  if (runsIn(dataFolderOf(arguments)) || !arguments.data.empty()) return true;
+  Diagnostics diagnostics(arguments.config);
+  return loadConfig(arguments.config, false, diagnostics, false).has_value();
+}
+
+int awaitReady(const Arguments& arguments) {
+  constexpr std::chrono::milliseconds interval{100};
+  constexpr std::chrono::seconds leastTimeToAnswer{2};
+  constexpr std::chrono::milliseconds longestWait = std::chrono::years(100);  // The clock must not overflow.
+  const Clock::time_point deadline = Clock::now() + std::min(arguments.wait, longestWait);
+  // Waiting cannot mend a wrong URL or config, so those fail here.
+  std::optional<Remote> atUrl;
+  if (!arguments.url.empty()) atUrl.emplace(arguments);
+  if (!atUrl && !runsOrCanStart(arguments)) return failed;
+
+  const auto fetch = [&](Remote& remote) {
+    remote.giveUpAt(std::max(deadline, Clock::now() + leastTimeToAnswer));
+    return remote.call({"GET", "/api/status"});
+  };
+  for (bool isLast = false; !isLast;) {
+    try {
+      // The data folder is read for each attempt, since a gateway may get another port when it starts.
+      std::optional<Remote> inFolder;
+      const std::string body = fetch(atUrl ? *atUrl : inFolder.emplace(arguments));
+      const bool ready = json::parse(body).at("ready").as_bool();
+      isLast = Clock::now() >= deadline;
+      if (ready || isLast) emit(formatStatus(body, arguments.json));
+      if (ready) return succeeded;
+    } catch (const Refused&) {
+      throw;
+    } catch (const Problem& problem) {
+      isLast = Clock::now() >= deadline;
+      if (isLast) complain(problem);
+    }
+    if (!isLast) std::this_thread::sleep_for(interval);
+  }
+  throw Problem(fmt::format("the gateway was not ready within {:g} s",
+                            std::chrono::duration<double>(arguments.wait).count()),
+                "see the reason above and the gateway's log, or give --wait a longer time");
 }
 
 // Cuts the text to the terminal's height, and adds the escape codes that draw it over the last screen.
@@ -137,6 +185,7 @@ std::string asScreen(const std::string& text) {
 }  // namespace
 
 int status(const Arguments& arguments) {
+  if (arguments.waits) return awaitReady(arguments);
   std::string text = statusText(arguments);
   const bool redraws = arguments.watch && !arguments.json && isatty(STDOUT_FILENO) != 0;
   emit(redraws ? asScreen(text) : text);

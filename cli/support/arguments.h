@@ -50,6 +50,7 @@ struct Arguments {
   bool backOut = false;
   std::optional<std::uint64_t> count;
   std::chrono::milliseconds wait{};
+  bool waits = false;  // --wait was given, even if as 0s.
 
   bool verify = false;
   bool quiet = false;

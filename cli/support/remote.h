@@ -40,6 +40,7 @@ class Remote {
   // Like call(), but parses the body as JSON.
   json::value ask(http::Request request, Clock::duration wait = {}, unsigned alsoAccepted = 200);
   void stay() { client_->stay(); }
+  void giveUpAt(Clock::time_point time) { client_->giveUpAt(time); }
   // The address at which a browser opens the console, with the admin token in it.
   [[nodiscard]] std::string consoleAddress() const;
 

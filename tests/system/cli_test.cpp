@@ -54,6 +54,46 @@ TEST_F(Cli, UsageFollowsTheExitStatusRules) {
   EXPECT_EQ(runCommand({programPath(), "check", "-c", "/no/such/file"}).status, 1);
 }
 
+TEST_F(Cli, StatusWaitsForAGatewayThatHasYetToStart) {
+  gateway.configure({}, {});
+  const Result absent = gateway.command({"status", "--wait", "200ms"});
+  EXPECT_EQ(absent.status, 1);
+  EXPECT_THAT(absent.err, HasSubstr("is not running"));
+  EXPECT_THAT(absent.err, HasSubstr("not ready within 0.2 s"));
+
+  gateway.spawn();
+  const Result ready = gateway.command({"status", "--wait", "1m"});
+  EXPECT_EQ(ready.status, 0) << ready.err;
+  EXPECT_THAT(ready.out, HasSubstr(" is ready."));
+
+  gateway.signal(SIGSTOP);
+  const auto start = Clock::now();
+  EXPECT_THAT(gateway.command({"status", "--wait", "0s"}).err, HasSubstr("timed out"));
+  EXPECT_LT(Clock::now() - start, std::chrono::seconds(30));
+  gateway.signal(SIGCONT);
+}
+
+TEST_F(Cli, StatusPrintsTheLastStatusWhenItsWaitRunsOut) {
+  gateway.launch();
+  const Result result = gateway.command({"status", "--wait", "200ms", "--json"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_EQ(json::parse(result.out).at("ready"), false);
+  EXPECT_THAT(result.err, HasSubstr("not ready within 0.2 s"));
+}
+
+TEST_F(Cli, StatusDoesNotWaitOnAMistake) {
+  EXPECT_EQ(gateway.command({"status", "--wait", "1m", "--watch"}).status, 2);
+  gateway.configure({"a: {url: 'nonsense://127.0.0.1'}"}, {});
+  for (const Result& result :
+       {gateway.command({"status", "--wait", "1m"}),
+        gateway.command({"status", "--wait", "1m", "--url", "ftp://127.0.0.1"}),
+        runCommand({programPath(), "status", "--wait", "1m", "-c", "/no/such/file"})}) {
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr("Fix:"));
+    EXPECT_THAT(result.err, testing::Not(HasSubstr("not ready within")));
+  }
+}
+
 TEST_F(Cli, CheckTouchesNoData) {
   const Result result = gateway.command({"check"});
   EXPECT_EQ(result.status, 0);

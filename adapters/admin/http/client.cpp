@@ -19,7 +19,7 @@ size_t Client::await(Clock::duration wait, const std::function<void(Transport::M
     failure = cause;
     moved = bytes;
   });
-  const Clock::time_point deadline = Clock::now() + wait + 1min;
+  const Clock::time_point deadline = std::min(Clock::now() + wait + 1min, giveUpAt_);
   while (!failure && Clock::now() < deadline) loop_.runOne(deadline - Clock::now());
   if (failure == "") return moved;
   transport_.reset();

@@ -18,6 +18,8 @@ class Client {
   Response call(const Request& request, Clock::duration wait = {});
   // Makes the next call use this connection however late it comes, for state that is tied to it.
   void stay() { staleAt_ = Clock::time_point::max(); }
+  // Makes any call that is still unanswered at `time` throw then.
+  void giveUpAt(Clock::time_point time) { giveUpAt_ = time; }
 
  private:
   // Runs one operation to its end, and returns the bytes that it moved.
@@ -28,6 +30,7 @@ class Client {
   Loop loop_;
   std::unique_ptr<Transport> transport_;
   Clock::time_point staleAt_;
+  Clock::time_point giveUpAt_ = Clock::time_point::max();
 };
 
 }  // namespace topicbridge::http
