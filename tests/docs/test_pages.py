@@ -104,7 +104,7 @@ class ExamplesTest(unittest.TestCase):
 
     def test_they_use_only_commands_and_flags_that_exist(self):
         calls = [(page, call) for page, line in self.lines()
-                 for call in re.findall(r"(?:^|\$ |\| |sudo |build/)topicbridge ([^|>&]+)", line)]
+                 for call in re.findall(r"(?:^|\$ |\| |sudo |build/)topicbridge (.+?)(?= 2?[|>&]|$)", line)]
         self.assertGreater(len(calls), 50)
         for page, call in calls:
             with self.subTest(page=page.name, call=call):

@@ -275,7 +275,7 @@ TEST_F(Retrying, ACopyThatWasNeverRoutedGoesByTodaysMappingAndOnlyByThat) {
 
 TEST_F(Retrying, ACopyLeavesInTodaysCharacterSetUnlessThatIsForAnotherAddress) {
   const std::string topics = "name: topics, from: a, to: b, topic: x/#, format: plain, charset: ";
-  const std::string queue = "name: queue, from: a, to: c, topic: x/#, format: plain, charset: ";
+  const std::string queue = "name: queue, from: a, to: k, topic: x/#, format: plain, charset: ";
   start({topics + "037", queue + "037, to_address: OLD"});
   arrive("a", {{"x/1", "9 €"}});
   ASSERT_TRUE(runUntil([&] { return deadLetters().size() == 2; }));
@@ -285,12 +285,12 @@ TEST_F(Retrying, ACopyLeavesInTodaysCharacterSetUnlessThatIsForAnotherAddress) {
   ASSERT_TRUE(gets("b", 1));
   EXPECT_EQ(brokers["b"].got.front().body, "\xF9\x40\x9F");
   ASSERT_TRUE(runUntil([&] { return deadLetters().size() == 1; }));
-  EXPECT_THAT(brokers["c"].got, IsEmpty());
+  EXPECT_THAT(brokers["k"].got, IsEmpty());
 
   reload({topics + "1140", queue + "1140, to_address: OLD"});
   EXPECT_THAT(retry(), ElementsAre(""));
-  ASSERT_TRUE(gets("c", 1));
-  EXPECT_EQ(brokers["c"].got.front().body, "\xF9\x40\x9F");
+  ASSERT_TRUE(gets("k", 1));
+  EXPECT_EQ(brokers["k"].got.front().body, "\xF9\x40\x9F");
 }
 
 TEST_F(Retrying, ACopyThatOneSubscriberCouldNotTakeGoesToNoOther) {
