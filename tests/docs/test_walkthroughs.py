@@ -16,6 +16,10 @@ LOOKING = re.compile(r"topicbridge (status(?!.*--wait)|dead-letters list)|kcat .
 # A page's commands run without a network, so what it downloads must be in the cache.
 DOWNLOADS = {"start kafka": "KAFKA_JARS", "start liberty": "LIBERTY", "qpid.pom": "QPID_JARS",
              "spring.pom": "SPRING_JARS"}
+# Java starts sooner this way, and Netty does not complain that the network has no hardware address.
+JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -Dio.netty.machineId=02:00:00:00:00:01"
+# A reader does not see these: Java's note of those options, and a script's report of a killed job.
+NOISE = re.compile(r"(?m)^(Picked up JAVA_TOOL_OPTIONS|bash: line \d+: +\d+ Killed).*\n")
 
 
 def matches(expected, output):
@@ -48,7 +52,8 @@ class Terminal:
         (clone / "build").symlink_to(PROGRAM.parent)
 
         self.shell = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *unshare, "bash"], cwd=clone, text=True,
-                                      stdin=subprocess.PIPE, env={**os.environ, "TMPDIR": str(folder)})
+                                      stdin=subprocess.PIPE,
+                                      env={**os.environ, "TMPDIR": str(folder), "JAVA_TOOL_OPTIONS": JAVA_OPTIONS})
         if self.type("PATH=$PATH:/usr/sbin ip link set lo up") != (0, ""):
             raise AssertionError("the loopback network did not come up")
 
@@ -61,8 +66,7 @@ class Terminal:
                                f"echo $? >{shlex.quote(str(status))}\n")
         self.shell.stdin.flush()
         code = eventually(status.read_text, f"the end of `{command}`", timeout=4 * TIMEOUT)
-        # The shell reports a job that was killed in its own words, which differ at a terminal.
-        return int(code), re.sub(r"(?m)^bash: line \d+: +\d+ Killed .*\n", "", output.read_text())
+        return int(code), NOISE.sub("", output.read_text())
 
     def close(self):
         self.shell.kill()
