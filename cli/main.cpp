@@ -2,9 +2,11 @@
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
 #include <map>
+#include <set>
 
 #include "cli/commands/commands.h"
 #include "mappings/text/text.h"
@@ -14,8 +16,6 @@ namespace topicbridge::cli {
 namespace {
 
 using Command = int (*)(const Arguments&);
-
-constexpr const char* forcing = "Give up on deleted links: their backlog becomes dead letters";
 
 std::string checkTopic(const std::string& topic) {
   return !topic.empty() && isUtf8(topic) ? "" : "a topic is UTF-8 text, and is not empty";
@@ -55,42 +55,66 @@ boost::json::object describe(const CLI::App& app, const std::string& name) {
           {"children", std::move(children)}};
 }
 
+// Leaves out the names of CLI11's types and checks, and states an option's rules in words.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    if (option->get_positional() || option->get_items_expected_max() == 0) return "";
+    const std::string type = option->get_type_name();
+    return " " + type.substr(0, type.find(':'));
+  }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    std::string text = option->get_description();
+    if (option->get_required() && !option->get_positional()) text += " (required)";
+    if (!option->get_default_str().empty()) text += fmt::format(" (default: {})", option->get_default_str());
+    std::set<std::string> excluded;
+    for (const CLI::Option* other : option->get_excludes()) excluded.insert(other->get_name());
+    if (!excluded.empty()) text += fmt::format(" (not with {})", fmt::join(excluded, " or "));
+    return text;
+  }
+};
+
 // The subcommands and their flags.
 class CommandLine {
  public:
   CommandLine() {
+    app_.formatter(std::make_shared<HelpFormatter>());
     app_.set_version_flag("--version", "topicbridge " TOPICBRIDGE_VERSION);
     addConfig(app_);
     app_.require_subcommand(0, 1);
-    app_.footer("Exit status: 0 success, 1 refused or failed, 2 wrong usage; for mqsc 0, 10 or 20.");
-    add(app_, "run", "Run the gateway until SIGTERM or SIGINT; SIGHUP reloads its config", run)
-        .add_flag("--force", arguments_.force, forcing);
-    add(app_, "check", "Report every problem in the config, touching no data and no broker", check);
+
+    group_ = "Set up";
+    describeMovingIn();
+    add(app_, "check", "Report every problem in the config, without touching data or brokers", check);
     describeExplain();
     describeProbe();
+
+    group_ = "Run and watch";
+    add(app_, "run", "Run the gateway until SIGTERM or SIGINT; SIGHUP reloads its config", run)
+        .add_flag("--force", arguments_.force,
+                  "Start even if a deleted link still has a backlog, which becomes dead letters");
     describeSeeing();
+    addRemote(app_, "console", "Print the URL of the web console, with the admin token in it", showConsole);
+
+    group_ = "Change a running gateway";
     describeChanging();
     describeDeadLetters();
-    describeMqsc();
+
+    group_ = "Use the bus (the gateway's built-in broker)";
     describeSending();
     describeGet();
+    describeMqsc();
     describeUser();
-    describeMovingIn();
-    addRemote(app_, "console", "Print the address at which a browser opens the console", showConsole);
-    CLI::App& backup =
-        add(app_, "backup", "Copy the store consistently, whether or not the gateway runs", backUp);
-    backup.add_option("DIR", arguments_.file, "A new or empty folder")->required();
-    addData(backup);
-    CLI::App& store =
-        *add(app_, "store", "Check or repair the store of a stopped gateway", nullptr).require_subcommand(1);
-    addData(add(store, "verify", "Name any damage, changing nothing; exit 1 if there is some", verifyStore));
-    addData(
-        add(store, "salvage", "Save what is sound into a new store, and keep the damaged one", salvageStore));
-    add(app_, "setmqaut", "Grant or withdraw authority, with the flags of IBM MQ's command", setmqaut)
-        .footer(
-            "setmqaut [-m QMGR] -t topic|queue -n PROFILE (-p USER | -g GROUP)... (+AUTHORITY | -AUTHORITY | "
-            "-remove)...\n"
-            "Topics take pub and sub; queues take put, get and browse. Also: all, allmqi, none.");
+    describeSetmqaut();
+
+    group_ = "Look after the store (the messages and state on disk)";
+    describeStore();
+
+    // This comes last, since a subcommand inherits the footer that its parent has when it is added.
+    app_.footer(
+        "For a command's options, run `topicbridge COMMAND --help`.\n"
+        "Exit status: 0 success, 1 refused or failed, 2 wrong usage.");
   }
 
   int dispatch(std::vector<std::string> words) {
@@ -130,40 +154,44 @@ class CommandLine {
 
   CLI::App& add(CLI::App& parent, const char* name, const char* description, Command command) {
     CLI::App& sub = *parent.add_subcommand(name, description)->fallthrough();
+    sub.group(&parent == &app_ ? group_ : "Subcommands");
     addConfig(sub);
     if (command != nullptr) commands_[&sub] = command;
     return sub;
   }
 
   void addData(CLI::App& sub) {
-    sub.add_option("--data", arguments_.data, "The gateway's data folder, in place of the config's")
+    sub.add_option("--data", arguments_.data, "The gateway's data folder, instead of the one in the config")
         ->type_name("DIR");
   }
 
   CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
     CLI::App& sub = add(parent, name, description, command);
     addData(sub);
-    sub.add_option("--url", arguments_.url, "A gateway elsewhere; the admin token is then $TOPICBRIDGE_TOKEN")
+    sub.add_option("--url", arguments_.url,
+                   "A remote gateway's admin port; set TOPICBRIDGE_TOKEN to its admin token")
         ->type_name("URL");
-    sub.add_option("--ca", arguments_.ca, "The authorities to trust for an https URL")->type_name("FILE");
+    sub.add_option("--ca", arguments_.ca, "The CA certificates (PEM) to trust for an https --url")
+        ->type_name("FILE");
     return sub;
   }
 
   CLI::App& addForUsers(const char* name, const char* description, Command command) {
     CLI::App& sub = addRemote(app_, name, description, command);
-    sub.add_option("-u,--user", arguments_.user, "Act as this user, whose password is $TOPICBRIDGE_PASSWORD")
+    sub.add_option("-u,--user", arguments_.user,
+                   "Act as this user of the bus; set TOPICBRIDGE_PASSWORD to the password")
         ->type_name("NAME");
-    sub.add_option("--password-file", arguments_.passwordFile, "Read the user's password here")
+    sub.add_option("--password-file", arguments_.passwordFile, "Read the password for --user from this file")
         ->type_name("FILE")
         ->needs("--user");
-    addParameter(sub, "correlation-id", "ID", "The correlation id");
     return sub;
   }
 
   void addJson(CLI::App& sub) { sub.add_flag("--json", arguments_.json, "Print JSON"); }
 
   void addProperties(CLI::App& sub) {
-    sub.add_option("--property", arguments_.properties, "A property, as in n=5, ok=true or \"s='x'\"")
+    sub.add_option("--property", arguments_.properties,
+                   "A message property (repeatable), as in n=5, ok=true or \"s='x'\"")
         ->type_name("NAME=LITERAL")
         ->allow_extra_args(false)
         ->check(checkProperty);
@@ -185,29 +213,37 @@ class CommandLine {
   }
 
   void describeExplain() {
-    CLI::App& sub = add(app_, "explain", "Show where a message would go and why, offline", explain);
-    sub.add_option("--from", arguments_.from, "The link that it arrives on, or bus")
+    CLI::App& sub =
+        add(app_, "explain", "Show where a message would go and why, from the config alone", explain);
+    sub.footer("Example: topicbridge explain --from plant plant/7/temp --property total=1200");
+    sub.add_option("--from", arguments_.from, "The link that the message arrives on, or bus")
         ->type_name("LINK")
         ->required();
-    sub.add_option("TOPIC", arguments_.name, "Its topic")->required()->check(checkTopic);
-    sub.add_option("--address", arguments_.address, "The fixed address that it arrives at");
+    sub.add_option("TOPIC", arguments_.name, "The message's topic")->required()->check(checkTopic);
+    sub.add_option("--address", arguments_.address,
+                   "The queue or Kafka topic that it is read from, for a mapping with from_address")
+        ->type_name("NAME");
     addProperties(sub);
     addJson(sub);
   }
 
   void describeProbe() {
     CLI::App& sub =
-        add(app_, "probe", "Try a link's broker on a scratch topic, and report what works", probe);
-    sub.add_option("LINK", arguments_.from)->required();
-    auto* const topic = sub.add_option("--topic", arguments_.name, "Make the scratch topic below this one")
-                            ->check(checkTopic);
-    sub.add_option("--address", arguments_.address, "Use this empty queue or Kafka topic instead")
+        add(app_, "probe", "Send test messages through a link's broker, and report what works", probe);
+    sub.add_option("LINK", arguments_.from, "The link's name in the config")->required();
+    auto* const topic =
+        sub.add_option("--topic", arguments_.name, "Put the temporary test topic below this topic")
+            ->type_name("TOPIC")
+            ->check(checkTopic);
+    sub.add_option("--address", arguments_.address,
+                   "Test with this empty queue or Kafka topic, instead of a temporary topic")
+        ->type_name("NAME")
         ->excludes(topic);
     addJson(sub);
   }
 
   void addCount(CLI::App& sub) {
-    sub.add_option("-n,--count", arguments_.count, "Stop after this many")
+    sub.add_option("-n,--count", arguments_.count, "Stop after this many messages")
         ->type_name("N")
         ->check(CLI::NonNegativeNumber);
   }
@@ -225,116 +261,170 @@ class CommandLine {
   void describeSeeing() {
     CLI::App& showing =
         addRemote(app_, "status", "Show the running gateway's links, routes and counters", status);
+    showing.footer("Example: topicbridge run & topicbridge status --wait 30s");
     addJson(showing);
-    addWait(showing, "First wait up to this long for the gateway to start and be ready; exit 1 if it is not")
-        ->excludes(showing.add_flag("-w,--watch", arguments_.watch, "Show it anew every second"));
+    addWait(showing, "First wait up to this long for the gateway to be ready, or else exit 1")
+        ->excludes(showing.add_flag("-w,--watch", arguments_.watch, "Refresh the status every second"));
     CLI::App& tracing =
-        addRemote(app_, "trace", "Show messages as they arrive, and what is decided for each", trace);
-    tracing.add_option("PATTERN", arguments_.name, "Their topics where they arrive, as in 'orders/#'")
+        addRemote(app_, "trace", "Show messages as they arrive, and where each one is routed", trace);
+    tracing.footer("Example: topicbridge trace 'orders/#' --count 10");
+    tracing
+        .add_option("PATTERN", arguments_.name,
+                    "The topics to trace, as they are named on the side where they arrive")
         ->required();
-    addParameter(tracing, "syntax", "mq|was", "The pattern's, if it is ambiguous");
+    addParameter(tracing, "syntax", "mq|was",
+                 "The pattern's wildcards, if ambiguous: mq (+ and #) or was (* and //)");
     addCount(tracing);
     addJson(tracing);
   }
 
   void describeChanging() {
-    CLI::App& reloading = addRemote(app_, "reload", "Have the running gateway read its config again", reload);
-    reloading.add_flag(
-        "--dry-run", arguments_.dryRun,
-        "Only print what would change; -c may then name a file that is to replace the gateway's");
-    reloading.add_flag(
-        "--force", arguments_.force,
-        "Remove every mapping, or give up on deleted links, whose backlog becomes dead letters");
+    CLI::App& reloading = addRemote(app_, "reload", "Apply the edited config without a restart", reload);
+    reloading.add_flag("--dry-run", arguments_.dryRun,
+                       "Only print what would change; -c may then name a draft of the config");
+    reloading.add_flag("--force", arguments_.force,
+                       "Allow removing every mapping, or a link whose backlog then becomes dead letters");
     addJson(reloading);
     CLI::App& retiring =
         addRemote(app_, "retire", "Unsubscribe and drain a link, so that it can be deleted", retire);
-    retiring.add_option("LINK", arguments_.name)->required();
-    addWait(retiring, "Stop watching after this long; the gateway goes on")
-        ->excludes(retiring.add_flag("--cancel", arguments_.cancel, "Put the link back in use"));
+    retiring.add_option("LINK", arguments_.name, "The link's name in the config")->required();
+    addWait(retiring, "Exit 1 after this long; the gateway keeps retiring the link")
+        ->excludes(retiring.add_flag("--cancel", arguments_.cancel,
+                                     "Cancel the retirement, and put the link back in use"));
     for (CLI::App* sub :
-         {&addRemote(app_, "pause", "Have a route keep its messages in its queue", pauseRoute),
-          &addRemote(app_, "resume", "Have a paused route deliver again", resumeRoute)})
-      sub->add_option("ROUTE", arguments_.name, "A mapping, or one direction of it, as in 'stock:was>mq'")
+         {&addRemote(app_, "pause", "Stop delivering a mapping's messages, and queue them instead",
+                     pauseRoute),
+          &addRemote(app_, "resume", "Start delivering a paused mapping's messages again", resumeRoute)})
+      sub->add_option("ROUTE", arguments_.name,
+                      "A mapping's name, or NAME:FROM>TO for one direction, as in 'stock:was>mq'")
           ->required();
   }
 
   void describeDeadLetters() {
     CLI::App& letters =
-        *add(app_, "dead-letters", "List, show, retry or purge what could not be delivered", nullptr)
+        *add(app_, "dead-letters", "List, show, retry or purge messages that could not be delivered", nullptr)
              .require_subcommand(1);
-    CLI::App& listing = addRemote(letters, "list", "List them, oldest first", listDeadLetters);
+    CLI::App& listing = addRemote(letters, "list", "List dead letters, oldest first", listDeadLetters);
     addCount(listing);
-    listing.add_flag("--summary", arguments_.summary, "Only count them, by route and reason");
-    CLI::App& showing = addRemote(letters, "show", "Show some in full", showDeadLetters);
-    showing.add_option("ID", arguments_.words)->required();
-    CLI::App& retrying = addRemote(letters, "retry", "Send some on their way again", retryDeadLetters);
-    CLI::App& purging = addRemote(letters, "purge", "Delete some for good", purgeDeadLetters);
+    listing.add_flag("--summary", arguments_.summary, "Only count the dead letters, by route and reason");
+    CLI::App& showing = addRemote(letters, "show", "Show dead letters in full", showDeadLetters);
+    showing.add_option("ID", arguments_.words, "Ids from `topicbridge dead-letters list`")->required();
+    CLI::App& retrying = addRemote(letters, "retry", "Try again to deliver dead letters", retryDeadLetters);
+    retrying.footer("Example: topicbridge dead-letters retry --route stock");
+    CLI::App& purging = addRemote(letters, "purge", "Delete dead letters permanently", purgeDeadLetters);
+    purging.footer("Example: topicbridge dead-letters purge --reason 'too large'");
     for (CLI::App* sub : {&listing, &retrying, &purging}) {
-      addParameter(*sub, "route", "NAME", "Only those of this mapping or route");
-      addParameter(*sub, "reason", "TEXT", "Only those whose reason has this in it");
+      addParameter(*sub, "route", "NAME", "Only the dead letters of this mapping or route");
+      addParameter(*sub, "reason", "TEXT", "Only the dead letters whose reason contains this text");
     }
     for (CLI::App* sub : {&retrying, &purging}) {
-      sub->add_option("ID", arguments_.words);
-      addSwitch(*sub, "--all", "all", "true", "Every one");
+      sub->add_option("ID", arguments_.words, "Ids from `topicbridge dead-letters list`");
+      addSwitch(*sub, "--all", "all", "true", "Every dead letter");
     }
     for (CLI::App* sub : {&listing, &showing, &retrying, &purging}) addJson(*sub);
   }
 
   void describeMqsc() {
-    CLI::App& sub = addRemote(app_, "mqsc", "Run MQSC from standard input, as runmqsc does", runMqsc);
-    sub.add_option("QMGR", arguments_.name, "Ignored: the config names the gateway");
-    auto* const file =
-        sub.add_option("-f,--file", arguments_.file, "Read the script here")->type_name("FILE");
+    CLI::App& sub = addRemote(
+        app_, "mqsc", "Define and display queues, topics and subscriptions, like IBM MQ's runmqsc", runMqsc);
+    sub.footer(
+        "Example: echo 'DEFINE QLOCAL(ORDERS)' | topicbridge mqsc\nExit status, as for runmqsc: 0 success, "
+        "10 a command failed, 20 the script could not be run.");
+    sub.add_option("QMGR", arguments_.name, "A queue manager's name; accepted as in runmqsc, and ignored");
+    auto* const file = sub.add_option("-f,--file", arguments_.file,
+                                      "Read the MQSC commands from this file, instead of standard input")
+                           ->type_name("FILE");
     auto* const verify =
         sub.add_flag("-v,--verify", arguments_.verify, "Only check the syntax; needs no gateway");
     sub.add_flag("-e,--no-echo", arguments_.quiet, "Do not repeat the commands in the report");
-    sub.add_flag("--dump", arguments_.dump, "Print a script that makes every object again")
+    sub.add_flag("--dump", arguments_.dump, "Print an MQSC script that recreates every object")
         ->excludes(file)
         ->excludes(verify);
   }
 
   void describeSending() {
-    CLI::App& toTopic = addForUsers("pub", "Publish each line of standard input on the bus", publish);
-    toTopic.add_option("TOPIC", arguments_.name)->required()->check(checkTopic);
+    CLI::App& toTopic =
+        addForUsers("pub", "Publish each line of standard input as a message on a topic", publish);
+    toTopic.footer("Example: echo 21.5 | topicbridge pub plant/7/temp");
+    toTopic.add_option("TOPIC", arguments_.name, "The topic of the bus to publish on")
+        ->required()
+        ->check(checkTopic);
     addSwitch(toTopic, "--retain", "retain", "true",
-              "Keep it for later subscriptions; an empty line clears it");
-    CLI::App& toQueue = addForUsers("put", "Put each line of standard input on a queue of the bus", put);
-    toQueue.add_option("QUEUE", arguments_.name)->required();
+              "Retain the message for later subscribers; an empty line clears it");
+    CLI::App& toQueue = addForUsers("put", "Put each line of standard input as a message on a queue", put);
+    toQueue.footer("Example: echo order-1 | topicbridge put ORDERS");
+    toQueue.add_option("QUEUE", arguments_.name, "The queue of the bus to put to")->required();
     for (CLI::App* sub : {&toTopic, &toQueue}) {
       addProperties(*sub);
-      sub->add_option("-f,--file", arguments_.file, "Read this in place of standard input")
+      sub->add_option("-f,--file", arguments_.file, "Read this file instead of standard input")
           ->type_name("FILE");
       sub->add_flag("--whole", arguments_.whole, "Send all the input as one message");
-      addParameter(*sub, "priority", "N", "9 is the highest")->check(CLI::Range(0, 9));
-      addParameter(*sub, "expiry", "TIME", "How long it lives, as in 30s")->check(checkTime);
-      addParameter(*sub, "reply-to", "TOPIC", "Where to publish a reply");
-      addParameter(*sub, "content-type", "TYPE", "Such as application/json");
-      addParameter(*sub, "key", "KEY", "Its key on Kafka");
-      addSwitch(*sub, "--non-persistent", "persistent", "false", "A full queue may drop it")
-          ->excludes(addSwitch(*sub, "--persistent", "persistent", "true", "Whatever DEFPSIST says"));
+      addParameter(*sub, "correlation-id", "ID", "The messages' correlation id");
+      addParameter(*sub, "priority", "N", "The messages' priority, from 0 (lowest) to 9")
+          ->check(CLI::Range(0, 9));
+      addParameter(*sub, "expiry", "TIME", "The messages' time to live, as in 30s")->check(checkTime);
+      addParameter(*sub, "reply-to", "TOPIC", "The topic on which a receiver should reply");
+      addParameter(*sub, "content-type", "TYPE", "The messages' content type, such as application/json");
+      addParameter(*sub, "key", "KEY", "The record key, for messages that are bridged to Kafka");
+      addSwitch(*sub, "--non-persistent", "persistent", "false",
+                "Send as non-persistent, which a full queue may drop")
+          ->excludes(addSwitch(*sub, "--persistent", "persistent", "true",
+                               "Send as persistent, overriding DEFPSIST"));
     }
   }
 
   void describeGet() {
-    CLI::App& sub = addForUsers("get", "Print a queue's bodies, one a line, and remove them", get);
-    sub.add_option("QUEUE", arguments_.name, "Dead letters are in SYSTEM.DEAD.LETTER.QUEUE")->required();
+    CLI::App& sub = addForUsers("get", "Remove messages from a queue, and print each body on a line", get);
+    sub.add_option("QUEUE", arguments_.name,
+                   "The queue of the bus to read; dead letters are in SYSTEM.DEAD.LETTER.QUEUE")
+        ->required();
+    addParameter(sub, "correlation-id", "ID", "Only the messages with this correlation id");
     addJson(sub);
+    sub.footer("Example: topicbridge get ORDERS --count 1 --wait 10s");
     auto* const browse = sub.add_flag("--browse", arguments_.browse, "Leave the messages in the queue");
     addCount(sub);
-    addWait(sub, "Stop only once the queue has been empty this long, up to 1h")->excludes(browse);
+    addWait(sub, "Keep reading until the queue has been empty this long, up to 1h")->excludes(browse);
     sub.add_flag("--backout", arguments_.backOut,
-                 "Get one, or --count, and back out as a failed consumer would")
+                 "Get one message (or --count), then roll back like a failed consumer")
         ->excludes(browse);
   }
 
   void describeMovingIn() {
     add(app_, "init", "Write a commented starter config", init)
-        .add_flag("--force", arguments_.force, "Replace the file if it exists");
-    CLI::App& importing = *add(app_, "import", "Print a config that does what another bridge's does", nullptr)
-                               .require_subcommand(1);
-    for (CLI::App* sub : {&add(importing, "mosquitto", "From Mosquitto's bridge settings", importMosquitto),
-                          &add(importing, "was", "From a table of WebSphere topic mappings", importWas)})
-      sub->add_option("FILE", arguments_.file, "Or - for standard input")->required();
+        .add_flag("--force", arguments_.force, "Replace the config file if it exists");
+    CLI::App& importing =
+        *add(app_, "import", "Convert another bridge's settings, and print them as a config", nullptr)
+             .require_subcommand(1);
+    for (CLI::App* sub :
+         {&add(importing, "mosquitto", "Convert the bridges in a mosquitto.conf", importMosquitto),
+          &add(importing, "was", "Convert a table of WebSphere topic mappings, such as a CSV file",
+               importWas)})
+      sub->add_option("FILE", arguments_.file, "The file to convert, or - for standard input")->required();
+    importing.footer(
+        "Example: topicbridge import mosquitto /etc/mosquitto/mosquitto.conf > topicbridge.yaml");
+  }
+
+  void describeSetmqaut() {
+    add(app_, "setmqaut", "Grant or revoke access to topics and queues, like IBM MQ's setmqaut", setmqaut)
+        .footer(
+            "setmqaut [-m QMGR] -t topic|queue -n PROFILE (-p USER | -g GROUP)... (+AUTHORITY | -AUTHORITY | "
+            "-remove)...\n"
+            "PROFILE is a topic or a queue's name, and may have wildcards. + grants, and - revokes.\n"
+            "AUTHORITY is pub or sub for a topic; put, get or browse for a queue; or all, allmqi or none.\n"
+            "Example: topicbridge setmqaut -t topic -n 'orders/#' -g shop +pub -sub");
+  }
+
+  void describeStore() {
+    CLI::App& backup =
+        add(app_, "backup", "Make a consistent copy of the store, even while the gateway runs", backUp);
+    backup.add_option("DIR", arguments_.file, "A new or empty folder for the copy")->required();
+    addData(backup);
+    CLI::App& store =
+        *add(app_, "store", "Check or repair the store of a stopped gateway", nullptr).require_subcommand(1);
+    addData(add(store, "verify", "Report any damage without changing the store; exit 1 if it is damaged",
+                verifyStore));
+    addData(add(store, "salvage", "Rebuild the store from its undamaged data, and keep the damaged files",
+                salvageStore));
   }
 
   void describeUser() {
@@ -342,27 +432,33 @@ class CommandLine {
         *add(app_, "user", "Manage the users of the bus, and their groups", nullptr).require_subcommand(1);
     const auto addAction = [&](const char* name, const char* description, Command command) -> CLI::App& {
       CLI::App& sub = addRemote(user, name, description, command);
-      sub.add_option("NAME", arguments_.name)->required();
+      sub.add_option("NAME", arguments_.name, "The user's name")->required();
       return sub;
     };
     CLI::App& adding =
         addAction("add", "Add a user; the password comes from the terminal or standard input", addUser);
-    adding.add_option("-g,--group", arguments_.groups, "One of its groups")
+    adding.add_option("-g,--group", arguments_.groups, "A group to put the user in (repeatable)")
+        ->type_name("GROUP")
         ->allow_extra_args(false)
         ->delimiter(',');
     for (CLI::App* sub : {&adding, &addAction("passwd", "Change a user's password", setPassword)})
-      sub->add_option("--password-file", arguments_.file, "Read the password here")->type_name("FILE");
-    addAction("groups", "Set all of a user's groups", setGroups)
-        .add_option("GROUP", arguments_.groups)
+      sub->add_option("--password-file", arguments_.file, "Read the password from this file")
+          ->type_name("FILE");
+    addAction("groups", "Replace a user's groups", setGroups)
+        .add_option("GROUP", arguments_.groups, "The user's new groups; give none to remove all")
         ->delimiter(',');
-    addAction("remove", "Remove a user, with the authority records in its own name", removeUser);
+    addAction("remove", "Remove a user, and the access that was granted to that user by name", removeUser);
     addJson(addRemote(user, "list", "List the users and their groups", listUsers));
   }
 
   CLI::App app_{
-      "Links WebSphere, IBM MQ and other JMS providers, MQTT, Kafka, AMQP and its own bus by topic mappings, "
-      "through durable queues, without loops.",
+      "topicbridge is a gateway that copies publish/subscribe messages between brokers: WebSphere,\n"
+      "IBM MQ and other JMS providers, MQTT, Kafka and AMQP. Its config declares links (connections\n"
+      "to brokers) and mappings (which topics to copy where). Messages wait on disk until delivered.\n"
+      "\n"
+      "To start, run `topicbridge init`, or follow docs/tutorial.md in the manual.\n",
       "topicbridge"};
+  const char* group_ = "";  // The heading in --help of the commands that are being added.
   Arguments arguments_;
   std::map<const CLI::App*, Command> commands_;
 };

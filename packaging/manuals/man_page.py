@@ -2,13 +2,13 @@
 
 DESCRIPTION = """\
 A mapping subscribes on one publish/subscribe domain and republishes on another, one way or both.
-A message is synced to disk before it is acknowledged, and markers keep it from looping.
+A message is synced to disk before it is acknowledged, and a marker on each copy keeps it from looping.
 Results go to standard output, and everything else to standard error.
-Commands that talk to a running gateway find it through its data folder, so run them as its user."""
+Commands that talk to a running gateway find it through its data folder, so run them as the gateway's user."""
 
 SIGNALS = [
-    ("SIGTERM, SIGINT", "Stop. Remote subscriptions and queued messages are kept."),
-    ("SIGHUP", "Reload the config. Only the log tells the result."),
+    ("SIGTERM, SIGINT", "Stop. Subscriptions at the brokers and queued messages are kept."),
+    ("SIGHUP", "Reload the config. The result is reported only in the log."),
 ]
 
 ENVIRONMENT = [
@@ -42,19 +42,20 @@ def render(root, version, settings, docs):
     lines = [f'.TH TOPICBRIDGE 1 "" "{version}" "User Commands"', ".ad l", ".nh",
              ".SH NAME", r"topicbridge \- gateway between JMS, MQTT, Kafka and AMQP publish/subscribe domains",
              ".SH SYNOPSIS", roff(root.usage),
-             ".SH DESCRIPTION", roff(root.description), ".PP", roff(DESCRIPTION),
+             ".SH DESCRIPTION", roff(root.description.strip()), ".PP", roff(DESCRIPTION),
              ".SH OPTIONS", *described(root.options), ".SH COMMANDS"]
     for command in list(root.walk())[1:]:
         lines += [f'.SS "{roff(command.usage)}"', roff(command.description.rstrip(".") + ".")]
-        lines += described([positional for positional in command.positionals if positional.description])
+        lines += described(command.positionals)
         lines += described([option for option in command.options if option not in root.options])
-        lines += [part for line in command.footer if line not in root.footer for part in (".PP", roff(line))]
+        lines += [part for line in command.footer for part in (".PP", roff(line))]
     files = [
         (f"{settings}/topicbridge.yaml", "The service's config. Commands need -c to use it."),
         (f"{settings}/environment", "Variables for the service, if it exists. Only a restart reads it again."),
         ("/var/lib/topicbridge", "The service's data folder."),
     ]
-    lines += [".SH EXIT STATUS", *(roff(line.removeprefix("Exit status: ")) for line in root.footer),
+    statuses = [line.removeprefix("Exit status: ") for line in root.footer if line.startswith("Exit status: ")]
+    lines += [".SH EXIT STATUS", *map(roff, statuses),
               ".SH SIGNALS", *items(SIGNALS), ".SH ENVIRONMENT", *items(ENVIRONMENT), ".SH FILES", *items(files),
               ".SH SEE ALSO", roff(f"The manual in {docs}/docs, and the examples in {docs}/config.")]
     return "\n".join(lines) + "\n"

@@ -1,5 +1,6 @@
 """The man page and the shells' completion, held against --help."""
 
+import json
 import os
 import re
 import shlex
@@ -38,7 +39,7 @@ bindkey '^I' report
 def commands(words=()):
     """Each command's words, subcommands and flags. It reads --help in another way than the generator does."""
     text = run(PROGRAM, *words, "--help").stdout
-    children = re.findall(r"^  ([a-z][\w-]*)", text.partition("\nSubcommands:\n")[2], re.M)
+    children = re.findall(r"^  ([a-z][\w-]*)", text.partition("\nOptions:\n")[2], re.M)
     yield words, set(children), set(",".join(re.findall(r"^  (-\S+)", text, re.M)).split(","))
     for child in children:
         yield from commands((*words, child))
@@ -100,6 +101,15 @@ class ManualsTest(Case):
                 echo (complete -C $typed | cut -f1 | string match -r -- '^'(string split ' ' -- $typed)[-1]'.*')
             end"""
         self.check_completion(lambda lines: self.shell("fish", "-c", script, *lines))
+
+    def test_every_command_and_option_has_a_description(self):
+        def undescribed(command):
+            yield from (f"{command['name']} {option['names']}" for option in command["options"]
+                        if not option["description"])
+            for child in command["children"]:
+                yield from undescribed(child) if child["description"] else [child["name"]]
+
+        self.assertEqual(list(undescribed(json.loads(run(PROGRAM, "--describe-commands").stdout))), [])
 
     def test_the_man_page_has_every_command_and_flag(self):
         need("groff")
