@@ -195,9 +195,9 @@ void Consumer::reportPartitions() {
     }
     if (trouble.empty()) continue;
     if (troubles_[partition] != trouble)
-      events_.notice(
-          nameOf(partition),
-          Notice{Notice::Weight::degraded, fmt::format("reading waits: {} {}", nameOf(partition), trouble)});
+      events_.notice(nameOf(partition),
+                     Notice{Notice::Weight::degraded,
+                            fmt::format("reading is blocked: {} {}", nameOf(partition), trouble)});
     troubles[partition] = std::move(trouble);
   }
   for (const auto& [partition, trouble] : troubles_) {

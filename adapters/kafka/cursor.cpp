@@ -47,8 +47,8 @@ void Cursor::conclude(Positions& positions, Step& step) {
   step.rewound = true;
   if (!search->provesLoss()) return;
   step.warning = fmt::format(
-      "{} has lost records that were read from it, as after an unclean election or when a topic is "
-      "made anew, so it is read again from {}",
+      "{} has lost records that were read from it, as happens after an unclean leader election or when a "
+      "topic is recreated, so it is read again from {}",
       nameOf(partition_), *target <= begin ? "its start" : fmt::format("offset {}", *target));
 }
 
@@ -154,7 +154,7 @@ void Cursor::noteLeader(std::int32_t leader) {
 std::string Cursor::trouble(std::string_view group) const {
   if (trouble_.empty() || !damageAt_) return trouble_;
   return fmt::format(
-      "is damaged at offset {}: {}; make a sound replica its leader, or to skip that batch, stop the "
+      "is damaged at offset {}: {}; make an undamaged replica its leader, or to skip that batch, stop the "
       "gateway and move the offset of the group {} past it with kafka-consumer-groups.sh",
       *damageAt_, trouble_, inQuotes(group));
 }

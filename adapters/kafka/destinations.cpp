@@ -301,8 +301,8 @@ void Destinations::refusePartition(const Record& record, rd_kafka_resp_err_t err
                     error == RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND;
   noteFailure(record,
               lags ? lacksReplicas(placement, minInSyncOf(destination))
-                   : fmt::format("refuses them: {}; see the log of broker {}", rd_kafka_err2str(error),
-                                 placement.leader),
+                   : fmt::format("refuses the messages: {}; see the log of broker {}",
+                                 rd_kafka_err2str(error), placement.leader),
               5s);
 }
 
@@ -350,9 +350,9 @@ void Destinations::setAside(const Record& record, const Layout& layout) {
     record.destination->refusePartition(record.partition,
                                         lacksReplicas(*placement, record.destination->minInSync));
   } else {
-    const std::string reason =
-        fmt::format("is led by broker {}, which does not confirm them in time; see its log and its network{}",
-                    placement->leader, transactional_ ? ", and the partitions of __transaction_state" : "");
+    const std::string reason = fmt::format(
+        "is led by broker {}, which does not confirm messages in time; check that broker's log and network{}",
+        placement->leader, transactional_ ? ", and the partitions of __transaction_state" : "");
     noteFailure(record, unreachable_[placement->leader] = reason, 5s);
   }
 }

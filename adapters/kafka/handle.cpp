@@ -131,11 +131,12 @@ void Handle::renewToken() {
     const Token token = Token::readFrom(tokenFile_);
     const std::int64_t expiresAt = token.expiresAt.value_or(wallClockMs() + assumedLifetimeMs);
     if (expiresAt <= wallClockMs())
-      throw Problem("its token has expired", "have a new one written there before each expires");
+      throw Problem("its token has expired",
+                    "have a new token written to that file before the old one expires");
     std::array<char, 512> complaint{};  // Never shown, since it may repeat the token.
     if (rd_kafka_oauthbearer_set_token(client_, token.value.c_str(), expiresAt, "topicbridge", nullptr, 0,
                                        complaint.data(), complaint.size()) != RD_KAFKA_RESP_ERR_NO_ERROR)
-      throw Problem("librdkafka refuses its token", "write only the access token there");
+      throw Problem("librdkafka refuses its token", "write only the access token to that file");
     tokenTrouble_.clear();
     hasToken_ = true;
   } catch (const Problem& problem) {

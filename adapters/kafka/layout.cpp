@@ -31,7 +31,7 @@ struct OffsetQuery {
         answer.offset = entry.offset;
       } else {
         answer.failure = failure.empty()
-                             ? fmt::format("does not tell its offsets: {}; see the log of broker {}",
+                             ? fmt::format("does not report its offsets: {}; see the log of broker {}",
                                            rd_kafka_err2str(own), leader)
                              : lacksConnection(layout, leader, failure);
       }

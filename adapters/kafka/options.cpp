@@ -187,9 +187,9 @@ void reviewSecurity(const Field& field, const LinkConfig& link, const Settings& 
                   "remove it");
   } else if ((name == "enable.ssl.certificate.verification" && (value.starts_with('f') || value == "0")) ||
              (name == "ssl.endpoint.identification.algorithm" && value == "none")) {
-    field.warning(
-        fmt::format("with this `{}`, another server can pose as the broker", name),
-        "remove it; name the broker's authority in `tls.ca`, and use a host name from its certificate");
+    field.warning(fmt::format("with this `{}`, another server can pose as the broker", name),
+                  "remove it; name the broker's certificate authority in `tls.ca`, and use a host name from "
+                  "its certificate");
   }
 }
 
@@ -212,14 +212,14 @@ void readTokenFile(const Field& field, const LinkConfig& link, Settings& setting
     const auto expiresAt = Token::readFrom(*file).expiresAt;
     if (expiresAt && *expiresAt <= wallClockMs())
       field.warning("the token in `token_file` has expired",
-                    "have a new one written there before each expires");
+                    "have a new token written to that file before the old one expires");
   } catch (const Problem& problem) {
     // The program that writes the file may start after the gateway.
     field.warning(fmt::format("the link stays down until `token_file` is usable: {}", problem.what()),
                   problem.fix());
   }
   if (!link.tls && !std::ranges::all_of(link.endpoints, &Endpoint::isLoopback))
-    field.warning("its token leaves this machine without TLS, where others can read it",
+    field.warning("the link's token leaves this machine without TLS, so others can read it",
                   "write kafkas:// with the broker's TLS port");
 }
 
@@ -238,7 +238,8 @@ std::string readSasl(const Field& sasl, const Field& tokenFile, const LinkConfig
   } else if (mechanism.starts_with("SCRAM") && !hasScramForKafka4()) {
     sasl.warning(
         fmt::format("SCRAM on Kafka 4 needs librdkafka 2.6.1, and this is {}", rd_kafka_version_str()),
-        "nothing, if the cluster is Kafka 3 or older; or else install that version, or use PLAIN over TLS");
+        "none is needed if the cluster is Kafka 3 or older; otherwise install that version, or use PLAIN "
+        "over TLS");
   }
   return mechanism;
 }
@@ -251,8 +252,8 @@ void configure(Section& section, LinkConfig& link) {
   if (link.tls && !link.tls->alpn.empty()) section["tls"].error("Kafka does not use ALPN", "remove `alpn`");
   if (link.proxy) {
     section["proxy"].error("librdkafka cannot connect through a proxy",
-                           "remove `proxy`, and open a way to every broker; or run a gateway beside the "
-                           "cluster, and link to its bus over AMQP");
+                           "remove `proxy`, and allow direct connections to every broker; or run a gateway "
+                           "beside the cluster, and link to its bus over AMQP");
   }
   const Field sasl = section["sasl"];
   const Field tokenFile = section["token_file"];

@@ -168,9 +168,9 @@ std::optional<std::string> Positions::clamp(const Partition& partition, Bounds b
     const Offset target = progress.digests.all().empty()
                               ? bounds.begin
                               : std::max(bounds.begin, progress.digests.all().back().offset + 1);
-    warning =
-        fmt::format("{} is shorter than what was read of it, so it is read again from {}", nameOf(partition),
-                    target == bounds.begin ? "its start" : fmt::format("offset {}", target));
+    warning = fmt::format(
+        "{} now ends before the offset that the gateway had reached, so it is read again from {}",
+        nameOf(partition), target == bounds.begin ? "its start" : fmt::format("offset {}", target));
     rewind(partition, target, std::numeric_limits<Offset>::max());
   }
   return warning;
@@ -270,7 +270,7 @@ std::optional<std::string> Positions::fixStart(const Partition& partition, Offse
   touch(at);
   if (offset <= bounds.begin) return std::nullopt;
   return fmt::format(
-      "the Kafka topic {} could not be read when its route was made, so `start: latest` leaves out the "
+      "the Kafka topic {} could not be read when its route was created, so `start: latest` leaves out the "
       "records with earlier timestamps",
       inQuotes(partition.topic));
 }

@@ -88,7 +88,7 @@ void Producer::connect() {
     if (transactions_->start()) return;
     if (++tried == 3)
       throw LinkDown(
-          "Kafka cannot finish earlier transactions; some partition of theirs lacks its leader or enough "
+          "Kafka cannot finish earlier transactions; one of their partitions lacks its leader or enough "
           "replicas");
   }
 }

@@ -63,8 +63,9 @@ Outcome refusalOfTopic(std::string_view topic, rd_kafka_resp_err_t error) {
                                  "there, and create the topic if it is missing",
                                  name));
     case RefusalCause::quota:
-      return refused(cause, fmt::format("a quota or a policy keeps the Kafka topic {} from taking them: {}",
-                                        name, rd_kafka_err2str(error)));
+      return refused(
+          cause, fmt::format("a quota or a policy keeps the Kafka topic {} from taking messages: {}", name,
+                             rd_kafka_err2str(error)));
     case RefusalCause::missingAddress:
       return refused(
           cause, fmt::format("the Kafka topic {} does not exist and was not auto-created; create it", name));

@@ -49,8 +49,8 @@ std::string removeScratch(const LinkContext& context, const std::string& topic) 
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return "";
     throw LinkDown(rd_kafka_err2str(error));
   } catch (const LinkDown& failure) {
-    return fmt::format("{} is left: {}", topic.empty() ? "the group " + group : "the topic " + topic,
-                       failure.what());
+    return fmt::format("{} could not be deleted: {}",
+                       topic.empty() ? "the group " + group : "the topic " + topic, failure.what());
   }
 }
 

@@ -46,7 +46,7 @@ Token Token::readFrom(const std::filesystem::path& file) {
   if (value.empty() || !std::ranges::all_of(value, isTokenCharacter)) {
     throw Problem(fmt::format("{} {}", inQuotes(file.string()),
                               value.empty() ? "is empty" : "holds something other than one bearer token"),
-                  "write only the access token there, without JSON, quotes or the word Bearer");
+                  "write only the access token to that file, without JSON, quotes or the word Bearer");
   }
   return {std::string(value), expiryOf(value)};
 }

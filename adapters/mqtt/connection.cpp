@@ -96,7 +96,7 @@ void Connection::takeOver() {
 
 void Connection::needsRedelivery() {
   if (const size_t lost = client().lostAtQos0(); lost > 0) {
-    log::warning("link \"{}\" has lost {} at QoS 0, for which there was no room while it was held",
+    log::warning("link \"{}\" has lost {} at QoS 0, for which there was no room while the link was held",
                  context().config().name, counted(lost, "message"));
   }
   if (state_ != State::open) return;
@@ -121,7 +121,8 @@ void Connection::begin() {
   } else if (sender_ != nullptr) {
     timer_.start(0s, attemptGuard_([this] {
                    if (sender_ != nullptr)
-                     sender_->disconnected({"it waits for the link's source, whose session it shares"});
+                     sender_->disconnected(
+                         {"sending waits for the link's receiving side, since both share one session"});
                  }));
   }
 }

@@ -33,11 +33,11 @@ std::optional<Notice> noticeOnExpiry(std::optional<std::chrono::seconds> granted
                   "the broker grants a session expiry of 0 s, so it keeps nothing while the gateway is away; "
                   "allow persistent sessions on the broker"};
   }
-  return Notice{Weight::remark,
-                fmt::format("the broker grants a session expiry of only {0} s, so a longer absence loses the "
-                            "messages that it keeps; raise the broker's limit, or accept it with "
-                            "`session_expiry: {0}s`",
-                            granted->count())};
+  return Notice{
+      Weight::remark,
+      fmt::format("the broker grants a session expiry of only {0} s, so messages are lost if the gateway is "
+                  "away for longer; raise the broker's limit, or accept it with `session_expiry: {0}s`",
+                  granted->count())};
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ void MemberHeartbeat::reportTrouble(const std::string& subject, const std::strin
   observer_.notice(
       subject,
       Notice{Notice::Weight::degraded,
-             fmt::format("the share of a member that has gone would not be taken over: {}", trouble)});
+             fmt::format("if another member of the group stops, this one cannot take over its messages: {}",
+                         trouble)});
 }
 
 void MemberHeartbeat::established(const ConnAck& connAck) {
@@ -152,8 +153,10 @@ void MemberHeartbeat::takeOverSilentMember() {
                       fmt::format("the session of {} was not emptied: {}", inQuotes(clientId), failure));
       return;
     }
-    log::info("link \"{}\": the member {} has gone, so this one has emptied its session and ended it",
-              context().config().name, inQuotes(clientId));
+    log::info(
+        "link \"{}\": the member {} has gone, so this member has read the messages left in its session, and "
+        "ended the session",
+        context().config().name, inQuotes(clientId));
     if (connected_) post(topic, "");
   });
 }

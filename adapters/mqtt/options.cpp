@@ -33,9 +33,9 @@ void readDriver(Section& section, const LinkConfig& link, Options& options) {
         "remove `driver`");
   } else if (name == "paho") {
     driver.warning(
-        "the Paho driver needs a disk sync for each message and is held only by disconnecting, so a broker "
-        "may drop messages in a burst; it also needs up to three client ids",
-        "remove `driver`, which keeps the session and the queues");
+        "the Paho driver needs a disk sync for each message and can stop reading only by disconnecting, so a "
+        "broker may drop messages in a burst; it also needs up to three client ids",
+        "remove `driver`; the session and the queued messages are kept");
   }
   const Field qos = section["qos"];
   options.qos = static_cast<int>(qos.count(0, 2).value_or(1));
@@ -59,7 +59,7 @@ void readHeaders(const Field& field, const LinkConfig& link, Options& options) {
     field.error("only a WebSocket link sends `headers`", "write ws:// or wss://, or remove `headers`");
   if (isWebSocket(link.endpoints.front()) && !link.tls &&
       !std::ranges::all_of(link.endpoints, &Endpoint::isLoopback))
-    field.warning("its headers leave this machine without TLS, where others can read them",
+    field.warning("the link's headers leave this machine without TLS, so others can read them",
                   "write wss:// with the broker's TLS port");
   for (const Field& header : Section(field).all()) {
     const std::string name = lowerCase(header.key());
@@ -94,9 +94,9 @@ void readStateTopic(const Field& field, Options& options) {
 
 Obstacle obstacleToHolding(const Options& options) {
   if (!options.pipelined)
-    return {"the Paho driver is held by disconnecting", "remove `driver: paho` from the link"};
+    return {"the Paho driver can stop reading only by disconnecting", "remove `driver: paho` from the link"};
   if (options.version == Version::v5) return {};
-  return {"an MQTT 3 broker queues few unacknowledged messages, Mosquitto 1,000",
+  return {"an MQTT 3 broker queues few unacknowledged messages (1,000 in Mosquitto)",
           "use `version: 5` if the broker has it"};
 }
 
@@ -107,7 +107,7 @@ Obstacle obstacleToOnce(const Options& options) {
   }
   if (options.qos == 2) return {};
   return {
-      fmt::format("at QoS {}, MQTT cannot tell a repeat from a new message", options.qos),
+      fmt::format("at QoS {}, MQTT cannot tell a redelivery from a new message", options.qos),
       options.pipelined ? "set `qos: 2` on the link" : "set `qos: 2` on the link, and remove `driver: paho`"};
 }
 
@@ -170,7 +170,8 @@ void configure(Section& section, LinkConfig& link) {
       .sharing =
           five ? Obstacle{}
                : Obstacle{"only MQTT 5 has shared subscriptions", "use `version: 5` if the broker has it"},
-      .costOfSharing = "its messages lose their order, and values that are already retained are not copied",
+      .costOfSharing =
+          "the link's messages lose their order, and values that are already retained are not copied",
       .sessionPerMember = true,
       .addressFault = topicFault};
 }

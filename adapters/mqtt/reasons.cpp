@@ -34,7 +34,7 @@ const char* wordsOf(std::uint8_t code) {
       {0x80, "unspecified error"},
       {0x81, "malformed packet"},
       {0x82, "protocol error"},
-      {0x83, "an error of the broker's own"},
+      {0x83, "implementation-specific error"},
       {0x84, "unsupported protocol version; set the link's `version`"},
       {0x85, "client id not accepted"},
       {0x86, "bad user name or password"},

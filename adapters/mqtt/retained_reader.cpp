@@ -69,7 +69,7 @@ void RetainedReader::cancel(const std::string& cause) {
   guard_.cancel();
   const auto run = std::exchange(run_, nullptr);
   if (run && run->messages >= socketQueue) oneAtATime_ = true;
-  if (run && run->reads) run->done({cause.empty() ? "the connection was made again" : cause});
+  if (run && run->reads) run->done({cause.empty() ? "the link reconnected" : cause});
 }
 
 Task RetainedReader::guarded(const Task& task) {
@@ -189,12 +189,13 @@ std::string RetainedReader::whyIncomplete() const {
   const Run& run = *run_;
   const std::string ifMosquitto = fmt::format("If it is Mosquitto, let this user read {}", versionTopic);
   if (run.missingMarkers > 0) {
-    return "the broker has more of them than it can send at once; raise its `max_queued_messages`, or split "
-           "the mapping into several with narrower topics";
+    return "the broker has more retained values than it can send at once; raise its `max_queued_messages`, "
+           "or split the mapping into several with narrower topics";
   }
   if (isMosquitto_ == true) return "";
   if (run.sawLateValue)
-    return "the broker sends them with a delay, so there is no telling when it has sent the last";
+    return "the broker sends retained values with a delay, so the gateway cannot tell when it has the last "
+           "one";
   if (!run.sawPromptValue) {
     return "none came. The broker may have none, but some brokers send them late, or not for a wildcard. " +
            ifMosquitto;

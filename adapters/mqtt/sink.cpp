@@ -380,7 +380,7 @@ class MqttSink : public Sink, public EchoSuppressingSink, private Connection::Se
     }
     suspend();
     if (closing_ || (ending.cause.empty() && !cutOff)) return;
-    std::string cause = ending.cause.empty() ? "the connection is being made again" : ending.cause;
+    std::string cause = ending.cause.empty() ? "the link is reconnecting" : ending.cause;
     if (onEarlierSession()) {
       cause += fmt::format("; the client id {} is needed until its exactly-once exchanges are finished",
                            inQuotes(earlierId_));

@@ -48,7 +48,7 @@ class Snapshot : private Dialer {
   }
 
   void receivedTooLarge(std::string_view topic, size_t bytes) override { inlet_.dropTooLarge(topic, bytes); }
-  void needsRedelivery() override { abort("the disk could not keep up with them"); }
+  void needsRedelivery() override { abort("the disk could not keep up with the retained values"); }
   // Nothing is acknowledged at QoS 0, but waiting for the commit bounds what is in memory.
   void receivedAll(const Task& acknowledge) override { inlet_.whenStored(acknowledge); }
 

@@ -41,7 +41,8 @@ Certificate useCredentials(SSL_CTX* context, const TlsConfig& config) {
   for (const Certificate& issuer : std::span(chain).subspan(1))
     usable = usable && SSL_CTX_add1_chain_cert(context, issuer.get()) == 1;
   if (!usable)
-    throw refusalOf("cert", config.cert, "have it issued again, with a key of 2048 bits or more and SHA-256");
+    throw refusalOf("cert", config.cert,
+                    "have the certificate issued again, with a key of 2048 bits or more and SHA-256");
   return chain.front();
 }
 
@@ -95,7 +96,7 @@ std::string handshakeFailure(SSL* session, const std::string& error) {
   const bool wrongName = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
   return fmt::format("the server's TLS certificate is not trusted: {}; {}",
                      X509_verify_cert_error_string(verdict),
-                     wrongName ? "use a host name that is in it" : "check `tls.ca`");
+                     wrongName ? "use a host name that is in the certificate" : "check `tls.ca`");
 }
 
 std::string certifiedName(SSL* session) {

@@ -192,7 +192,7 @@ Credentials readCredentials(const TlsConfig& config) {
   credentials.key = keyIn(key, config.keyPassword);
   if (X509_check_private_key(credentials.chain.front().get(), credentials.key.get()) != 1) {
     throw key.problem(
-        fmt::format("has a key that does not fit the first certificate in {}", cert.path),
+        fmt::format("has a key that does not match the first certificate in {}", cert.path),
         "name the key that the certificate was issued for; in a chain, put that certificate first");
   }
   return credentials;

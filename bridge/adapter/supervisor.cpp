@@ -90,7 +90,7 @@ void Supervisor::notice(const std::string& subject, std::optional<Notice> notice
   const auto known = notices_.find(subject);
   if (!notice) {
     if (known == notices_.end()) return;
-    if (noticesLogged_.erase(subject) > 0) log::info("{}: no longer so: {}", label_, known->second.text);
+    if (noticesLogged_.erase(subject) > 0) log::info("{}: resolved: {}", label_, known->second.text);
     notices_.erase(known);
   } else if (known == notices_.end() || known->second.text != notice->text) {
     // A notice that comes and goes, as while a full address drains, is logged once a minute.

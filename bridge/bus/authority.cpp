@@ -110,14 +110,14 @@ void Authority::loadRecord(const std::string& key, std::string_view value) {
 
 void Authority::setUser(const std::string& name, User user) {
   if (isAdministrator(name))
-    throw Refusal(Reason::objectName, fmt::format("{} stands for the administrator", inQuotes(name)),
+    throw Refusal(Reason::objectName, fmt::format("{} is reserved for the administrator", inQuotes(name)),
                   "choose another name");
   const auto wrong = std::ranges::find_if_not(user.groups, isAccountName);
   if (!isAccountName(name) || wrong != user.groups.end()) {
-    throw Refusal(
-        Reason::objectName,
-        fmt::format("{} cannot name a user or a group", inQuotes(isAccountName(name) ? *wrong : name)),
-        accountRule);
+    throw Refusal(Reason::objectName,
+                  fmt::format("{} is not a valid name for a user or a group",
+                              inQuotes(isAccountName(name) ? *wrong : name)),
+                  accountRule);
   }
   if (const auto twin = windowsUsers_.find(accountOf(name));
       twin != windowsUsers_.end() && twin->second != name) {

@@ -52,7 +52,7 @@ void AuthorityProfile::readName(std::string_view text) {
     }
     if (qualifier.find("**") != std::string_view::npos) {
       throw Problem(
-          fmt::format("in {}, ** is there twice or does not fill its place between dots", inQuotes(text)),
+          fmt::format("in {}, ** appears twice, or is not a whole qualifier between dots", inQuotes(text)),
           "write it as in ORDERS.**");
     }
     qualifiers_.emplace_back(qualifier, Glob::Dialect{});

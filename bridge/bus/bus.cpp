@@ -62,8 +62,7 @@ void Bus::define(Definition definition) {
     if (!backlog.empty()) parked.keepBehind(topic, backlog);
   } else if (definition.type != ObjectType::subscription) {
     if (!isDurableQueue(definition.name) && queues.find(definition.name) == nullptr) {
-      throw Refusal(Reason::objectName,
-                    fmt::format("{} is a name for a queue that ends with a connection", definition.name),
+      throw Refusal(Reason::objectName, fmt::format("{} is reserved for temporary queues", definition.name),
                     "choose another name");
     }
     queues.define(std::move(definition));
@@ -120,7 +119,8 @@ void Bus::addOwnSubscription(Definition definition) {
   const std::string user(definition["SUBUSER"]);
   if (!isAdministrator(user) && subscriptions.countOf(user) >= maxSubscriptionsPerUser) {
     throw Refusal(Reason::resourceProblem,
-                  fmt::format("a user may make {} subscriptions", maxSubscriptionsPerUser), "delete some");
+                  fmt::format("a user may make at most {} subscriptions", maxSubscriptionsPerUser),
+                  "delete some");
   }
   startReplay(subscriptions.define(std::move(definition))->name());
 }

@@ -53,7 +53,7 @@ void erase(Store& store, const Definition& definition) {
 void requireRoom(size_t count, const char* kind) {
   if (count < maxObjects) return;
   throw Refusal(Reason::resourceProblem, fmt::format("the bus has {} {}, which is the limit", count, kind),
-                "delete some, or share them among several gateways");
+                "delete some, or spread them over several gateways");
 }
 
 }  // namespace topicbridge::catalog

@@ -146,7 +146,7 @@ std::pair<LocalQueue*, std::vector<EntryRef>> Consumers::end(const std::string& 
     throw Refusal(
         Reason::backedOut,
         "there is no such unit of work: it was ended already, its lease ran out, or the gateway restarted",
-        "get again; what was not committed is back on its queue");
+        "get the messages again; those that were not committed are back on their queue");
   }
   std::pair ended{found->second.queue, std::move(found->second.refs)};
   units_.erase(found);

@@ -187,11 +187,12 @@ void Dispatcher::wake() {
     for (const GroupPtr& group : groups) schedule(group);
   }
   for (const LocalQueue* queue : overflowed) {
-    evictAll(*queue, {Reason::queueFull,
-                      fmt::format("this non-durable subscriber is {} messages and {} bytes behind, which is "
-                                  "all that is kept for it",
-                                  queue->storage->depth, queue->storage->bytes),
-                      "read faster, or use a durable subscription"});
+    evictAll(
+        *queue,
+        {Reason::queueFull,
+         fmt::format("this non-durable subscriber is {} messages and {} bytes behind, which is the limit",
+                     queue->storage->depth, queue->storage->bytes),
+         "read faster, or use a durable subscription"});
   }
 }
 
@@ -221,7 +222,7 @@ void Dispatcher::recheck() {
       const auto right = interest.browses ? mayBrowse : mayGet;
       if (&consumers_.open(interest.application->user, interest.queue, right) != member.group->queue) {
         throw Refusal(Reason::objectChanged, fmt::format("alias {} has a new TARGET", interest.queue),
-                      "open it again");
+                      "open the alias again");
       }
     } catch (const Refusal& refusal) {
       refused.emplace_back(consumer, refusal);

@@ -40,7 +40,8 @@ void requireIdle(const LocalQueue& queue) {
 void requireLocalQueue(const Destination& destination) {
   if (destination.base != nullptr) return;
   throw Refusal(Reason::invalidDestination,
-                fmt::format("{} is an alias of a topic", destination.named->name()), "give it a local queue");
+                fmt::format("{} is an alias of a topic", destination.named->name()),
+                "name a local queue instead");
 }
 
 LocalQueues::LocalQueues(Queues& queues, const Topics& topics, Counters& counters)
@@ -79,9 +80,9 @@ LocalQueue& LocalQueues::define(Definition definition) {
 
 void LocalQueues::remove(LocalQueue& queue, bool purge) {
   if (queue.consumers > 0) {
-    throw Refusal(Reason::objectInUse,
-                  fmt::format("{} consumers have queue {} open", queue.consumers, queue.name()),
-                  fmt::format("stop those shown by DISPLAY QSTATUS('{}') TYPE(HANDLE)", queue.name()));
+    throw Refusal(
+        Reason::objectInUse, fmt::format("{} consumers have queue {} open", queue.consumers, queue.name()),
+        fmt::format("stop the consumers shown by DISPLAY QSTATUS('{}') TYPE(HANDLE)", queue.name()));
   }
   requireIdle(queue);
   const auto leadsHere = [&](const auto& entry) {
@@ -89,15 +90,16 @@ void LocalQueues::remove(LocalQueue& queue, bool purge) {
   };
   if (queue.subscriptions > 0 ||
       (!queue.name().starts_with(managedPrefix) && std::ranges::any_of(byName_, leadsHere))) {
-    throw Refusal(Reason::objectInUse,
-                  fmt::format("queue {} is the destination of a subscription, itself or through an alias",
-                              queue.name()),
-                  fmt::format("delete those shown by DISPLAY SUB(*) WHERE(DEST EQ '{}')", queue.name()));
+    throw Refusal(
+        Reason::objectInUse,
+        fmt::format("queue {} is the destination of a subscription, itself or through an alias",
+                    queue.name()),
+        fmt::format("delete the subscriptions shown by DISPLAY SUB(*) WHERE(DEST EQ '{}')", queue.name()));
   }
   if (queue.storage != nullptr && queue.storage->depth > 0 && !purge) {
     throw Refusal(Reason::queueNotEmpty,
                   fmt::format("queue {} holds {} messages", queue.name(), queue.storage->depth),
-                  "get them, or add PURGE to lose them");
+                  "get them, or add PURGE to discard them");
   }
   if (queue.storage != nullptr) discard(queue);
   catalog::erase(queues_.store(), queue.definition);
@@ -145,7 +147,7 @@ Destination LocalQueues::resolve(std::string_view name) {
   LocalQueue* const base = toTopic ? nullptr : find(target);
   if (base != nullptr && base->storage != nullptr) return {named, base};
   throw Refusal(base == nullptr ? Reason::unknownAliasBase : Reason::aliasBaseType,
-                fmt::format("the TARGET of alias {} is {}, which is no {}", name, inQuotes(target),
+                fmt::format("the TARGET of alias {} is {}, which is not a defined {}", name, inQuotes(target),
                             toTopic ? "topic object" : "local queue"),
                 fmt::format("define it, or ALTER QALIAS('{}') TARGET(...)", name));
 }
@@ -193,10 +195,11 @@ std::optional<Refusal> LocalQueues::refusalOfBytes(const LocalQueue& queue, size
   if (taken >= budget / 2) limit = taken >= budget ? alwaysAllowedBytes : limit / 64;
   if (queue.storage->bytes + queue.plannedBytes + (taken >= budget ? bodyBytes : 0) < limit)
     return std::nullopt;
-  return Refusal(Reason::queueFull,
-                 fmt::format("queue {} is not durable, and is full at {} bytes; all such queues hold {}",
-                             queue.name(), limit, taken),
-                 "get messages from them");
+  return Refusal(
+      Reason::queueFull,
+      fmt::format("queue {} is not durable, and is full at {} bytes; all non-durable queues together hold {}",
+                  queue.name(), limit, taken),
+      "get messages from those queues");
 }
 
 void LocalQueues::add(LocalQueue& queue, Copy copy, unsigned priority) {

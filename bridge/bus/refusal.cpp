@@ -57,7 +57,8 @@ Refusal::Refusal(Reason reason, const std::string& cause, std::string fix)
 
 Refusal::Refusal(const std::string& who, const Refusal& ofCopy)
     : Refusal(Reason::publicationFailure,
-              fmt::format("nobody gets it, since {} cannot take its copy: {}", who, ofCopy.what()),
+              fmt::format("no subscriber gets the publication, since {} cannot take its copy: {}", who,
+                          ofCopy.what()),
               ofCopy.fix()) {
   rootReason_ = ofCopy.reason();
 }
@@ -71,7 +72,7 @@ bool Refusal::isTemporary() const {
 
 Refusal goneWithItsOwner(std::string_view name) {
   return {Reason::unknownObject, fmt::format("the temporary destination {} does not exist", inQuotes(name)),
-          "it ends with the connection that made it, so reply sooner, or to a queue that is defined"};
+          "reply before the connection that made it closes, or reply to a defined queue"};
 }
 
 }  // namespace topicbridge

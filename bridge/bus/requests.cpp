@@ -30,7 +30,7 @@ void requireNoDelay(std::string_view name, std::int64_t milliseconds) {
   throw Refusal(
       Reason::options,
       fmt::format("the message asks with {} for a later delivery, and the bus cannot delay one", name),
-      "send it when it is due, and leave that out");
+      "send the message when it is due, without a delivery delay");
 }
 
 void requireNoDelay(const Message& message) {

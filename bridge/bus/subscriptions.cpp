@@ -141,16 +141,19 @@ void Subscriptions::resolveQueue(Definition& definition, const Subscription* old
     throw Refusal(Reason::unknownObject, "the subscription has no queue",
                   "give DEST(queue) or DESTCLAS(MANAGED)");
   } else if (!isDurableQueue(given)) {
-    throw Refusal(Reason::invalidDestination, fmt::format("{} ends with its application's connection", given),
-                  "give a queue that is defined");
+    throw Refusal(Reason::invalidDestination,
+                  fmt::format("{} is temporary, and ends with its application's connection", given),
+                  "name a queue that was made with DEFINE QLOCAL");
   } else if (localQueues_.resolve(given).base == nullptr) {
     throw Refusal(Reason::invalidDestination,
                   fmt::format("{} is an alias of a topic, which could loop", given),
                   "give a local queue, or an alias of one");
   } else if (!isDurableQueue(localQueues_.resolve(given).base->name())) {
-    throw Refusal(Reason::invalidDestination,
-                  fmt::format("{} is an alias of a queue that ends with its application's connection", given),
-                  "give a queue that is defined");
+    throw Refusal(
+        Reason::invalidDestination,
+        fmt::format("{} is an alias of a temporary queue, which ends with its application's connection",
+                    given),
+        "name a queue that was made with DEFINE QLOCAL");
   }
 }
 

@@ -92,7 +92,8 @@ LocalQueue& BusClient::consume(Consumer& consumer, std::string queue, std::strin
 
 LocalQueue& BusClient::consume(Consumer& consumer, const Subscription& subscription) {
   if (!subscription.shared() && bus_.queues.find(subscription.destination)->consumers > 0)
-    throw inUse(subscription, "has a consumer already", "close that first, or use a shared subscription");
+    throw inUse(subscription, "has a consumer already",
+                "close that consumer first, or use a shared subscription");
   return consume(consumer, subscription.destination, "", false);
 }
 
@@ -110,11 +111,12 @@ std::string BusClient::nameFor(const SubscriptionRequest& request) const {
 
 Definition BusClient::definitionOf(const SubscriptionRequest& request) const {
   if (request.shared && request.noLocal)
-    throw Refusal(Reason::options, "a shared subscription cannot have noLocal", "leave one of the two out");
+    throw Refusal(Reason::options, "a shared subscription cannot have noLocal",
+                  "leave out noLocal, or do not share the subscription");
   requireOwnIfTemporary(request.topic);
   if (isTemporaryTopic(request.topic) && request.durable) {
     throw Refusal(Reason::durabilityNotAllowed, "a temporary topic cannot have a durable subscription",
-                  "use a non-durable one");
+                  "use a non-durable subscription");
   }
   Definition definition = ownSubscription(application_.user, nameFor(request), inMqSyntax(request.topic),
                                           onOneLine(request.selector));
@@ -157,7 +159,7 @@ bool BusClient::reconcile(const Subscription& old, const Definition& wanted) {
   requireOwner(old);
   if (queue.inUse())
     throw inUse(old, "is in use with another topic or selector",
-                "give the same, or close its consumers first");
+                "give the same topic and selector, or close its consumers first");
   // This check comes first, so that the old messages are purged only if the new subscription can be made.
   bus_.subscriptions.requireAllowed(Subscription(wanted));
   bus_.remove(ObjectType::subscription, wanted.name);

@@ -25,8 +25,8 @@ Message keptIn(Arena& arena, Message message) {
 std::optional<Refusal> Transaction::refusalOfMore(size_t bytes) const {
   if (sends_.size() + received_.size() < maxMessages && bytes_ + bytes <= maxBytes) return std::nullopt;
   return Refusal(Reason::syncpointLimit,
-                 fmt::format("a transaction may send and receive {} messages, and send {}", maxMessages,
-                             formatSize(maxBytes)),
+                 fmt::format("a transaction may send and receive at most {} messages, and send at most {}",
+                             maxMessages, formatSize(maxBytes)),
                  "commit more often");
 }
 

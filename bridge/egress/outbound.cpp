@@ -382,10 +382,13 @@ void Outbound::complete(InFlightBatch& batch) {
   if (result.confirmedOutOfTurn) movedAt_ = loop_.now();
   if (result.overflow) {
     overflowRetryAt_ = loop_.now() + overflowRetryDelay;
-    supervisor_.notice(overflowSubject,
-                       Notice{Notice::Weight::degraded,
-                              fmt::format("all its messages wait, since {} addresses wait already and {}",
-                                          ParkedQueues::maxAddresses, result.reason)});
+    supervisor_.notice(
+        overflowSubject,
+        Notice{
+            Notice::Weight::degraded,
+            fmt::format(
+                "all of this link's messages wait, since the limit of {} waiting addresses is reached and {}",
+                ParkedQueues::maxAddresses, result.reason)});
   } else if (!result.reason.empty()) {
     supervisor_.notice(refusalSubject, Notice{Notice::Weight::degraded, result.reason});
   } else if (!result.mustResend && !batch.outOfTurn) {

@@ -40,7 +40,8 @@ void shapeBody(Message& message, BodyKinds kinds, bool marked, bool wraps, Arena
     jms::setStructuredBody(message, std::move(*body), arena);
   }
   if (message.body.value_or("").size() > maxBodyBytes)
-    throw Problem("its map or stream is over " + formatSize(maxBodyBytes) + " in this link's form", "");
+    throw Problem("its map or stream body is over " + formatSize(maxBodyBytes) + " in this link's format",
+                  "");
 }
 
 // MQ's client converts the text. It is given the text as it will read it back, so that the echo is known even

@@ -66,9 +66,9 @@ std::uint64_t BacklogGuard::deadLetterBytesOf(const Queue& route) const {
 std::string BacklogGuard::objectionTo(const Queue& queue, std::uint64_t largeBytes) {
   const char* const shortage = queues_.store().shortage();
   if (counts(queue) && queue.totalBytes >= largeBytes)
-    return fmt::format("{}, and it would add to a large backlog: {}", shortage, nameOf(queue));
+    return fmt::format("{}, and new messages would add to a large backlog: {}", shortage, nameOf(queue));
   if (deadLetterBytesOf(queue) < largeBytes) return "";
-  return fmt::format("{}, and it would add to a large backlog: the dead letters of {}", shortage,
+  return fmt::format("{}, and new messages would add to a large backlog: the dead letters of {}", shortage,
                      nameOf(queue));
 }
 

@@ -90,7 +90,8 @@ void Inbound::accept(const Message& message, Provenance provenance) {
   using Kind = Provenance::Kind;
   const auto link = table_->indexOf(id_);
   if (!link) {
-    intake_.takeUnreadable(message, name_, fmt::format("it came as link \"{}\" was being deleted", name_));
+    intake_.takeUnreadable(message, name_,
+                           fmt::format("it arrived while link \"{}\" was being deleted", name_));
     return;
   }
   if (provenance.kind == Kind::live) {

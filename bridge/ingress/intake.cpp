@@ -89,13 +89,15 @@ void Intake::leaveUnrouted(const Message& message, const Marker& marker, size_t 
   }
   if (message.atQueue) {
     const std::string reason =
-        fmt::format("no mapping that reads queue {} takes it anywhere that it has not been", message.address);
+        fmt::format("no mapping that reads queue {} routes it to a domain that it has not already visited",
+                    message.address);
     trace.decide("dead_lettered", reason);
     deadLetter(message, marker, link, reason);
     return;
   }
   const bool echo = table_->isAmong(marker.path.gateways);
-  trace.decide("dropped", echo ? echoReason : "no mapping takes it anywhere that it has not been");
+  trace.decide("dropped",
+               echo ? echoReason : "no mapping routes it to a domain that it has not already visited");
   counters_.drop(echo ? Drop::echo : Drop::noRoute);
 }
 
@@ -215,8 +217,8 @@ void Intake::warnIfNotFromGateway(std::span<const Delivery> deliveries) {
     const Route& route = routeOf(delivery);
     if (!route.exactlyOnce || !route.fromGateway || delivery.after || !throttle_.allows(route.name)) continue;
     log::warning(
-        "mapping \"{}\" has `from_gateway`, but has read a message that is no gateway's copy; such messages "
-        "are delivered at least once",
+        "mapping \"{}\" has `from_gateway`, but has read a message that no gateway sent; such messages are "
+        "delivered at least once",
         route.mapping);
   }
 }
@@ -283,8 +285,8 @@ void Intake::queue(const Message& message, const Marker& marker, size_t link,
   if (!firstCopies_.empty()) dedup_.add(marker, firstCopies_);
   if (marker.path.hops >= table_->settings().maxHops) {
     const std::string reason = fmt::format(
-        "it has made {} hops and `max_hops` is {}; an application may be copying properties onto its "
-        "replies in a circle",
+        "it has made {} hops and `max_hops` is {}; an application may be copying the gateway's properties "
+        "onto its replies, which makes a loop",
         marker.path.hops, table_->settings().maxHops);
     trace.decide("dead_lettered", reason);
     queues_.addMessage(message, stampOf(marker, link, {}));

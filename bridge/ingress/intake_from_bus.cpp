@@ -49,9 +49,10 @@ bool Intake::admits(const Message& message, std::span<const Delivery> deliveries
                   "commit more often, or give the store more room");
   triedCopies_ += deliveries.size() + fanOut_.targets().size();
   if (triedCopies_ <= maxCopiesAtOnce) return false;
-  throw Refusal(Reason::syncpointLimit,
-                fmt::format("a transaction may make {} copies for subscribers and mappings", maxCopiesAtOnce),
-                "commit more often");
+  throw Refusal(
+      Reason::syncpointLimit,
+      fmt::format("a transaction may make at most {} copies for subscribers and mappings", maxCopiesAtOnce),
+      "commit more often");
 }
 
 void Intake::requireRoomInStore(std::span<const Delivery> deliveries) {

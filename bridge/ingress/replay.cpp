@@ -107,13 +107,12 @@ void Replay::skipReturnsOfIncomplete(const Others& others) {
       continue;
     pending_.set(route->id, false);
     save();
-    observer_.notice(
-        subject + "/" + route->mapping,
-        Notice{Notice::Weight::remark,
-               fmt::format("mapping \"{}\" does not copy this side's retained values back, since "
-                           "they could overwrite values that link \"{}\" has not shown; values "
-                           "that are published from now on do cross",
-                           route->mapping, table_->plan().links[route->to].name)});
+    observer_.notice(subject + "/" + route->mapping,
+                     Notice{Notice::Weight::remark,
+                            fmt::format("mapping \"{}\" does not copy this side's retained values back, "
+                                        "since they could overwrite values that link \"{}\" may not have "
+                                        "sent yet; values that are published from now on are copied",
+                                        route->mapping, table_->plan().links[route->to].name)});
   }
 }
 

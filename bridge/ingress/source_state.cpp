@@ -48,7 +48,7 @@ void SourceState::claimFor(const std::string& protocol) {
   const auto earlier = store_.get(protocolPrefix + link_);
   if (earlier == protocol) return;
   if (const size_t left = subscriptions().size(); earlier && left > 0) {
-    log::warning("link \"{}\" no longer speaks {}, so its old broker may keep {}", link_, *earlier,
+    log::warning("link \"{}\" no longer uses {}, so its old broker may keep {}", link_, *earlier,
                  counted(left, "subscription"));
   }
   if (earlier) clear();

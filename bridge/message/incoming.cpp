@@ -15,8 +15,7 @@ Incoming::Incoming(const Message& wire, const Form& form, std::optional<std::str
   if (!hasHeader && form.charset.empty()) return;
   try {
     read(form, hasHeader);
-    if (read_ && isTooLarge(read_->message))
-      throw Problem("it is over the size limit once it has been read", "");
+    if (read_ && isTooLarge(read_->message)) throw Problem("it is over the size limit after conversion", "");
   } catch (const Problem& problem) {
     if (form.format == Format::rfh2 || !form.charset.empty()) fault_ = problem.what();
     if (read_) unread_ = std::move(read_);

@@ -146,8 +146,7 @@ void Router::followByAddress(const Place& place) {
       Place nameless = place;
       nameless.fault =
           "it has no tb_topic, and no key that matches the mapping's topic, so nothing fills the wildcards "
-          "of "
-          "the new name; give it such a key";
+          "of the new name; give the message a key that matches";
       follow(id, topic_, nameless);
     }
   }
@@ -220,8 +219,9 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     return;
   }
   if (arrival_->isRepeat != nullptr && (*arrival_->isRepeat)(delivery)) {
-    skip(id,
-         [&] { return fmt::format("duplicate: {} has had this tb_id on {}", target.name, delivery.topic); });
+    skip(id, [&] {
+      return fmt::format("duplicate: {} has already been sent this tb_id on {}", target.name, delivery.topic);
+    });
     return;
   }
   delivery.replyTo = replyToOf(id, place);

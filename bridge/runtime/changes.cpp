@@ -118,7 +118,7 @@ class Comparison {
       ConfigChanges::Change& change = changes_.list.emplace_back(ConfigChanges::Change{
           known.empty() ? "add" : "change", "mapping", mapping.name, summaryOf(mapping, next_)});
       if (!known.empty()) change.queued = affect(backlogOfMapping_[mapping.name]);
-      if (change.queued > 0) change.detail += "; what is queued goes out as it was routed";
+      if (change.queued > 0) change.detail += "; messages that are already queued keep their old routing";
       noteLimit(mapping);
       for (const size_t link : {mapping.from, mapping.to}) {
         if (!plan_.isRetiring(link)) continue;
@@ -185,7 +185,7 @@ class Comparison {
     if (before && links_[*before].out && !links_[*before].out->knowsOfSource() && comes &&
         !plan_.links[link].clientId.empty()) {
       changes_.notes.push_back(fmt::format(
-          "link \"{}\" connects again to send, since receiving takes over its `client_id`", name));
+          "link \"{}\" connects again to send, since its receiving side takes over the `client_id`", name));
     }
     if (before && comes && goes && !plan_.links[link].capabilities.history)
       noteIfMoved(*before, link, had, wanted);

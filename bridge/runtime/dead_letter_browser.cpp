@@ -68,7 +68,7 @@ std::string DeadLetterBrowser::retry(const Letter& letter) {
   if (decodeHead(letter.item.message()).expiresAt.value_or(INT64_MAX) <= queues_.clock().wallClockMs())
     return "it has expired";
 
-  std::string why = "it has no known destination; get it, and send it again";
+  std::string why = "it has no known destination; read it with `topicbridge get`, and send it again";
   if (failure && resumption.from == From::busQueue) {
     why = putBack(letter.item, resumption.address, copy);
   } else if (failure && (resumption.from == From::route || resumption.from == From::arrival)) {
@@ -100,7 +100,7 @@ std::string DeadLetterBrowser::putBack(const Item& item, std::string_view queue,
   try {
     LocalQueue* const base = bus_.queues.openForPut(queue).base;
     if (base == nullptr || base->holdsDeadLetters())
-      return fmt::format("{} is no longer a queue for it", queue);
+      return fmt::format("{} is no longer a local queue that can take it", queue);
     if (const auto refusal = LocalQueues::refusalOf(*base, stored.message.body.value_or("").size()))
       return refusal->what();
     queues_.addMessage(item.message());

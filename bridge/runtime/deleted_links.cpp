@@ -50,12 +50,11 @@ std::optional<Problem> DeletedLinks::objectionTo(const Plan& plan, std::string_v
     if (first.empty()) first = link;
   }
   if (causes.empty()) return std::nullopt;
-  return Problem(
-      fmt::to_string(fmt::join(causes, "; ")),
-      fmt::format("with the link still declared, run `topicbridge retire {}`, and delete it when that says "
-                  "so. Or `topicbridge {} --force` moves the backlog to the dead letters, and leaves the "
-                  "subscriptions at the broker",
-                  first, command));
+  return Problem(fmt::to_string(fmt::join(causes, "; ")),
+                 fmt::format("with the link still declared, run `topicbridge retire {}`, and delete the link "
+                             "once it is retired. Or `topicbridge {} --force` moves the backlog to the dead "
+                             "letters, and leaves the subscriptions at the broker",
+                             first, command));
 }
 
 void DeletedLinks::abandon(const Plan& plan) {

@@ -157,7 +157,8 @@ void Gateway::retire(const std::string& link, bool retiring) {
   if (retiring && forwarded) {
     throw Problem(
         fmt::format("subscriptions of the bus send to link \"{}\"", link),
-        fmt::format("delete those shown by DISPLAY SUB(*) SUBTYPE(ADMIN) WHERE(DESTQMGR EQ '{}')", link));
+        fmt::format("delete the subscriptions shown by DISPLAY SUB(*) SUBTYPE(ADMIN) WHERE(DESTQMGR EQ '{}')",
+                    link));
   }
   const std::set<size_t> before = plan().retiring;
   store_.put(retiringPrefix + link, retiring ? std::optional<std::string>("") : std::nullopt);
@@ -168,7 +169,7 @@ void Gateway::retire(const std::string& link, bool retiring) {
   }
   if (plan().isRetiring(*index) != retiring) {
     throw Problem(fmt::format("link \"{}\" stays retired, since its messages go to a retired link", link),
-                  "cancel that one's retirement too; `topicbridge status` names it");
+                  "cancel the retirement of that link too; `topicbridge status` names it");
   }
 }
 

@@ -57,12 +57,13 @@ void requireRoom(const fs::path& folder, std::uint64_t bytes, std::uint64_t spar
   const auto shown = [](std::uint64_t size) {
     return fmt::format("{} MiB", (size + mebibyte - 1) / mebibyte);
   };
-  throw Problem(
-      fmt::format("the disk of {} has no room for the backup: {} MiB are free, and it needs {}{}",
-                  folder.string(), available / mebibyte, shown(bytes),
-                  spareBytes > 0 ? fmt::format(" beside {} kept for traffic", shown(spareBytes)) : ""),
-      spareBytes > 0 ? "free some space there, or stop the gateway and back up to another disk"
-                     : "free some space there, or name a folder on another disk");
+  throw Problem(fmt::format("the disk of {} has no room for the backup: {} MiB are free, and it needs {}{}",
+                            folder.string(), available / mebibyte, shown(bytes),
+                            spareBytes > 0 ? fmt::format(" in addition to {} reserved for new messages",
+                                                         shown(spareBytes))
+                                           : ""),
+                spareBytes > 0 ? "free some space there, or stop the gateway and back up to another disk"
+                               : "free some space there, or name a folder on another disk");
 }
 
 // A connection for one long read that can be abandoned. Its failures are not the gateway's StoreFailure.
@@ -225,7 +226,8 @@ void Backup::add(const std::string& name, std::string_view contents) {
 void Backup::take(const fs::path& copy) const {
   if (rename(copy.c_str(), draft().c_str()) == 0) {
     // A backup that root makes belongs to root, whether the file was moved or copied.
-    if (geteuid() == 0 && lchown(draft().c_str(), 0, getegid()) != 0) throw failureTo("take over", draft());
+    if (geteuid() == 0 && lchown(draft().c_str(), 0, getegid()) != 0)
+      throw failureTo("change the owner of", draft());
     return;
   }
   if (errno != EXDEV) throw failureTo("move", copy);

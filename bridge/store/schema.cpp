@@ -133,7 +133,7 @@ Problem obsoleteFormat(std::string_view store, std::int64_t format) {
 Progress readProgress(sqlite::Connection& connection) {
   sqlite::Statement statement(connection, "SELECT value, sum FROM state WHERE key = ?");
   sqlite::Query found = statement.query(progressKey);
-  if (!found.step()) throw damage("its record of what it holds is missing");
+  if (!found.step()) throw damage("its record of its own contents is missing");
   requireSum(progressKey, found.bytes(0), found.number(1));
   return Progress::decoded(found.bytes(0));
 }

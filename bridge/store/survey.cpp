@@ -183,7 +183,7 @@ void Survey::forEachLarge(const std::function<void(std::string, std::string)>& v
     auto record = pages_ ? pages_->at(place) : std::nullopt;
     if (!record || record->shape != "bbn" || sumOf(key, record->bytes[1]) != record->numbers[0])
       throw Problem("the store reads differently from one time to the next",
-                    "copy the data folder to a sound disk");
+                    "copy the data folder to a healthy disk");
     visit(key, std::move(record->bytes[1]));
   }
 }
@@ -209,8 +209,8 @@ void Survey::listFindings(std::uint64_t recordedCommits) {
   const Progress expected = progress_.value_or(Progress{});
   if (progress_) {
     report(shortfall(recordedCommits, expected.commits), "commit",
-           "at the end cannot be found: what was stored then is lost uncounted, and what was delivered then "
-           "comes again");
+           "at the end cannot be found: the messages stored in that time are lost and not counted here, and "
+           "those delivered in that time will be sent again");
   } else {
     findings_.emplace_back(
         "the record of what the store held is lost, so more may be missing than is counted here");
@@ -218,7 +218,7 @@ void Survey::listFindings(std::uint64_t recordedCommits) {
   report(std::max(damagedRows_, shortfall(expected.rows.count, soundRows_)), "row",
          "of messages cannot be read");
   report(shortfall(expected.state.count, state_.size()), "value",
-         "cannot be read, of positions, subscriptions, bus objects, users and the like");
+         "cannot be read (these hold positions, subscriptions, bus objects, users and other state)");
   report(shortfall(expected.large.count, large_.size()), "retained value", "cannot be read");
   for (size_t at = 0; at < std::min(mostKeysNamed, damagedKeys_.size()); ++at)
     findings_.push_back(fmt::format("the value of {} is damaged", inQuotes(damagedKeys_[at])));
@@ -237,8 +237,8 @@ void Survey::listFindings(std::uint64_t recordedCommits) {
   }
   if (!findings_.empty() && !state_.contains("mark"))
     findings_.emplace_back(
-        "the gateway's mark is lost: it will have new client ids, and its old sessions stay at the brokers "
-        "until they expire");
+        "the gateway's identity is lost: it will have new client ids, and its old sessions stay at the "
+        "brokers until they expire");
 }
 
 }  // namespace topicbridge

@@ -99,7 +99,7 @@ int listDeadLetters(const Arguments& arguments) {
   if (shown > 0 && !arguments.json) emit(table.text());
   if (shown == 0 && !more)
     fmt::print(stderr, "There are no {}dead letters.\n", arguments.parameters.empty() ? "" : "such ");
-  if (more) fmt::print(stderr, "There are more. Raise --count, or see --summary.\n");
+  if (more) fmt::print(stderr, "There are more dead letters. Raise --count, or see --summary.\n");
   return succeeded;
 }
 
@@ -119,7 +119,7 @@ int retryDeadLetters(const Arguments& arguments) {
   const auto kept = numberOf(answer.at("kept"));
   if (!arguments.json) emit(fmt::format("Retried {}.\n", counted(retried, "dead letter")));
   if (kept == 0) return requireNamed(arguments, retried);
-  fmt::print(stderr, "topicbridge: {} could not be retried, and stay:\n", kept);
+  fmt::print(stderr, "topicbridge: {} could not be retried, and remain dead letters:\n", kept);
   for (const json::value& why : answer.at("why").as_array())
     fmt::print(stderr, "  {}\n", printable(textOf(why)));
   return failed;

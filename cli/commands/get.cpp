@@ -72,7 +72,7 @@ class Getter {
       for (; arrived < messages.size(); ++arrived) output_.handOver(lineOf(messages[arrived]));
     } catch (const std::system_error& error) {
       failure = std::make_exception_ptr(
-          Problem(fmt::format("{}; what was not read is still in the queue", error.what()),
+          Problem(fmt::format("{}; the unread messages are still in the queue", error.what()),
                   "use --count to get only some"));
     }
     output_.sync();

@@ -34,7 +34,7 @@ Config verifyImported(const std::string& yaml) {
   const std::vector<Diagnostic> problems = diagnostics.sorted();
   const Diagnostic& first = *std::ranges::find(problems, true, &Diagnostic::isError);
   throw Problem("the config would be refused: " + first.cause,
-                first.fix + "; do so in the file that you import");
+                first.fix + "; make that change in the file that you import");
 }
 
 int printImported(const Arguments& arguments, const Importer& importer) {
@@ -84,7 +84,8 @@ int init(const Arguments& arguments) {
   emit(fmt::format("Wrote {}.\n", printable(arguments.config)));
   const std::filesystem::path schema = config.parent_path() / importing::schemaFileName;
   if (writeStarterFile(schema, importing::configSchema(), arguments.force))
-    emit(fmt::format("Wrote {}, for editors.\n", printable(schema.string())));
+    emit(fmt::format("Wrote {}, the schema with which an editor can check the config.\n",
+                     printable(schema.string())));
   fmt::print(stderr, "Next: topicbridge run -c {}\n", printable(arguments.config));
   return succeeded;
 }

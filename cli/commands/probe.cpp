@@ -150,14 +150,15 @@ class Probe {
     if (!record("subscribe", connectSource(reading_), "")) return;
     std::string failure = publish("echo");
     const std::string means = reading_.links.front().capabilities.properties ? "their markers" : "counting";
-    const std::string detail = "its own copies come back, and are told from real messages by " + means;
+    const std::string detail =
+        "the gateway's own copies come back, and are told from new messages by " + means;
     if (!record("echoes", failure.empty() ? arrival("echo") : failure, detail)) return;
     const auto& lost = inlet_.lostFrom[mark_ + " echo"];
     record("properties",
            lost.empty()
                ? ""
                : fmt::format("lost or changed: {}; `format: rfh2` can carry them", fmt::join(lost, ", ")),
-           "with their types, so markers cross too");
+           "carried with their types, so loop markers are carried too");
     closeSource();
     failure = publish("while away");
     if (failure.empty()) failure = connectSource(reading_);

@@ -24,7 +24,8 @@ std::string planIn(const json::value& answer, bool dryRun) {
   }
   const std::string file = textOf(answer.at("file"));
   if (changes.empty())
-    return text + fmt::format("The gateway runs as {} says; there is nothing to change.\n", file);
+    return text +
+           fmt::format("The gateway already runs the config in {}; there is nothing to change.\n", file);
   const std::string effect = fmt::format("{}, affecting {}", counted(changes.size(), "change"),
                                          counted(numberOf(answer.at("queued")), "queued message"));
   return text + (dryRun ? fmt::format("Reloading {} would make {}. Nothing has changed yet.\n", file, effect)

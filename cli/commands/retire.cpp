@@ -62,13 +62,14 @@ void awaitRetirement(Remote& remote, const Arguments& arguments) {
     const auto* const link = std::ranges::find_if(
         links, [&](const json::value& one) { return textOf(one.at("name")) == arguments.name; });
     if (link == links.end() || link->at("retiring") != true)
-      throw Problem("the link has been deleted, or its retirement cancelled, meanwhile",
+      throw Problem("the link was deleted, or its retirement was cancelled, while this command waited",
                     "see `topicbridge status`");
     bar.show(numberOf(link->at("backlog")), remarkOn(*link, status.at("routes").as_array()));
     if (link->at("state") == "retired") return;
     if (arguments.wait.count() > 0 && Clock::now() - start >= arguments.wait)
-      throw Problem("the link is not retired yet; the gateway goes on with it",
-                    "run this again to watch, and keep the link until then");
+      throw Problem(
+          "the link is not retired yet; the gateway is still retiring it",
+          "run this command again to keep watching, and leave the link in the config until it is retired");
   }
 }
 

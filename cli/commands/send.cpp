@@ -47,7 +47,7 @@ int send(const Arguments& arguments, const std::string& path) {
     throw Problem(fmt::format("line {} and those after it are not sent: {}", accepted + 1, refused.what()),
                   refused.fix());
   } catch (const Problem& problem) {
-    throw Problem(fmt::format("{}; the first {} lines are safe, and the next may or may not be",
+    throw Problem(fmt::format("{}; the first {} lines were accepted, and later ones may or may not have been",
                               problem.what(), accepted),
                   problem.fix());
   }

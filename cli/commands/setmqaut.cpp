@@ -51,7 +51,7 @@ Grant readWords(Arguments& arguments) {
     if (!namesHolder && !flags.contains(word)) {
       const bool isSigned = word.starts_with('+') || word.starts_with('-');
       if (change != "-REMOVE" && (!isSigned || !isAmong(change.substr(1), mqsc::authorities)))
-        throw Problem(fmt::format("{} is no flag or authority of setmqaut", inQuotes(word)), usage);
+        throw Problem(fmt::format("{} is not a flag or authority of setmqaut", inQuotes(word)), usage);
       grant.changes.push_back(change);
       continue;
     }

@@ -43,7 +43,7 @@ int trace(const Arguments& arguments) {
       if (--left == 0) return succeeded;
     }
     if (const auto missed = numberOf(news.at("missed")); missed > 0)
-      fmt::print(stderr, "{} came too fast to be shown; a narrower pattern helps.\n",
+      fmt::print(stderr, "{} came too fast to be shown; use a narrower pattern.\n",
                  counted(missed, "message"));
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }

@@ -14,7 +14,7 @@ int change(const Arguments& arguments, const char* method, bool withPassword, bo
   json::object fields;
   if (withPassword) {
     const std::string password = readPassword(arguments.file, true);
-    if (!isUtf8(password)) throw Problem("the password is not UTF-8", "choose another");
+    if (!isUtf8(password)) throw Problem("the password is not UTF-8", "choose another password");
     fields["password"] = password;
   }
   if (withGroups) fields["groups"] = json::array(arguments.groups.begin(), arguments.groups.end());

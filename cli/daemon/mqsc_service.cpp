@@ -38,7 +38,7 @@ std::vector<Result> runScript(const Session& session, const Script& script, bool
   ScriptRun run(session.gateway.bus(), [&](const Command& command) {
     if (command.verb != Verb::display || reportBytes < maxReportBytes) return session(command);
     throw Refusal(Reason::resourceProblem, "the report is over " + formatSize(maxReportBytes),
-                  "run fewer such commands at once");
+                  "run fewer commands at once");
   });
   for (const Statement& statement : script.statements) {
     run.add(statement);
@@ -104,7 +104,7 @@ void verifyFile(const std::string& file, const Plan& plan, Verifier& verifier, D
     const Result result = evaluate(statement, review);
     if (const auto& problem = result.problem) diagnostics.error(problem->at, problem->cause, problem->fix);
     for (const std::string& note : result.notes)
-      diagnostics.warning(statement.positionOf(0), note, "change it, unless it is meant");
+      diagnostics.warning(statement.positionOf(0), note, "change the command, unless this is intended");
   }
 }
 
@@ -132,7 +132,7 @@ void applyAtStart(Gateway& gateway, const std::vector<std::string>& files) {
       if (!removes) throw Problem(fmt::format("{}: {}", place, result.problem->cause), result.problem->fix);
       log::info("{}: nothing is removed: {}", place, result.problem->cause);
     }
-    log::info("applied {}: {} commands, of which {} mean nothing here and were skipped", file,
+    log::info("applied {}: {} commands, of which {} do not apply to topicbridge and were skipped", file,
               script.statements.size(), skipped);
   }
   const std::vector<Result> results = run.finish();

@@ -39,7 +39,7 @@ std::string stateOf(const LinkStatus& link) {
 
 std::string failureOf(const LinkStatus& link) {
   return fmt::format(
-      "the reload is applied, but {}. Fix: correct the config and reload again, or mend the broker; the link "
+      "the reload is applied, but {}. Fix: correct the config and reload again, or fix the broker; the link "
       "keeps trying.",
       stateOf(link));
 }
@@ -88,7 +88,7 @@ void Reloader::requireNoRestart(const Config& next) const {
         {"admin.listen", old.adminListen.hostAndPort() != next.adminListen.hostAndPort()}}) {
     if (differs)
       throw Problem(fmt::format("`{}` cannot change while the gateway runs", key),
-                    "put it back, or restart the gateway");
+                    "restore its old value, or restart the gateway");
   }
 }
 
@@ -101,15 +101,15 @@ void Reloader::requireMappings(const Config& next) const {
   if (!next.mappings.empty() || std::ranges::all_of(old, isRetired)) return;
   throw Problem(
       fmt::format("the config has no mappings left, and the gateway runs {}", old.size()),
-      "put them back if the file is cut short; to remove them all, run `topicbridge reload --force`");
+      "restore them if the file was cut short; to remove them all, run `topicbridge reload --force`");
 }
 
 void Reloader::attempt(Outcome& outcome, const Request& request) {
   const auto& [dryRun, force, candidate] = request;
   if (!candidate.empty() && !dryRun) {
-    throw Problem(
-        fmt::format("the gateway was started with {}, and {} is another file", file_, candidate),
-        "put it in place of the first, and reload that; --dry-run shows beforehand what it would change");
+    throw Problem(fmt::format("the gateway was started with {}, and {} is another file", file_, candidate),
+                  "copy it over the file that the gateway was started with, and reload; --dry-run shows "
+                  "beforehand what it would change");
   }
   Diagnostics diagnostics(outcome.file);
   auto next = verifiedConfig(outcome.file, true, diagnostics, outcome.report, false, file_);

@@ -87,7 +87,7 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
     }
     stopping = true;
     sd_notify(0, "STOPPING=1");
-    log::info("stopping; no remote subscription is removed");
+    log::info("stopping; subscriptions at the brokers are kept");
     clients->stop([&] { gateway->stop([&] { loop.stop(); }); });
   });
   const DataFolder folder(first.data);

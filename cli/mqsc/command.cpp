@@ -112,7 +112,7 @@ class Parser {
       refuseUnknown(subjectWord_, what, wordList(subjectsOf(command_.verb)), wordList(foreignSubjects));
     const auto meant = nearest(subjectWord_.text, wordList(foreignSubjects));
     throw SyntaxError(subjectWord_.offset, fmt::format("{} is not {}", inQuotes(subjectWord_.text), what),
-                      fmt::format("remove the command, since {} means nothing here{}", verb_,
+                      fmt::format("remove the command, since {} does not apply to topicbridge{}", verb_,
                                   meant ? fmt::format("; with {} it would be skipped", *meant) : ""));
   }
 
@@ -184,8 +184,8 @@ class Parser {
           fmt::format("TOPICSTR has no quotes, so it is {}, in upper case", inQuotes(value)));
     if (rule.name != "SELECTOR") return;
     for (const Selector::Use& use : Selector(value).needlesslyQuoted())
-      command_.notes.push_back(
-          fmt::format("in a selector, {} is the name of a property; text takes ''...''", inQuotes(use.name)));
+      command_.notes.push_back(fmt::format(
+          "in a selector, {} is the name of a property; for text, write ''...''", inQuotes(use.name)));
   }
 
   void readOption(const Parameter& parameter, const Option& option) {
@@ -293,7 +293,7 @@ class Parser {
     for (const std::string& right : command_.values("AUTHADD")) {
       if (!isAmong(right, type == "TOPIC" ? "PUT GET BROWSE" : "PUB SUB")) continue;
       throw SyntaxError(offsets_["AUTHADD"],
-                        fmt::format("{} is no authority on a {}", right, lowerCase(type)),
+                        fmt::format("{} is not an authority on a {}", right, lowerCase(type)),
                         "topics take PUB and SUB; queues take PUT, GET and BROWSE");
     }
   }

@@ -20,13 +20,13 @@ struct Slip {
 };
 
 constexpr std::array slips{
-    Slip{"{{", "this is a template's slot that was never filled in", "put the value in its place"},
-    Slip{"${", "this is a template's slot that was never filled in", "put the value in its place"},
+    Slip{"{{", "this is a template placeholder that was never filled in", "put the value in its place"},
+    Slip{"${", "this is a template placeholder that was never filled in", "put the value in its place"},
     Slip{"\"", "MQSC has no double quotes", "use single quotes: '...'"},
     Slip{"‘", "MQSC has no curly quotes", "use straight single quotes: '...'"},
     Slip{"’", "MQSC has no curly quotes", "use straight single quotes: '...'"},
     Slip{"“", "MQSC has no curly quotes", "use straight single quotes: '...'"},
-    Slip{"\u00A0", "there is a no-break space here, as from a web page", "use an ordinary blank"},
+    Slip{"\u00A0", "there is a no-break space here, as from a web page", "use an ordinary space"},
     Slip{"\uFEFF", "there is a byte-order mark here, as when files are joined", "remove it"}};
 
 }  // namespace

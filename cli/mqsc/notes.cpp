@@ -17,11 +17,11 @@ struct IgnoredAttribute {
 
 constexpr auto ignoredAttributes = std::to_array<IgnoredAttribute>({
     {"CAPEXPRY", "NOLIMIT ASPARENT", "messages keep the expiry that their sender gave them"},
-    {"DURABLE", "YES", "the subscription is durable all the same"},
-    {"REQONLY", "NO", "the subscription gets every publication all the same"},
+    {"DURABLE", "YES", "the subscription is durable anyway"},
+    {"REQONLY", "NO", "the subscription gets every publication anyway"},
     {"STREAMQ", "", "no duplicates are put on the STREAMQ; use a topic with two subscriptions"},
     {"SUBLEVEL", "1", "the subscription intercepts nothing, and gets its copy as any other does"},
-    {"USEDLQ", "YES ASPARENT", "a copy that can never be delivered becomes a dead letter all the same"},
+    {"USEDLQ", "YES ASPARENT", "a copy that can never be delivered becomes a dead letter anyway"},
 });
 
 std::string firstValueOf(const Parameter& parameter) {
@@ -74,8 +74,8 @@ std::optional<std::string> noteOnWildcards(const Command& command) {
     if (wildcard == levels.end() && !looksGeneric) return std::nullopt;
     const std::string_view generic = topic.ends_with("//.") ? "//." : "*";
     return fmt::format(
-        "in a topic object's TOPICSTR, {} is plain text and no wildcard; an object covers all below its "
-        "topic anyway, and wildcards belong in a subscription's TOPICSTR",
+        "in a topic object's TOPICSTR, {} is plain text and not a wildcard; an object already covers "
+        "everything below its topic, and wildcards belong in a subscription's TOPICSTR",
         wildcard == levels.end() ? generic : *wildcard);
   }
   if (command.attribute("WSCHEMA") == "CHAR") {
@@ -84,7 +84,7 @@ std::optional<std::string> noteOnWildcards(const Command& command) {
   }
   if (looksGeneric) return "in TOPICSTR only + and # are wildcards, unless you add WSCHEMA(CHAR)";
   if (levels.back().size() > 1 && levels.back().ends_with('#'))
-    return "in TOPICSTR, a # that does not fill its level is plain text; levels are parted by /";
+    return "in TOPICSTR, a # that does not fill its level is plain text; levels are separated by /";
   return std::nullopt;
 }
 

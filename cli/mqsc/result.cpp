@@ -38,16 +38,16 @@ Result carryOut(const Statement& statement, const Command& command, const Runner
   Reply reply{.skipped = command.foreign};
   if (run && command.foreign.empty()) reply = run(command);
   const auto skipped = [&](const std::string& what, bool several) {
-    return fmt::format("At line {}: skipped {}, which mean{} nothing here.\n", statement.line(),
-                       printable(what), several ? "" : "s");
+    return fmt::format("At line {}: skipped {}, which do{} not apply to topicbridge.\n", statement.line(),
+                       printable(what), several ? "" : "es");
   };
   Result result{Outcome::done, std::move(reply.text)};
   if (!reply.skipped.empty()) {
     result = {Outcome::skipped, skipped(reply.skipped, false)};
     if (command.foreign.empty() || command.notes.empty()) return result;
     // A command that has notes does mean something.
-    result.report = fmt::format("At line {}: skipped {}, which changes nothing here.\n", statement.line(),
-                                printable(reply.skipped));
+    result.report = fmt::format("At line {}: skipped {}, which has no effect in topicbridge.\n",
+                                statement.line(), printable(reply.skipped));
   } else if (const auto& attributes = command.foreignAttributes; !attributes.empty()) {
     result.report += skipped(fmt::to_string(fmt::join(attributes, ", ")), attributes.size() > 1);
   }

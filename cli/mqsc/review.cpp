@@ -23,9 +23,10 @@ const Subscription* subscriptionOf(Bus& bus, const Command& command) {
 
 Notes notesOnSubscription(const Bus& bus, const Subscription& subscription) {
   if (bus.authority.allowsSome(subscription.user, subscription.filter.pattern)) return {};
-  return {fmt::format(
-      "SUBUSER {} has no SUB authority on these topics (2035), so subscription {} gets nothing until it has",
-      inQuotes(subscription.user), inQuotes(subscription.name()))};
+  return {
+      fmt::format("SUBUSER {} has no SUB authority on these topics (2035), so subscription {} gets nothing "
+                  "until that is granted",
+                  inQuotes(subscription.user), inQuotes(subscription.name()))};
 }
 
 Notes notesOnQueue(Bus& bus, const LocalQueue& queue) {
@@ -116,8 +117,8 @@ void Verifier::check(const Command& command) {
   if (const std::string fault = objectNameFault(queue); !fault.empty())
     throw SyntaxError(0, "in DEST, " + fault, "give a local queue, or add DESTQMGR for an address on a link");
   if (!isDurableQueue(queue))
-    throw SyntaxError(0, fmt::format("{} ends with its application's connection", queue),
-                      "give a queue that is defined");
+    throw SyntaxError(0, fmt::format("{} is temporary, and ends with its application's connection", queue),
+                      "name a queue that was made with DEFINE QLOCAL");
 }
 
 }  // namespace topicbridge::mqsc

@@ -48,7 +48,7 @@ std::optional<Statement> ScriptReader::take(std::string_view line) {
 
 std::optional<Statement> ScriptReader::finish() {
   if (!continuing()) return std::nullopt;
-  if (open_.fault.empty()) open_.fault = "the script ends where a + or - says that the command goes on";
+  if (open_.fault.empty()) open_.fault = "the script ends where a + or - says that the command continues";
   return std::exchange(open_, {});
 }
 

@@ -86,9 +86,10 @@ class Change {
     if (type_ != ObjectType::localQueue && !managed) return;
     const LocalQueue& queue = *bus_.queues.find(managed ? (*old_)["DEST"] : name_);
     if (queue.storage->depth == 0) return;
-    throw Refusal(Reason::queueNotEmpty,
-                  fmt::format("queue {} holds messages, which a start never removes", queue.name()),
-                  "run the command with `topicbridge mqsc`");
+    throw Refusal(
+        Reason::queueNotEmpty,
+        fmt::format("queue {} holds messages, and a file in `bus.mqsc` never removes them", queue.name()),
+        "run the command with `topicbridge mqsc`");
   }
 
   Reply define() {
@@ -190,7 +191,7 @@ Reply Session::operator()(const Command& command) const {
   if (command.subject == Subject::authority) return changeAuthority(gateway.bus(), command);
   if (const auto type = objectTypeOf(command.subject)) return Change(*this, command, *type).run();
   if (atStart)
-    throw Refusal(Reason::objectInUse, "a start never removes retained publications",
+    throw Refusal(Reason::objectInUse, "a file in `bus.mqsc` never removes retained publications",
                   "run the command with `topicbridge mqsc`");
   return clearRetained(gateway.bus(), command);
 }

@@ -65,7 +65,7 @@ void Remote::findAtUrl(const Arguments& arguments) {
   Endpoint endpoint = url.endpoints.front();
   const bool secure = endpoint.scheme == "https";
   if ((!secure && endpoint.scheme != "http") || url.username)
-    throw Problem("--url is not an http or https address without a login",
+    throw Problem("--url must be an http or https address, with no login in it",
                   "write it as in https://host:8480, and add --user");
   if (!secure && !endpoint.isLoopback())
     fmt::print(stderr,
@@ -91,7 +91,7 @@ std::string Remote::call(http::Request request, Clock::duration wait, unsigned a
   if (!answer.is_object() || !answer.as_object()["error"].is_string()) {
     throw Problem(fmt::format("the gateway answered with HTTP status {}: {}", response.status,
                               inQuotes(trimmed(response.body))),
-                  "see the limits of the admin port in docs/http.md");
+                  "see the limits of the admin port in docs/reference/http.md");
   }
   json::object& fields = answer.as_object();
   throw Refused({textOf(fields["error"]), textOf(fields["fix"])},

@@ -71,12 +71,11 @@ void joinDomains(std::vector<BrokerLink>& links, const std::vector<Topics>& topi
       if (!link.isVersion5 || !links[other].isVersion5)
         std::ranges::replace(domains, size_t{domains[at]}, size_t{domains[other]});
       if (std::exchange(warned, true)) continue;
-      diagnostics.warning(
-          link.at,
-          fmt::format("this connection and {} reach one broker, and what one sends the other no longer "
-                      "brings back",
-                      inQuotes(links[other].draft.name)),
-          "nothing, unless local subscribers relied on the round trip");
+      diagnostics.warning(link.at,
+                          fmt::format("this connection and {} reach one broker, and messages sent through "
+                                      "one no longer come back through the other",
+                                      inQuotes(links[other].draft.name)),
+                          "none is needed, unless local subscribers relied on the round trip");
     }
   }
   for (size_t at = 0; at < domains.size(); ++at) {

@@ -135,7 +135,7 @@ class FileReader {
       diagnostics_.error(at_, "Mosquitto has no such option",
                          fmt::format("write `{}`, a space and the value", *near));
     } else {
-      diagnostics_.warning(at_, "this line is no option of Mosquitto 2.0, and is left out",
+      diagnostics_.warning(at_, "this line is not an option of Mosquitto 2.0, and is left out",
                            "if it is the end of the line above, join the two");
     }
   }
@@ -159,7 +159,7 @@ class FileReader {
       if (!kept.value.empty() && kept.value != setting.value) {
         diagnostics_.warning(kept.at,
                              fmt::format("`{}` is given again on line {}, which wins", option, at_.line),
-                             "check that the later one is meant");
+                             "check that the later one is intended");
       }
       kept = setting;
     }
@@ -210,7 +210,7 @@ class FileReader {
       std::string bytes = readFile(file, maxInputBytes);
       diagnostics_.include(file.lexically_normal().string());
       readLines(std::move(bytes), [&](const Setting& nested) {
-        diagnostics_.warning(nested.at, "`include_dir` counts only in the main file, as for Mosquitto",
+        diagnostics_.warning(nested.at, "`include_dir` is read only in the main file, as in Mosquitto",
                              "move it there if its bridges are wanted");
       });
     }

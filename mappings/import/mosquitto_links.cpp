@@ -24,13 +24,14 @@ struct Unmatched {
 };
 
 constexpr const char* watchState = "watch `topicbridge status` or /metrics instead";
-constexpr const char* noFix = "nothing, unless you relied on it";
+constexpr const char* noFix = "none is needed, unless you relied on it";
 constexpr Unmatched alwaysConnected{"automatic", "the link is always connected", noFix};
 constexpr Unmatched noSharedKey{"", "the link uses TLS with certificates, not a shared key",
-                                "give the broker a certificate, and name its authority in `tls: {ca}`"};
+                                "give the broker a certificate, and name its CA in `tls: {ca}`"};
 const std::map<std::string, Unmatched> unmatched{
     {"bridge_attempt_unsubscribe", {"*"}},
-    {"bridge_bind_address", {"", "the system chooses the outgoing address", "add a route if that matters"}},
+    {"bridge_bind_address",
+     {"", "the system chooses the outgoing address", "add an IP route if that matters"}},
     {"bridge_identity", noSharedKey},
     {"bridge_outgoing_retain",
      {"true", "retained messages stay retained",
@@ -41,7 +42,7 @@ const std::map<std::string, Unmatched> unmatched{
     {"idle_timeout", alwaysConnected},
     {"local_cleansession",
      {"false", "messages for an absent broker wait on disk", "limit them with `max_depth`"}},
-    {"restart_timeout", {"", "the gateway has its own waits between attempts", noFix}},
+    {"restart_timeout", {"", "the gateway uses its own backoff between attempts", noFix}},
     {"round_robin", {"false", "each attempt starts with the first address", noFix}},
     {"start_type", alwaysConnected},
     {"threshold", alwaysConnected},
@@ -257,7 +258,7 @@ void LinkMaker::addStateTopic(Block& connection, BrokerLink& link) {
     link.draft.lines.push_back("state_topic: " + textOf(*topic));
     diagnostics_.warning(
         topic->at, "the link's state is published on the remote broker only, and no longer on the local one",
-        fmt::format("nothing, unless local clients read it; they can {}", watchState));
+        fmt::format("none is needed, unless local clients read it; they can {}", watchState));
   } else if (notifications) {
     diagnostics_.warning(notifications->at,
                          "`notifications` has no equivalent under $SYS, where only a broker may publish",

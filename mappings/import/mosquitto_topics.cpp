@@ -61,9 +61,9 @@ TopicLine parseTopicLine(const Setting& setting, Diagnostics& diagnostics) {
     throw Problem("a prefix has a wildcard", "move the wildcard into the pattern");
   const std::string all = fmt::format("{} {} {}", line.pattern, line.localPrefix, line.remotePrefix);
   if (all.find('"') != std::string::npos || looksUnfilled(all)) {
-    diagnostics.warning(setting.at,
-                        "quotes and template slots are part of the topic, as they are for Mosquitto 2.0",
-                        "correct the mapping if that is not meant");
+    diagnostics.warning(
+        setting.at, "quotes and template placeholders are part of the topic, as they are for Mosquitto 2.0",
+        "correct the mapping if that is not intended");
   }
   return line;
 }

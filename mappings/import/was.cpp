@@ -51,7 +51,7 @@ Pattern patternOf(const Cell& topic, Diagnostics& diagnostics) {
         topic.at,
         fmt::format("WebSphere's mappings have no wildcard but a final //., and {} is taken to mean {}",
                     inQuotes(text), inQuotes(pattern.text())),
-        "check that this is meant");
+        "check that this is intended");
   }
   return pattern;
 }
@@ -87,7 +87,7 @@ std::vector<Entry> entriesOf(std::vector<TopicMapping> rows, Diagnostics& diagno
       } else {
         diagnostics.warning(row.topic.at,
                             fmt::format("this row repeats line {}, and is left out", first->second),
-                            "if they are of two queue managers, import each profile by itself");
+                            "if the rows belong to two queue managers, import each profile by itself");
       }
     } catch (const Problem& problem) {
       diagnostics.error(row.topic.at, problem.what(), problem.fix());
@@ -180,8 +180,10 @@ std::optional<std::string> fromWas(std::string bytes, Diagnostics& diagnostics) 
   diagnostics.warning({}, "the table does not say how to reach the bus or the queue manager",
                       "edit each line that is marked FILL IN, and set WAS_PASSWORD and MQ_PASSWORD");
 
-  Draft draft{.heading = "Made by `topicbridge import was`. The manual's websphere.md has the next steps.",
-              .settings = sharedBusSettings()};
+  Draft draft{
+      .heading =
+          "Made by `topicbridge import was`. The manual's docs/guides/websphere-to-mq.md has the next steps.",
+      .settings = sharedBusSettings()};
   const auto links = addBusLinks(entries, draft, diagnostics);
   draft.links.push_back(queueManagerLink());
   Names names;

@@ -192,7 +192,7 @@ TopicMapping mappingOf(const Row& row, const Layout& layout) {
   if (!direction) {
     throw Problem(word.empty() ? "this row has no direction"
                                : fmt::format("the direction cannot be {}", inQuotes(word)),
-                  fmt::format("{}; or delete the row, if it is no mapping", directionWords));
+                  fmt::format("{}; or delete the row, if it is not a mapping", directionWords));
   }
   const size_t last =
       std::max(placeOf(layout, Column::topic), placeOf(layout, Column::space) % layout.size());

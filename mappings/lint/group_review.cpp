@@ -47,7 +47,7 @@ class GroupReview {
       refuse("`drop_oldest` would acknowledge what no target has confirmed",
              "remove `when_full`, or `buffer`");
     if (route.exactlyOnce)
-      refuse("exactly once rests on this gateway's disk, which `buffer: none` does without",
+      refuse("exactly-once delivery depends on this gateway's disk, which `buffer: none` does not use",
              otherwise + ", or `delivery`");
     if (!plan_.deadLetters) {
       warn("its dead letters would stay on this gateway's disk, and be lost with it",
@@ -57,8 +57,9 @@ class GroupReview {
       const bool goesOn = plan_.domainOf[next.from] == plan_.domainOf[route.to] &&
                           plan_.domainOf[next.to] != plan_.domainOf[route.from];
       if (next.unbuffered || !goesOn || !next.renaming.from().overlaps(route.renaming.to())) continue;
-      warn(fmt::format("its messages go on by mapping {}, whose copies wait on this gateway's disk only",
-                       inQuotes(next.mapping)),
+      warn(fmt::format(
+               "its messages are forwarded by mapping {}, whose copies wait on this gateway's disk only",
+               inQuotes(next.mapping)),
            "give that mapping `buffer: none` too");
     }
   }
@@ -69,8 +70,9 @@ class GroupReview {
              "remove `delivery`, or run this mapping on a gateway without `group`");
     }
     if (route.to == plan_.bus()) {
-      warn("each member has a bus of its own, which gets only the messages that this member reads",
-           "for every bus to get them all, remove `group`; docs/scaling.md shows clustered topics");
+      warn(
+          "each member has a bus of its own, which gets only the messages that this member reads",
+          "for every bus to get them all, remove `group`; docs/operations/scaling.md shows clustered topics");
     }
   }
 
@@ -95,10 +97,9 @@ class GroupReview {
       if (plan_.domainOf[writer.to] != plan_.domainOf[route.from] || plan_.carriesMarker(writer) ||
           !plan_.bringsBack(writer, route))
         continue;
-      refuse(fmt::format(
-                 "it reads back from link {} copies that carry no marker, so the members of a group would "
-                 "pass them round in a loop",
-                 nameOf(route.from)),
+      refuse(fmt::format("it reads its own copies back from link {}, and they carry no marker, so the "
+                         "members of a group would pass them round in a loop",
+                         nameOf(route.from)),
              "give them markers, with the `native` format on MQTT 5 or with `format: rfh2`; or " + standBy);
     }
   }

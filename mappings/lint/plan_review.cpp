@@ -84,12 +84,12 @@ class Review {
       error(route, "it would dead-letter again, for ever, whatever it cannot deliver",
             "export dead letters with `topicbridge get --json`");
     } else if (readsQueue && route.twoWay && route.from != plan_.bus()) {
-      warning(
-          route,
-          fmt::format("it competes with the consumers of the queue {} for its own copies, and drops as "
-                      "echoes those that it gets",
-                      inQuotes(route.readAddress)),
-          "use two one-way mappings, each with a queue of its own; `from_format` is the form that one reads");
+      warning(route,
+              fmt::format("it competes with the consumers of the queue {} for its own copies, and drops as "
+                          "echoes those that it gets",
+                          inQuotes(route.readAddress)),
+              "use two one-way mappings, each with a queue of its own; `from_format` sets the format that a "
+              "mapping reads");
     } else if (readsQueue && route.twoWay) {
       error(route,
             fmt::format("it would take its own copies back out of the queue {}", inQuotes(route.readAddress)),
@@ -140,11 +140,12 @@ class Review {
       return !naming.readsAs(naming.spell(level.text), level.text);
     };
     if (route.readAddress.empty() && std::ranges::any_of(route.renaming.from().levels(), unspellable)) {
-      warning(route,
-              fmt::format("link {} cannot spell {}, so only copies from a gateway will match",
-                          nameOf(route.from), inQuotes(route.renaming.from().text())),
-              fmt::format("write / for each {} of the broker's name: a{}b is the topic a/b", naming.separator,
-                          naming.separator));
+      warning(
+          route,
+          fmt::format("link {} has no name for {} on its broker, so only copies from a gateway will match",
+                      nameOf(route.from), inQuotes(route.renaming.from().text())),
+          fmt::format("write / for each {} of the broker's name: a{}b is the topic a/b", naming.separator,
+                      naming.separator));
     }
   }
 
@@ -173,20 +174,20 @@ class Review {
     const bool seesMarkers = source.properties || route.reads.format == Format::rfh2;
     if (source.receivingOnce && !route.fromGateway) {
       const char* const orGateway =
-          seesMarkers ? "; or add `from_gateway: true` if all that it reads are another gateway's copies"
-                      : "";
+          seesMarkers ? "; or add `from_gateway: true` if only other gateways publish to its source" : "";
       refuse("from", route.from, {source.receivingOnce.cause, source.receivingOnce.fix + orGateway});
     } else if (source.receivingOnce && !seesMarkers) {
       refuse("from", route.from,
-             {fmt::format("{} carries no tb_id by which to know a gateway's copy again", source.protocol),
+             {fmt::format("{} carries no tb_id by which to detect a duplicate from another gateway",
+                          source.protocol),
               "use `version: 5`, or RFH2 on both gateways"});
     }
     if (target.sendingOnce) {
       refuse("to", route.to, target.sendingOnce);
     } else if (target.deduplicatesById && route.writes.format != Format::native) {
-      refuse(
-          "to", route.to,
-          {"its broker knows a repeat by a property, which only the `native` format has", "use that format"});
+      refuse("to", route.to,
+             {"its broker detects duplicates by a property, which only the `native` format has",
+              "use the `native` format"});
     }
   }
 
@@ -229,7 +230,7 @@ class Review {
           fmt::format("link {} speaks {}, which hides the retain flag of live messages, so their copies are "
                       "not retained unless the link connects in Mosquitto's bridge mode",
                       nameOf(route.from), source.protocol),
-          "use `version: 5` if retained values must follow");
+          "use `version: 5` if the copies must be retained too");
     }
   }
 
@@ -244,8 +245,8 @@ class Review {
       return;
     const bool startsWithName = levels.front().kind == Level::Kind::literal;
     warning(route,
-            fmt::format("{} makes a {} topic for each value of its wildcard, and a cluster bears only some "
-                        "thousands",
+            fmt::format("{} makes a {} topic for each value of its wildcard, and a cluster supports only a "
+                        "few thousand topics",
                         inQuotes(route.renaming.to().text()), target.protocol),
             fmt::format("if there are many values, add `to_address: {}` for one topic, keyed by the name",
                         startsWithName ? target.naming.spell(levels.front().text) : "NAME"));
@@ -262,12 +263,11 @@ class Review {
       return !plan_.carriesMarker(*route) && !staysOnQueue(*route);
     });
     if (unmarked == writers_[link].end()) return;
-    warning(
-        **unmarked,
-        fmt::format("copies to link {} carry no loop marker, so its domain takes one two-way gateway only; a "
-                    "second would loop",
-                    nameOf(link)),
-        "make sure that no other bridge maps the same topics both ways");
+    warning(**unmarked,
+            fmt::format("copies to link {} carry no loop marker, so only one two-way gateway may use its "
+                        "domain; a second would loop",
+                        nameOf(link)),
+            "make sure that no other bridge maps the same topics both ways");
   }
 
   void checkPair(size_t link, size_t other) {
@@ -285,7 +285,7 @@ class Review {
         !config.capabilities.history) {
       diagnostics_.error(
           config.at,
-          fmt::format("links {} and {} use one client id on one broker, and would evict each other",
+          fmt::format("links {} and {} use one client id on one broker, and would disconnect each other",
                       nameOf(other), nameOf(link)),
           "give each its own `client_id`");
     }

@@ -23,7 +23,7 @@ std::vector<LinkConfig> withBus(std::vector<LinkConfig> links) {
 
 std::string topicStringFault(std::string_view topic) {
   if (topic.empty() || topic.size() > Pattern::maxBytes)
-    return fmt::format("a topic of the bus has 1 to {} bytes, and this has {}", Pattern::maxBytes,
+    return fmt::format("a topic of the bus must have 1 to {} bytes, and this has {}", Pattern::maxBytes,
                        topic.size());
   if (!isPlainText(topic))
     return fmt::format("the topic {} holds a control character or is not UTF-8", inQuotes(topic));

@@ -57,7 +57,7 @@ Endpoint parseHostAndPort(std::string_view text) {
   Endpoint endpoint;
   endpoint.host = lowerCase(authority->host_address().substr(letter.size()));
   if (!isPlainText(endpoint.host) || endpoint.host.find(' ') != std::string::npos)
-    throw Problem("the host has a blank or a control character", "correct the host");
+    throw Problem("the host has a space or a control character", "correct the host");
   if (authority->has_port()) {
     const auto port = parseDigits(authority->port());
     if (!port || *port > UINT16_MAX)

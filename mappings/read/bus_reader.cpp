@@ -25,9 +25,9 @@ Endpoint parseAddress(std::string text, bool hasTls) {
     throw Problem(fmt::format("the bus cannot listen for {}", inQuotes(endpoint.scheme)),
                   "write amqp:// or amqps://");
   if (url.username || url.endpoints.size() > 1 || endpoint.path.size() > 1) {
-    throw Problem(
-        "an address to listen on has one host and port, and no login or path",
-        "write it as amqp://127.0.0.1:5672, or give a list of such; `topicbridge user add` makes users");
+    throw Problem("an address to listen on has one host and port, and no login or path",
+                  "write it as amqp://127.0.0.1:5672, or give a list of such addresses; `topicbridge user "
+                  "add` makes users");
   }
   if (endpoint.scheme == "amqps" && !hasTls)
     throw Problem("amqps:// needs a certificate", "add `tls: {cert, key}` to `bus`");

@@ -64,7 +64,7 @@ void readLog(Section log, Config& config) {
 void readLinks(const Field& links, const ReadOptions& options, Config& config) {
   for (const Field& field : Section(links).all()) {
     if (config.links.size() == maxLinks) {
-      field.error(fmt::format("there are more than {} links", maxLinks), "share them among several gateways");
+      field.error(fmt::format("there are more than {} links", maxLinks), "spread them over several gateways");
       return;
     }
     LinkConfig& link = config.links.emplace_back();
@@ -94,7 +94,7 @@ void readGroup(Section& top, const MappingReader& reader, const std::vector<Link
   if (!links[*link].capabilities.elects) {
     standby.error(fmt::format("link {} speaks {}, which cannot elect the active member",
                               inQuotes(group.standbyLink), links[*link].capabilities.protocol),
-                  "name a Kafka link; no mapping need use it");
+                  "name a Kafka link, which does not have to be used by a mapping");
   }
 }
 
@@ -108,7 +108,7 @@ std::optional<DeadLetterConfig> readDeadLetters(Section section, const MappingRe
   if (!link || !address) return std::nullopt;
   const Capabilities& target = links[*link].capabilities;
   if (*link == links.size() - 1) {
-    to.error("the bus is where dead letters are kept anyway", "name a link, or remove `dead_letters`");
+    to.error("dead letters are kept on the bus by default", "name a link, or remove `dead_letters`");
   } else if (!target.properties) {
     to.error(fmt::format("{} has no properties for a dead letter's topic and reason", target.protocol),
              "name another link");
@@ -145,7 +145,7 @@ std::optional<Config> readConfig(const std::string& bytes, const std::filesystem
   if (!root) return std::nullopt;
   if (root->kind == YamlNode::Kind::null) {
     diagnostics.error({}, "the config is empty",
-                      "add `links` and `mappings`; docs/configuration.md has an example");
+                      "add `links` and `mappings`; docs/reference/configuration.md has an example");
     return std::nullopt;
   }
   ReadContext context{diagnostics, folder, options.environment, options.needsSecrets};

@@ -74,7 +74,7 @@ void forEachIncluded(const Field& include, ReadContext& context,
         if (seen.size() > maxFiles || bytes > maxBytesInAll) {
           throw Problem(
               fmt::format("more than {} files, or {}, are included", maxFiles, formatSize(maxBytesInAll)),
-              "share the mappings among several gateways");
+              "spread the mappings over several gateways");
         }
         readIncluded(file, std::move(text), context, visit);
       }

@@ -106,7 +106,7 @@ void warnOfPlainLogin(const Field& urls, const LinkConfig& link) {
   const bool staysOnMachine = std::ranges::all_of(link.endpoints, &Endpoint::isLoopback) &&
                               (!link.proxy || link.proxy->endpoint.isLoopback());
   if (!link.username || link.tls || staysOnMachine || link.endpoints.front().host.empty()) return;
-  urls.warning("its login leaves this machine without TLS, where others can read it",
+  urls.warning("its login leaves this machine without TLS, so others can read it",
                fmt::format("write {}s:// with the broker's TLS port", link.endpoints.front().scheme));
 }
 
@@ -131,7 +131,8 @@ LinkConfig readLink(const Field& field, const ReadOptions& options) {
   const Field clientId = section["client_id"];
   link.clientId = clientId.text().value_or("");
   if (!isPlainText(link.clientId) || link.clientId.size() > 1000) {
-    clientId.error("`client_id` is over 1000 bytes or has a control character", "choose a plainer one");
+    clientId.error("`client_id` is over 1000 bytes or has a control character",
+                   "choose a shorter id of printable characters");
   }
   link.tls = readLinkTls(section["tls"], options.reviewTls);
   // An empty value means no proxy, so that "${HTTPS_PROXY:-}" works with and without one.

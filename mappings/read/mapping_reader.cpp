@@ -25,8 +25,8 @@ std::optional<Pattern> readPattern(const Field& field, Syntax syntax) {
           "give the wildcard a level of its own, as in a/+/b; or add `syntax: mq` if text is meant");
     }
     if (trimmed(text) != text) {
-      field.warning(fmt::format("{} starts or ends with a blank, which is part of the topic", inQuotes(text)),
-                    "remove the blank, unless it is meant");
+      field.warning(fmt::format("{} starts or ends with a space, which is part of the topic", inQuotes(text)),
+                    "remove the space, unless it is intended");
     }
     return pattern;
   });
@@ -86,9 +86,9 @@ Form readForm(Section& section, const std::string& prefix, const LinkConfig* lin
       charset.error(fmt::format("iconv has no character set {}", inQuotes(*name)),
                     "give a CCSID such as 037, 500 or 1047, or a name that `iconv -l` lists");
     } else if ((form.format == Format::rfh2 || hasDescriptor) && !ccsidOf(form.charset)) {
-      charset.error(fmt::format("{} has no number for {}",
+      charset.error(fmt::format("{} needs a CCSID, and none is known for {}",
                                 hasDescriptor ? "MQ's message descriptor" : "an RFH2 header", form.charset),
-                    "give its CCSID instead");
+                    "give the character set as a CCSID, such as 1047");
     }
   }
   if (onBus && (form.format == Format::rfh2 || charset)) {

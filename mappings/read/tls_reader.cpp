@@ -27,7 +27,7 @@ void readClientKeys(Section& section, TlsConfig& tls) {
     const auto protocol = item.text();
     if (!protocol) continue;
     if (protocol->empty() || protocol->size() > UINT8_MAX) {
-      item.error("an ALPN name has 1 to 255 bytes", "write it as in x-amzn-mqtt-ca");
+      item.error("an ALPN name must have 1 to 255 bytes", "write it as in x-amzn-mqtt-ca");
     }
     tls.alpn.push_back(*protocol);
   }
@@ -44,7 +44,8 @@ void readListenerKeys(Section& section, TlsConfig& tls) {
   tls.ca = ca.readableFile().value_or("");
   tls.requireClientCert = required.flag().value_or(false);
   if (tls.requireClientCert && !ca)
-    required.error("no authority is named that could vouch for a client", "add `ca`");
+    required.error("there is no certificate authority with which to verify a client's certificate",
+                   "add `ca`");
 }
 
 std::optional<TlsConfig> readTls(const Field& field, void (*readKeys)(Section&, TlsConfig&), TlsReview review,

@@ -41,7 +41,8 @@ class TreeBuilder : public YAML::EventHandler {
   // At a token that it cannot place, yaml-cpp would report empty documents for ever.
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (std::exchange(documentAt_, mark.pos) == mark.pos)
-      throw Problem("this is not valid YAML: nothing can follow here", "remove the stray comma or sign");
+      throw Problem("this is not valid YAML: nothing can follow here",
+                    "remove the stray comma or other character");
   }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -192,11 +193,10 @@ YamlNode::Ptr parseYaml(std::string text, Diagnostics& diagnostics) {
     diagnostics.error(builder.position(), problem.what(), problem.fix());
   } catch (const YAML::Exception& error) {
     // What follows a colon in the parser's message is the file's own text, which may be a secret.
-    diagnostics.error(
-        diagnostics.here(positionOf(error.mark)),
-        "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
-        "check the indentation, brackets and quotes here and on the line before; a value with #, "
-        "*, a colon or a comma needs quotes, and a \\ needs single ones");
+    diagnostics.error(diagnostics.here(positionOf(error.mark)),
+                      "this is not valid YAML: " + error.msg.substr(0, error.msg.find(':')),
+                      "check the indentation, brackets and quotes here and on the line before; a value with "
+                      "#, *, a colon or a comma needs quotes, and one with a \\ needs single quotes");
   }
   return nullptr;
 }

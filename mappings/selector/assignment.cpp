@@ -55,7 +55,7 @@ Assignment::Assignment(std::string_view text) {
     value.reset();
   }
   throw Problem(fmt::format("the value of {} is neither a plain number nor text in quotes", inQuotes(text)),
-                fmt::format("for text, keep the quotes from the shell, as in \"{}='2026-12-25'\"", name));
+                fmt::format("for text, protect the quotes from the shell, as in \"{}='2026-12-25'\"", name));
 }
 
 }  // namespace topicbridge

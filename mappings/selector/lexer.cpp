@@ -23,7 +23,7 @@ constexpr std::array<std::pair<std::string_view, const char*>, 9> slips{
      {"‘", "use straight quotes: '...'"},
      {"’", "use straight quotes: '...'"},
      {"“", "use straight quotes: '...'"},
-     {"\u00A0", "use an ordinary blank"}}};
+     {"\u00A0", "use an ordinary space"}}};
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 

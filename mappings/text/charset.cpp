@@ -43,7 +43,8 @@ Transcoder* transcoderFor(std::string_view charset) {
 Transcoder& requireTranscoder(std::string_view charset) {
   Transcoder* const transcoder = transcoderFor(charset);
   if (transcoder == nullptr)
-    throw Problem(fmt::format("this machine's iconv cannot convert {}", charset), "install its modules");
+    throw Problem(fmt::format("this machine's iconv cannot convert {}", charset),
+                  "install iconv's character set modules (gconv)");
   return *transcoder;
 }
 

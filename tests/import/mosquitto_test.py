@@ -28,7 +28,7 @@ class MosquittoTest(ProgramTest):
         for slot in ("$SITE", "$site_id", "${SITE}", "$(site)", "<site>", "{site}", "%SITE%", "@SITE@", "__SITE__"):
             with self.subTest(slot):
                 self.imported("mosquitto", BRIDGE + f'topic up/# out 1 "" sites/{slot}/\n')
-                self.assert_reported("input:4", "template slots")
+                self.assert_reported("input:4", "template placeholders")
         real = ("$SYS/broker/#", "$aws/things/t/shadow/#", "$iothub/twin/GET/?$rid=1", "homie/+/$state", "a%2Fb%2Fc",
                 "mail/ann@example.com", "price/5$")
         self.imported("mosquitto", BRIDGE + "".join(f"topic {topic} in 1\n" for topic in real))
@@ -110,7 +110,7 @@ class MosquittoTest(ProgramTest):
         for number, line in enumerate(lines, start=4):
             self.assert_reported(f"input:{number}", f"`{line.split()[0]}` has no equivalent")
         self.assert_reported("input:15", "a password without a user name")
-        self.assert_reported("input:16", "no option of Mosquitto")
+        self.assert_reported("input:16", "not an option of Mosquitto")
         self.assertTrue(link["url"].startswith("mqtts:"))
         self.assertNotIn("5ec2e7", self.output.stdout + self.output.stderr)
 

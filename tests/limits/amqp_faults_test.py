@@ -100,7 +100,7 @@ class AmqpFaults(RunningCase):
         self.bridge(*({"to": "bus", "topic": topic} for topic in ("lasts-0", "lasts-60", "presettled")))
         self.comes_to(0, "degraded", "allow_transient_subscriptions")
         self.comes_to(1, "up", "for only 60 s")
-        self.comes_to(2, "up", "forgets each message as it sends it")
+        self.comes_to(2, "up", "deletes each message as it sends it")
         self.assertEqual(self.page("/readyz")[0], 503)
 
     def test_the_config_can_accept_both(self):
@@ -133,6 +133,6 @@ class AmqpFaults(RunningCase):
         eventually(lambda: self.broker.said("took") == ["out/path path", "out/property property"])
         eventually(lambda: self.counters()["dead_lettered"] == 3)
         letters = json.dumps(self.browse("SYSTEM.DEAD.LETTER.QUEUE"))
-        for words in ("holds a URL, such as the broker's", "is no topic of this subscription", "did not put the topic"):
+        for words in ("holds a URL, such as the broker's", "not a topic of this subscription", "did not put the topic"):
             self.assertIn(words, letters)
         self.assertNotIn("passw0rd", letters)

@@ -80,9 +80,9 @@ class Load(RunningCase):
             self.assertTrue(raw.recv(4096))
             return raw
         oldest, *_ = [arrive() for _ in range(2000)]
-        self.assertNotIn("made way", self.gateway.log())
+        self.assertNotIn("to make room", self.gateway.log())
         self.assert_served(self.connect())
-        eventually(lambda: "made way, as 2000 are logging in" in self.gateway.log())
+        eventually(lambda: "to make room, since 2000 connections are logging in" in self.gateway.log())
         with contextlib.suppress(ConnectionError):
             while oldest.recv(4096):
                 pass

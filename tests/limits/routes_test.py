@@ -238,7 +238,7 @@ class Amqp(RouteCase):
         eventually(lambda: self.far.depth("IN") == 1)
         self.publisher.publish("t/10000", b"x")
         self.publisher.publish("t/a/good", b"x")
-        eventually(lambda: "10000 addresses wait already" in self.gateway.log())
+        eventually(lambda: "the limit of 10000 waiting addresses is reached" in self.gateway.log())
         self.far.api("mqsc", "POST", "DEFINE QLOCAL(MISSING10000)")
         eventually(lambda: self.far.depth("MISSING10000") == 1 and self.far.depth("IN") >= 2)
         self.assertEqual(self.counters()["dead_lettered"], 0)

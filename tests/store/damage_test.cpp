@@ -203,7 +203,7 @@ TEST_F(KeptStore, WhatIsMissingOrChangedIsRefusedAndNamed) {
       {"DELETE FROM batches WHERE instr(data, CAST('route 2' AS BLOB))",
        "queue m:a>b has lost 1 of its 2 messages"},
       {"DELETE FROM state WHERE key = CAST('positions/0' AS BLOB)", "queue m:a>b has lost its position"},
-      {"DELETE FROM state WHERE key = CAST('mark' AS BLOB)", "mark is lost"},
+      {"DELETE FROM state WHERE key = CAST('mark' AS BLOB)", "identity is lost"},
       {"DELETE FROM large", "1 retained value cannot be read"},
       {"UPDATE state SET value = X'00' WHERE key = CAST('bus/user/ann' AS BLOB)",
        "\"bus/user/ann\" is damaged"}};

@@ -48,7 +48,7 @@ TEST_F(AmqpThroughProxy, MessagesCrossTheTunnelAndTlsChecksTheBrokersName) {
   must("echo x | tb pub t");
   EXPECT_TRUE(broker.reaches("received", 1));
   EXPECT_THAT(proxy.targets(), testing::Contains(fmt::format("localhost:{}", port)));
-  EXPECT_TRUE(gateway.linkComesTo("misnamed", "use a host name that is in it"));
+  EXPECT_TRUE(gateway.linkComesTo("misnamed", "use a host name that is in the certificate"));
 }
 
 TEST_F(AmqpThroughProxy, EachFailureOfTheProxyHasItsCauseAndNoSecret) {

@@ -331,7 +331,7 @@ TEST_F(AmqpOnArtemis, AProfileThatDoesNotFitIsNamedAndMissesNothingInSilence) {
   EXPECT_TRUE(gateway.linkComesTo("plain", "up"));
   EXPECT_TRUE(gateway.logs("the link has the profile generic, but the broker is apache-activemq-artemis"));
   EXPECT_TRUE(gateway.linkComesTo("wild", "set `profile: artemis`"));
-  EXPECT_TRUE(gateway.logs(R"(would name it "queue://MISFIT.Q")"));
+  EXPECT_TRUE(gateway.logs(R"(would send the address "queue://MISFIT.Q")"));
   EXPECT_EQ(gateway.counter("queued"), 1);
 }
 

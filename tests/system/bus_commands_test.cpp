@@ -183,10 +183,10 @@ TEST_F(BusProcess, MqscReportsAndExitsAsRunmqscDoes) {
      1 : DEFINE QLOCAL(A) +
        :   USAGE(NORMAL)
 AMQ8006I: topicbridge queue created.
-At line 2: skipped USAGE, which means nothing here.
+At line 2: skipped USAGE, which does not apply to topicbridge.
      2 : DEFINE CHANNEL(C) PASSWORD(...)
        : (...)
-At line 4: skipped DEFINE CHANNEL, which means nothing here.
+At line 4: skipped DEFINE CHANNEL, which does not apply to topicbridge.
      3 : DEFINE QLOCAL(A)
 AMQ8150E: topicbridge object already exists.
 At line 6: 2100 MQRC_OBJECT_ALREADY_EXISTS: QLOCAL(A) exists.

@@ -102,7 +102,7 @@ TEST_F(Group, MembersKnowEachOthersCopiesAndTakeOverTheShareOfOneThatHasStopped)
   ASSERT_EQ(members.front().stop(), 0);
   other.publish(numbered("s/x", 100, 200));
   EXPECT_TRUE(getsAll(*inboxes[1], 300));
-  EXPECT_TRUE(members.back().logs("has gone, so this one has emptied its session"));
+  EXPECT_TRUE(members.back().logs("has gone, so this member has read the messages left in its session"));
   members.front().start();
   size_t sent = 300;
   EXPECT_TRUE(eventually([&] {

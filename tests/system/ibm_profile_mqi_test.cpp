@@ -372,7 +372,8 @@ TEST_F(IbmProfileConfig, ACharsetNeedsACcsid) {
                     {"name: m, from: bus, to: mq, topic: t, format: plain, charset: KOI8-U"});
   const Result result = gateway.command({"check"});
   EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.out + result.err, HasSubstr("MQ's message descriptor has no number for KOI8-U"));
+  EXPECT_THAT(result.out + result.err,
+              HasSubstr("MQ's message descriptor needs a CCSID, and none is known for KOI8-U"));
 }
 
 }  // namespace

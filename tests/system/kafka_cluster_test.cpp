@@ -110,7 +110,8 @@ TEST_F(KafkaNodes, APartitionThatCannotBeReadWaitsAloneAlsoForANewRoute) {
   const std::string first = "name: first, from: k, to: m, topic: split";
   gateway.configure({cluster->link("k"), mqtt.link("m")}, {first});
   gateway.start();
-  const std::string waits = "degraded: reading waits: partition 1 of the Kafka topic \"split\" has no leader";
+  const std::string waits =
+      "degraded: reading is blocked: partition 1 of the Kafka topic \"split\" has no leader";
 
   cluster->stop({3});
   ASSERT_TRUE(gateway.linkComesTo("k", waits));

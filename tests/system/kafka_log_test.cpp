@@ -50,7 +50,8 @@ TEST_F(KafkaLog, ADamagedRecordIsNeverForwardedAndItsPartitionWaitsAlone) {
   gateway.start();
 
   ASSERT_TRUE(gateway.linkComesTo(
-      "k", "degraded: reading waits: partition 0 of the Kafka topic \"damaged\" is damaged at offset 1"));
+      "k",
+      "degraded: reading is blocked: partition 0 of the Kafka topic \"damaged\" is damaged at offset 1"));
   kafka->publish({{.topic = "damaged", .body = "elsewhere", .partition = 1}});
   ASSERT_TRUE(inbox->gets("elsewhere"));
   EXPECT_THAT(inbox->bodies(), testing::ElementsAre("before", "elsewhere"));

@@ -179,7 +179,7 @@ TEST(MqttRetained, AReplayThatIsCutShortIsAskedForAgainAndOtherwiseReported) {
     gateway.start();
     const bool complete = cutPasses == 1;
     ASSERT_TRUE(complete ? gateway.reaches("delivered", 3) : gateway.logs("does not copy this side's"));
-    EXPECT_EQ(countOf(gateway.log(), "more of them than it can send at once"), complete ? 0 : 1);
+    EXPECT_EQ(countOf(gateway.log(), "more retained values than it can send at once"), complete ? 0 : 1);
     EXPECT_THAT(retainedAt(complete ? to : from), UnorderedElementsAre("s/1=good", "s/2=good", "s/3=good"));
     EXPECT_EQ(gateway.counter("delivered"), complete ? 3 : 1);
   }

@@ -200,7 +200,7 @@ TEST_F(Operations, DeadLettersAreListedShownRetriedAndPurged) {
   EXPECT_THAT(must("tb dead-letters list --summary"), ContainsRegex("2 +q:a>bus.*\n1 +r:a>bus"));
   EXPECT_THAT(must("tb dead-letters show 1"), AllOf(HasSubstr("one\\x1b[2J"), Not(HasSubstr("\x1B"))));
   EXPECT_THAT(refused("tb dead-letters show 99"), HasSubstr("no dead letter"));
-  EXPECT_THAT(refused("tb dead-letters purge"), HasSubstr("not clear which"));
+  EXPECT_THAT(refused("tb dead-letters purge"), HasSubstr("does not say which"));
   EXPECT_THAT(refused("tb dead-letters retry --all"), HasSubstr("3 could not be retried"));
   mqsc("ALTER QLOCAL(Q) MAXMSGL(100)");
   EXPECT_EQ(must("tb dead-letters purge 1; tb dead-letters retry --reason 'queue q '; tb get Q"),

@@ -42,7 +42,7 @@ TEST_F(TlsFiles, CheckRefusesWhatNoConnectionCouldUseWhereverItIsNamed) {
   const std::vector<std::tuple<std::string, int, std::string>> cases{
       {"cert: c.crt,\n key: locked.key", 3, "add `key_password`"},
       {"cert: c.crt,\n key: locked.key,\n key_password: hush-hush", 4, "does not open"},
-      {"cert: c.crt,\n key: other.key", 3, "does not fit"},
+      {"cert: c.crt,\n key: other.key", 3, "does not match"},
       {"cert: c.crt", 2, "holds no private key"},
       {"cert: c.key,\n key: c.crt", 2, "holds no certificate"},
       {"cert: cert.der,\n key: c.key", 2, "is in DER"},

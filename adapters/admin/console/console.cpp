@@ -25,7 +25,7 @@ const char* contentTypeOf(std::string_view name) {
 
 size_t linkNamed(const Plan& plan, const std::string& name) {
   if (const auto link = plan.find(name)) return *link;
-  throw Problem(fmt::format("there is no link {}", inQuotes(name)), "give `from` a link's name, or bus");
+  throw Problem(fmt::format("there is no link {}", inQuotes(name)), "set `from` to a link's name, or to bus");
 }
 
 void explain(http::Call& call) {
@@ -37,7 +37,7 @@ void explain(http::Call& call) {
   const Plan& plan = call.gateway.plan();
   question.link = linkNamed(plan, from);
   if (question.topic.empty() || !isUtf8(question.topic) || !isUtf8(question.address))
-    throw Problem("the topic is empty, or it or the address is not UTF-8", "give `topic` as text");
+    throw Problem("the topic is empty, or the topic or the address is not UTF-8", "give `topic` as text");
   call.answer(asJson(plan, follow(plan, question, &call.gateway.bus())));
 }
 

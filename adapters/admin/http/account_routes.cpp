@@ -59,10 +59,10 @@ User userOf(const Call& call, bool isNew) {
   const User* const user = call.gateway.bus().authority.findUser(call.name);
   if (isNew && user != nullptr)
     throw Refusal(Reason::objectExists, fmt::format("user {} exists", call.name),
-                  "change it, or remove it first");
+                  "change that user, or remove it first");
   if (!isNew && user == nullptr)
     throw Refusal(Reason::unknownObject, fmt::format("there is no user {}", inQuotes(call.name)),
-                  "add it first");
+                  "add the user with `topicbridge user add`");
   return isNew ? User{} : *user;
 }
 
@@ -89,7 +89,8 @@ void setUser(Call& call, bool isNew) {
     }
     const std::string password = textOf(given["password"], "password");
     if (password.empty() || password.size() > maxPasswordBytes)
-      throw Problem(fmt::format("a password has 1 to {} bytes", maxPasswordBytes), "choose another");
+      throw Problem(fmt::format("a password must have 1 to {} bytes", maxPasswordBytes),
+                    "choose another password");
     call.gateway.logins().hash(
         password, [self = call.shared_from_this(), isNew, groups = given["groups"]](const std::string& hash) {
           self->attempt([&] { saveUser(*self, isNew, groups, hash); });
@@ -102,11 +103,10 @@ void removeUser(Call& call) {
   userOf(call, false);
   // A later user of that name would own their queues.
   if (call.gateway.bus().subscriptions.countOf(call.name) > 0) {
-    throw Refusal(
-        Reason::objectInUse, fmt::format("user {} has subscriptions", call.name),
-        fmt::format(
-            "delete those shown by DISPLAY SUB(*) WHERE(SUBUSER EQ '{}'); meanwhile, change its password",
-            call.name));
+    throw Refusal(Reason::objectInUse, fmt::format("user {} has subscriptions", call.name),
+                  fmt::format("delete the subscriptions shown by DISPLAY SUB(*) WHERE(SUBUSER EQ '{}'); to "
+                              "lock the user out until then, change the password",
+                              call.name));
   }
   call.gateway.bus().authority.removeUser(call.name);
   call.gateway.bus().consumers.recheck();

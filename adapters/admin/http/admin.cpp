@@ -156,8 +156,9 @@ void Admin::serve(const std::shared_ptr<Exchange>& exchange, const std::string& 
     });
     return;
   }
-  exchange->respond(methods.empty() ? refusal(404, {"there is no such route", "see openapi.yaml"})
-                                    : refusal(405, {"the route has no such method",
+  exchange->respond(methods.empty() ? refusal(404, {"the HTTP API has no such route",
+                                                    "see the routes in docs/reference/http.md"})
+                                    : refusal(405, {"this route does not accept that HTTP method",
                                                     fmt::format("use {}", fmt::join(methods, " or "))}));
 }
 

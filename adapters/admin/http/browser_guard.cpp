@@ -81,7 +81,7 @@ std::optional<Problem> BrowserGuard::foreignHost(const http::Provenance& request
   if (request.host.empty()) return std::nullopt;
   const std::string host = hostOf(request.host);
   if (isOurs(host)) return std::nullopt;
-  return Problem(fmt::format("the gateway does not know itself by the name {}", inQuotes(host)),
+  return Problem(fmt::format("the admin port does not accept the host name {}", inQuotes(host)),
                  "add that name to `admin.hosts` in the config and reload, or use the IP address");
 }
 

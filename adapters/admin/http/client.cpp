@@ -25,7 +25,7 @@ size_t Client::await(Clock::duration wait, const std::function<void(Transport::M
   transport_.reset();
   throw Problem(fmt::format("the gateway at {} does not answer: {}", endpoint_.hostAndPort(),
                             failure.value_or("timed out")),
-                "look at its log; it may be starting or stopping");
+                "see the gateway's log; it may be starting or stopping");
 }
 
 Response Client::call(const Request& request, Clock::duration wait) {

@@ -32,7 +32,9 @@ void get(Call& call) {
   const bool tied = call.flag("tie") == true;
   const auto lease = call.duration("lease", 24h).value_or(tied ? 24h : 60s);
   call.finishQuery();
-  if (lease < 1s) throw Problem("`lease` is less than a second", "give the consumer time to commit");
+  if (lease < 1s)
+    throw Problem("`lease` is less than a second",
+                  "set a lease that is long enough for the consumer to commit");
 
   Consumers& consumers = consumersOf(call);
   const auto waiting = consumers.get(

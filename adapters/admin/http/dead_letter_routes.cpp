@@ -21,7 +21,7 @@ DeadLetterBrowser::Filter filterOf(Call& call) {
   for (const std::string& id : call.texts("id")) {
     const auto number = parseDigits(id);
     if (!number)
-      throw Problem(fmt::format("{} is no id of a dead letter", inQuotes(id)),
+      throw Problem(fmt::format("{} is not the id of a dead letter", inQuotes(id)),
                     "take one from `topicbridge dead-letters list`");
     filter.ids.insert(*number);
   }
@@ -34,8 +34,8 @@ DeadLetterBrowser::Walk walkToChange(Call& call) {
   const bool all = call.flag("all") == true;
   call.finishQuery();
   if (all != (filter.route.empty() && filter.reason.empty() && filter.ids.empty()))
-    throw Problem("it is not clear which dead letters are meant",
-                  "give ids, a route or a reason, or else all");
+    throw Problem("the request does not say which dead letters to act on",
+                  "give either ids, a route or a reason, or else --all (all=true over HTTP)");
   return call.gateway.deadLetters().begin(std::move(filter));
 }
 

@@ -49,9 +49,9 @@ class Exposition {
 
 void putTotals(Exposition& out, const Status& status) {
   const Counters& counters = status.counters;
-  out.family(
-      "received_total",
-      "Copies that the gateway has taken on. Their sum is delivered, queued, dead-lettered and dropped.");
+  out.family("received_total",
+             "Copies that the gateway has accepted. Equals the sum of delivered, queued, dead-lettered and "
+             "dropped.");
   out.sample({{"origin", "source"}}, counters.received);
   out.sample({{"origin", "extra_copy"}}, counters.extraCopies);
   out.sample({{"origin", "recovered"}}, counters.recovered);
@@ -104,8 +104,8 @@ void putRoutes(Exposition& out, const std::vector<RouteStatus>& routes) {
   put("route_dead_lettered_total", "Copies of the route that have become dead letters.",
       [](Route route) { return route.flow.deadLettered; });
   put("route_depth", "Copies in the route's queue.", &RouteStatus::depth);
-  put("route_bytes", "The size of those.", &RouteStatus::bytes);
-  put("route_oldest_age_seconds", "How long the oldest of those has waited, or 0.",
+  put("route_bytes", "Bytes in the route's queue.", &RouteStatus::bytes);
+  put("route_oldest_age_seconds", "How long the oldest copy in the route's queue has waited, or 0.",
       [](Route route) { return route.oldestAgeSeconds.value_or(0); });
   put("route_paused", "1 while the route is paused.", [](Route route) { return route.paused ? 1 : 0; });
 }
@@ -118,8 +118,9 @@ std::string metricsOf(const Status& status) {
   out.sample({{"gateway", status.gateway}}, 1);
   out.single("ready", "1 while every link is connected and subscribed, and the store takes messages.",
              status.ready ? 1 : 0);
-  out.single("uptime_seconds", "Since the gateway started.", status.uptimeSeconds);
-  out.single("reload_refused", "1 if the last reload was refused, so that the file is not what runs.",
+  out.single("uptime_seconds", "Time since the gateway started.", status.uptimeSeconds);
+  out.single("reload_refused",
+             "1 if the last reload was refused, so that the gateway runs an earlier config than the file's.",
              status.reloadRefused ? 1 : 0);
   putTotals(out, status);
   putLatency(out, status.latency);
@@ -132,8 +133,9 @@ std::string metricsOf(const Status& status) {
       out.sample({{"queue", queue.name}}, queue.depth);
   }
   out.single("clients", "Applications that are connected to the bus.", status.clients);
-  out.single("store_bytes", "What the store holds.", status.storeBytes);
-  out.single("store_capacity_bytes", "What the store may hold: max_store, or what its disk has room for.",
+  out.single("store_bytes", "Bytes that the store holds.", status.storeBytes);
+  out.single("store_capacity_bytes",
+             "Bytes that the store may hold: max_store, or what its disk has room for.",
              status.storeCapacity);
   out.single("store_filling",
              "1 while the store or its disk is running out of room, from well before sources are held.",

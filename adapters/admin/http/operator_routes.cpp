@@ -28,7 +28,7 @@ void startTrace(Call& call) {
   const std::string syntax = call.text("syntax").value_or("");
   call.finishQuery();
   if (!syntax.empty() && syntax != "mq" && syntax != "was")
-    throw Problem("`syntax` is not mq or was", "write one of those");
+    throw Problem("`syntax` is not mq or was", "write mq or was");
   const Syntax named = syntax == "mq" ? Syntax::mq : Syntax::was;
   const Pattern parsed = Pattern::parse(pattern.value_or("#"), syntax.empty() ? Syntax::automatic : named);
   call.answer(json::serialize(json::object{{"trace", call.gateway.tracer().watch(parsed)}}));
@@ -38,8 +38,8 @@ void readTrace(Call& call) {
   call.finishQuery();
   const auto news = call.gateway.tracer().read(call.name);
   if (!news)
-    throw Refusal(Reason::unknownObject, "that trace has ended, as one does that is not read for a while",
-                  "start it again");
+    throw Refusal(Reason::unknownObject, "that trace has ended; a trace ends when it is not read for a while",
+                  "start a new trace");
   json::array events;
   for (const Tracer::Event& event : news->events) {
     json::array decisions;

@@ -28,7 +28,7 @@ constexpr auto lingerLimit = 2s;
 Response plain(unsigned status, const std::string& text) { return {status, text + "\n", "text/plain"}; }
 
 Response busy() {
-  return plain(503, fmt::format("the gateway has {} of requests and answers in hand; try again",
+  return plain(503, fmt::format("the gateway is already buffering {} of requests and responses; try again",
                                 formatSize(maxBufferedBytes)));
 }
 
@@ -224,7 +224,7 @@ class Server::Session : public Exchange, public std::enable_shared_from_this<Ses
     } else if (spare_ && !request_.target.starts_with("/healthz") &&
                !request_.target.starts_with("/readyz")) {
       respond(plain(503, fmt::format("all {} connections of the admin port are busy; close some, or raise "
-                                     "the limit on open files if that allows fewer than {}",
+                                     "the limit on open files if it allows fewer than {} connections",
                                      server_.maxConnections_(), DescriptorShares::mostForAdmin)));
     } else {
       server_.handler_(shared_from_this());

@@ -88,13 +88,13 @@ void BoundQueues::proceed() {
     if (!waitingSince_) waitingSince_ = Clock::now();
     if (session_ == nullptr) attachLinks();
     if (session_ == nullptr) {
-      finish({.reason = "it allows no further session, which its management node needs"});
+      finish({.reason = "the broker allows no further session, and one is needed for its management node"});
       continue;
     }
     if (((pn_link_state(sender_) | pn_link_state(receiver_)) & PN_REMOTE_CLOSED) != 0) {
       const std::string condition = textOf(pn_link_remote_condition(sender_));
       sessions_.release(std::exchange(session_, nullptr));
-      finish({.reason = "it has no management node, as RabbitMQ 4 has: " + condition});
+      finish({.reason = "the broker has no management node, which needs RabbitMQ 4: " + condition});
       continue;
     }
     if (!sent_ && isAttached(receiver_) && pn_link_credit(sender_) > 0) send(requests_.front());
@@ -149,7 +149,7 @@ BoundQueues::Response BoundQueues::decode(std::string_view bytes) {
       }
     }
   } catch (const Undecodable& error) {
-    return {.reason = fmt::format("its answer cannot be read, since {}", error.what())};
+    return {.reason = fmt::format("the broker's answer cannot be read, since {}", error.what())};
   }
   if (!response.status.starts_with('2'))
     response.reason = fmt::format("{:.10} {:.500}", response.status, explanation);
@@ -167,7 +167,7 @@ void BoundQueues::finish(const Response& response) {
 void BoundQueues::sessionEnded(pn_session_t* session, const std::string& condition) {
   if (session != session_) return;
   session_ = nullptr;
-  if (!requests_.empty()) finish({.reason = condition.empty() ? "it ended the session" : condition});
+  if (!requests_.empty()) finish({.reason = condition.empty() ? "the broker ended the session" : condition});
 }
 
 }  // namespace topicbridge::amqp

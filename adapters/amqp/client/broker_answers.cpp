@@ -107,7 +107,7 @@ std::string BrokerAnswers::destinationFault(const WireAddress& destination) cons
   const Profile& profile = options_.profile;
   const std::string address = addressOn(profile, destination);
   if (!fits() && address != destination.name)
-    return fmt::format("the profile {} would name it {}; {}", profile.name, inQuotes(address),
+    return fmt::format("the profile {} would send the address {}; {}", profile.name, inQuotes(address),
                        profileAdvice());
   if (destination.kind != DestinationKind::topic) return "";
   if (product_ == nullptr) {
@@ -149,7 +149,7 @@ std::string BrokerAnswers::nodeFault(const Node& node) const {
   if (!fits() && !options_.namesSigns && node.hasWildcard(profile) &&
       (profile.separator != fitting_->separator || profile.oneLevel != fitting_->oneLevel) &&
       node.address != std::string(1, fitting_->anyLevels) && !isTransient(node))
-    return because("its wildcards would match nothing; " + profileAdvice() +
+    return because("the subscription's wildcards would match nothing; " + profileAdvice() +
                    ", or set `separator` if you have changed the broker's wildcards");
   if (!node.share.empty() && profile.share.empty() && !sharesSubscriptions_) {
     return because(
@@ -175,7 +175,8 @@ std::string BrokerAnswers::kindFault(pn_link_t* link, const WireAddress& destina
       options_.allowsUnconfirmedTopics)
     return "";
   return "the broker's attach does not confirm that it is a topic; set the link's `profile`, name a queue in "
-         "`to_address` or `from_address`, or set `allow_unconfirmed_topics: true` if you know that it is one";
+         "`to_address` or `from_address`, or set `allow_unconfirmed_topics: true` if you know that it is a "
+         "topic";
 }
 
 std::optional<Notice> BrokerAnswers::shortfall(pn_link_t* link, const Node& node) const {
@@ -194,7 +195,9 @@ std::optional<Notice> BrokerAnswers::shortfall(pn_link_t* link, const Node& node
     if (asked == 0 && pn_terminus_get_durability(source) == PN_NONDURABLE) return transientNotice(node);
   }
   if (pn_link_remote_snd_settle_mode(link) != PN_SND_SETTLED) return std::nullopt;
-  return remark("forgets each message as it sends it, so a crash or a lost connection can lose some");
+  return remark(
+      "deletes each message as it sends it, without waiting for an acknowledgement, so a crash or a lost "
+      "connection can lose some");
 }
 
 }  // namespace topicbridge::amqp

@@ -89,7 +89,7 @@ void Connection::tryEndpoint(size_t index) {
   attempt_->transport =
       makeLinkTransport(context_.loop, context_.config(), context_.config().endpoints[index]);
   deadline_.start(connectTimeout, [this] {
-    end(fmt::format("it did not open a session within {} s", connectTimeout.count()));
+    end(fmt::format("the broker did not open a session within {} s", connectTimeout.count()));
   });
   attempt_->transport->open([this](const std::string& failure) { failure.empty() ? begin() : end(failure); });
 }

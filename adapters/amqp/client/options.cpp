@@ -26,7 +26,7 @@ void readSign(const Field& field, char& sign) {
   if (!text) return;
   if (text->size() != 1 || std::ispunct(static_cast<unsigned char>(text->front())) == 0) {
     field.error(fmt::format("`{}` cannot be {}", field.key(), inQuotes(*text)),
-                "give one sign, in quotes, as in \"/\"");
+                "give one character, in quotes, as in \"/\"");
     return;
   }
   sign = text->front();
@@ -81,7 +81,7 @@ Obstacle obstacleToSendingOnce(const Profile& profile) {
     return {"`duplicate_detection` is off", "remove that key"};
   return {fmt::format("a broker with the profile {} is not known to drop a copy that is sent again",
                       profile.name),
-          "set `profile: artemis` or `profile: topicbridge`, if it is one of those"};
+          "set `profile: artemis` or `profile: topicbridge`, if the broker is Artemis or another gateway"};
 }
 
 void configure(Section& section, LinkConfig& link) {
@@ -97,7 +97,8 @@ void configure(Section& section, LinkConfig& link) {
   options.mechanism =
       sasl.choice({"PLAIN", "EXTERNAL", "ANONYMOUS", "NONE"}).value_or(link.username ? "PLAIN" : "");
   if (sasl && (options.mechanism == "PLAIN") != link.username.has_value())
-    sasl.error("a login goes with PLAIN, and only with that", "remove `sasl`, or add or remove `username`");
+    sasl.error("`sasl: PLAIN` needs a `username`, and the other mechanisms take none",
+               "remove `sasl`, or add or remove `username`");
   if (options.mechanism == "EXTERNAL" && link.tls) {
     if (const Field tls = section["tls"]; tls.isScalar() || !Section(tls)["cert"])
       sasl.error("EXTERNAL logs in by a client certificate, and the link has none", "add `cert` to `tls`");
@@ -125,7 +126,7 @@ void configure(Section& section, LinkConfig& link) {
       .receivingOnce = obstacleToReceivingOnce(profile),
       .sendingOnce = obstacleToSendingOnce(profile),
       .deduplicatesById = true,
-      .costOfSharing = "its messages lose their order",
+      .costOfSharing = "the link's messages lose their order",
       .resendDelay = section["resend_delay"].seconds(0s, 1min).value_or(races ? usualResendDelay : 0s),
       .bodyKinds = BodyKinds::amqp,
       .addressFault = [profile](std::string_view topic) { return addressFault(profile, topic, false, ""); },
@@ -152,10 +153,11 @@ std::string addressFault(const Profile& profile, std::string_view address, bool 
                          std::string_view clientId) {
   const size_t limit = profile.maxAddressBytes - (profile.countsClientId ? clientId.size() : 0);
   if (address.empty() || address.size() > limit)
-    return fmt::format("an address on this broker has 1 to {} bytes, and this has {}", limit, address.size());
+    return fmt::format("an address on this broker must have 1 to {} bytes, and this has {}", limit,
+                       address.size());
   if (!isPlainText(address)) return fmt::format("the address {} is not plain UTF-8 text", inQuotes(address));
   if (profile.trimsNames && trimmed(address) != address)
-    return fmt::format("the broker would drop the blanks around the address {}", inQuotes(address));
+    return fmt::format("the broker would drop the spaces around the address {}", inQuotes(address));
   for (std::string_view rest = isQueue ? "" : address; !rest.empty();) {
     const std::string_view level = takeUntil(rest, profile.separator);
     if (level.size() == 1 && (level.front() == profile.oneLevel || level.front() == profile.anyLevels))

@@ -26,7 +26,7 @@ std::string whyNoTopicIn(std::string_view to) {
   if (to.empty()) return "its sender did not put the topic in its `to` field";
   if (to.find("://") != std::string_view::npos || to.find('@') != std::string_view::npos)
     return "its `to` field holds a URL, such as the broker's, in place of the topic";
-  return fmt::format("its `to` field holds {}, which is no topic of this subscription", inQuotes(to));
+  return fmt::format("its `to` field holds {}, which is not a topic of this subscription", inQuotes(to));
 }
 
 std::string linkNameOf(const Profile& profile, const Node& node) {
@@ -103,9 +103,9 @@ void Receiver::handOver(Decoder& decoder, Inlet& inlet) {
   try {
     message = &decoder.decode(bytes_);
   } catch (const Undecodable& error) {
-    inlet.acceptUnreadable(
-        {.address = node_.address, .body = bytes_, .atQueue = node_.isQueue},
-        std::string("it cannot be read, since ") + error.what() + "; the body here is all of its AMQP");
+    inlet.acceptUnreadable({.address = node_.address, .body = bytes_, .atQueue = node_.isQueue},
+                           std::string("it cannot be read, since ") + error.what() +
+                               "; the dead letter's body is the whole encoded AMQP message");
     return;
   }
   const auto topic = hasWildcard_ ? topicOf(*message) : std::nullopt;

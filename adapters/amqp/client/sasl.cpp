@@ -32,8 +32,8 @@ bool SaslClient::advance(std::string_view& in, std::string& out) {
     if (sawHeader && readFrame(SaslFrame(*piece), out)) return true;
     if (sawHeader || piece == saslHeader) continue;
     if (piece == amqpHeader) throw Problem("the broker does not use SASL", "set `sasl: NONE`");
-    throw Problem("it does not answer in AMQP 1.0, but with " + inQuotes(*piece),
-                  "check the port, whether it needs amqps://, and that its AMQP 1.0 is turned on");
+    throw Problem("the server does not answer in AMQP 1.0, but with " + inQuotes(*piece),
+                  "check the port, whether it needs amqps://, and that the broker has AMQP 1.0 turned on");
   }
   return false;
 }
@@ -70,7 +70,7 @@ std::string SaslClient::choose(const std::vector<std::string>& offered) const {
     usable = {link_.tls && !link_.tls->cert.empty() ? "EXTERNAL" : "ANONYMOUS", "ANONYMOUS"};
   const auto chosen = std::ranges::find_first_of(usable, offered);
   if (chosen != usable.end()) return *chosen;
-  throw Problem(fmt::format("the broker does not offer the login {}, but only {}", usable.front(),
+  throw Problem(fmt::format("the broker does not offer the SASL mechanism {}, but only {}", usable.front(),
                             fmt::join(offered, ", ")),
                 link_.username ? "remove `username`, or let the broker take passwords"
                                : "add `username` and `password`");

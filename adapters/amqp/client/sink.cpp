@@ -360,8 +360,8 @@ class AmqpSink : public Sink, public TopicCheckingSink, private Connection {
     }
     if (state != PN_REJECTED) {
       return setAside(sender, refused(RefusalCause::unstated,
-                                      fmt::format("the broker keeps releasing it at {}, as it does what has "
-                                                  "nowhere to go, or no room",
+                                      fmt::format("the broker keeps releasing it at {}, which usually means "
+                                                  "that no queue is bound there or that a queue is full",
                                                   sender.name())));
     }
     const std::string text = textOf(condition);

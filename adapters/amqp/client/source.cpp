@@ -228,7 +228,7 @@ class AmqpSource : public Source, private Connection {
     });
     if (entry == nodes_.end()) return;
     pn_link_set_context(entry->second.receiver->link(), nullptr);
-    detached(*entry, condition.empty() ? "it ended the session" : condition);
+    detached(*entry, condition.empty() ? "the broker ended the session" : condition);
   }
 
   void detached(Entry& entry, const std::string& error) {
@@ -311,7 +311,8 @@ class AmqpSource : public Source, private Connection {
     if (linkSession == nullptr) linkSession = sessions().reserveHandle();
     if (linkSession == nullptr) {
       const std::string cause = fmt::format(
-          "it allows {} links in a session, and no further session; spread the mappings over several links",
+          "the broker allows {} AMQP links in a session, and no further session; spread the mappings over "
+          "several links",
           sessions().linksPerSession());
       refuse(entry, refusalText(node.description(), cause));
       return;
@@ -357,10 +358,9 @@ class AmqpSource : public Source, private Connection {
     if (result.created && state.existed && state.role == Role::wanted) {
       observer_.notice(
           "missing " + node.name(),
-          Notice{Notice::Weight::remark,
-                 fmt::format("the broker no longer had the queue of {}, so what was published before it "
-                             "was made again is lost",
-                             node.description())});
+          Notice{Notice::Weight::remark, fmt::format("the broker no longer had the queue of {}, so what was "
+                                                     "published before the queue was recreated is lost",
+                                                     node.description())});
     }
     state.existed = state.existed || result.failure.empty();
     // What an old queue holds can be read without its binding.

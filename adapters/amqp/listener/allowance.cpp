@@ -13,8 +13,8 @@ void Allowance::Share::growTo(std::uint64_t bytes) {
   for (const Allowance* one = &allowance_; one != nullptr; one = one->wider_) {
     if (one->used_ + more <= one->limit_) continue;
     throw Refusal(Reason::resourceProblem,
-                  fmt::format("the unfinished messages and open transactions of {} may hold {}", one->whose_,
-                              formatSize(one->limit_)),
+                  fmt::format("the unfinished messages and open transactions of {} may hold at most {}",
+                              one->whose_, formatSize(one->limit_)),
                   "send fewer large messages at once, and commit sooner");
   }
   for (Allowance* one = &allowance_; one != nullptr; one = one->wider_) one->used_ += more;

@@ -229,9 +229,11 @@ void ConsumerLink::concludeModified(pn_delivery_t* delivery, const EntryRef& ent
   const bool expired = entry.expiresAt.value_or(INT64_MAX) <= wallClockMs();
   if (!expired && pn_disposition_is_undeliverable(said) &&
       !tools_.gateway.bus().dispatcher.exclude(*this, entry.slot.sequence)) {
-    consumers().moveAside(queue, entry,
-                          fmt::format("a consumer of queue {} found it undeliverable, as it had {} others",
-                                      queue.name(), Dispatcher::maxExcluded));
+    consumers().moveAside(
+        queue, entry,
+        fmt::format(
+            "a consumer of queue {} found it undeliverable, and had already refused {} other messages",
+            queue.name(), Dispatcher::maxExcluded));
   } else if (!expired && pn_disposition_is_failed(said)) {
     consumers().backOut(queue, entry, true);
   } else {

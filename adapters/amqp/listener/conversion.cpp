@@ -72,7 +72,7 @@ Message& Conversion::read(std::string_view bytes, const Application& sender) {
     return message;
   } catch (const Undecodable& error) {
     throw Refusal(Reason::format, fmt::format("the message cannot be read, since {}", error.what()),
-                  "send what JMS can express");
+                  "send only body and property types that JMS has");
   }
 }
 

@@ -33,7 +33,7 @@ void CoordinatorLink::take(pn_delivery_t* delivery, std::string_view bytes) {
     } else if (command.code == dischargeCode || command.name == "amqp:discharge:list") {
       discharge(delivery, fields);
     } else {
-      throw Undecodable("it is no command");
+      throw Undecodable("the message is neither declare nor discharge");
     }
   } catch (const Undecodable&) {
     throw Refusal(Reason::format, "a coordinator takes only declare and discharge",
@@ -43,7 +43,8 @@ void CoordinatorLink::take(pn_delivery_t* delivery, std::string_view bytes) {
 
 void CoordinatorLink::declare(pn_delivery_t* delivery, pn_data_t* fields) {
   if (pn_data_next(fields) && pn_data_type(fields) != PN_NULL)
-    throw Refusal(Reason::options, "there are no distributed transactions", "use a local one");
+    throw Refusal(Reason::options, "the bus does not support distributed transactions",
+                  "use a local transaction");
   tools().afterStored([link = link(), delivery, id = tools().transactions.declare(link())] {
     pn_data_t* const answer = pn_disposition_data(pn_delivery_local(delivery));
     pn_data_put_list(answer);

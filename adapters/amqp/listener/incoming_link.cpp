@@ -36,7 +36,7 @@ void IncomingLink::gather(pn_delivery_t* delivery) {
   try {
     if (!refusal_ && size > tools_.maxMessageBytes) {
       throw Refusal(Reason::tooBigForGateway,
-                    fmt::format("a message may have {}", formatSize(tools_.maxMessageBytes)),
+                    fmt::format("a message may have at most {}", formatSize(tools_.maxMessageBytes)),
                     "send it in parts, or check `bus.max_message_size`");
     }
     if (!refusal_ && size > Wire::maxFrameBytes) share_.growTo(size);

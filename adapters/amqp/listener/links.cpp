@@ -51,7 +51,7 @@ void Links::handle(pn_event_t* event) {
         if (const auto state = TransactionalState::of(pn_event_delivery(event))) {
           transactions_.fail(state->id,
                              {Reason::backedOut, "the gateway has closed a link that this transaction used",
-                              "open it again, and repeat the work"});
+                              "open the link again, and repeat the transaction"});
         }
         discard(pn_event_delivery(event));
       }
@@ -73,7 +73,8 @@ std::unique_ptr<ClientLink> Links::make(pn_link_t* link) {
   pn_terminus_copy(pn_link_target(link), pn_link_remote_target(link));
   pn_link_set_snd_settle_mode(link, pn_link_remote_snd_settle_mode(link));
   if (links_.size() > maxLinks) {
-    throw Refusal(Reason::noHandle, fmt::format("a connection may have {} producers and consumers", maxLinks),
+    throw Refusal(Reason::noHandle,
+                  fmt::format("a connection may have at most {} producers and consumers", maxLinks),
                   "close those that are not in use");
   }
   if (pn_link_is_sender(link)) return std::make_unique<ConsumerLink>(tools_, link);
@@ -85,7 +86,7 @@ std::unique_ptr<ClientLink> Links::make(pn_link_t* link) {
 void Links::attach(pn_link_t* link) {
   if (links_.size() == 2 * maxLinks || !links_.try_emplace(link).second) {
     throw Refusal(Reason::noHandle,
-                  "the client attaches a link twice, or does not detach those that are refused",
+                  "the client attaches a link twice, or does not detach links that were refused",
                   "give each link a name of its own, and close it on an error");
   }
   try {

@@ -56,7 +56,7 @@ void Login::readHeader(const std::string& header) {
   }
   out_ = saslHeader;
   if (header != saslHeader) {
-    const char* const likely = header.starts_with('\x16') ? "; it may want amqps://" : "";
+    const char* const likely = header.starts_with('\x16') ? "; it may be using amqps://" : "";
     send([this, likely] { fail(fmt::format("it does not speak AMQP 1.0{}", likely)); });
     return;
   }
@@ -86,7 +86,7 @@ void Login::readFrame(const SaslFrame& frame) {
     conclude(SaslOutcome::ok, anonymousUser);
   } else if (mechanism != "PLAIN" || !terms_.passwords) {
     conclude(SaslOutcome::wrong,
-             fmt::format("it chose the login {}, which is not offered", inQuotes(mechanism)));
+             fmt::format("it chose the SASL mechanism {}, which is not offered", inQuotes(mechanism)));
   } else if (const auto response = nextText(); response || std::exchange(challenged_, true)) {
     checkPassword(response.value_or(""));
   } else {
@@ -108,7 +108,7 @@ void Login::checkPassword(std::string_view response) {
     switch (verdict) {
       case accepted: conclude(SaslOutcome::ok, user); break;
       case wrong: conclude(SaslOutcome::wrong, ""); break;  // Logins has logged it.
-      case lockedOut: conclude(SaslOutcome::tryLater, "too many logins from there have failed"); break;
+      case lockedOut: conclude(SaslOutcome::tryLater, "too many logins from that address have failed"); break;
       case busy: conclude(SaslOutcome::tryLater, "too many logins are waiting"); break;
     }
   };

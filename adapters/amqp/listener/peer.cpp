@@ -48,7 +48,7 @@ void Peer::start(const Login::Admitted& admitted) {
   deadline_.start(timeout, [this, timeout] {
     close(admissionRefusal().value_or(Refusal(
         Reason::resourceProblem, fmt::format("the connection was not opened within {} s", timeout.count()),
-        "use it sooner, or raise `bus.idle_timeout`")));
+        "send the open frame sooner, or raise `bus.idle_timeout`")));
   });
   wire_.start(admitted.unread, admitted.unsent);
 }
@@ -116,14 +116,15 @@ void Peer::checkOpen(const std::string& clientId, bool sole) const {
   }
   if (const auto idleMs = pn_transport_get_remote_idle_timeout(wire_.transport());
       idleMs > 0 && idleMs < leastIdleMs) {
-    throw Refusal(Reason::options, fmt::format("a client's idle timeout is at least {} ms", leastIdleMs),
+    throw Refusal(Reason::options, fmt::format("a client's idle timeout must be at least {} ms", leastIdleMs),
                   "raise it");
   }
   const auto same = server_.clientIds.find(clientId);
   if (same != server_.clientIds.end() && (sole || same->second)) {
-    throw Refusal(Reason::alreadyConnected, fmt::format("the client id {} is in use", inQuotes(clientId)),
-                  fmt::format("give each connection its own; a dead one lets go of it after {} s",
-                              server_.config.idleTimeout.count()));
+    throw Refusal(
+        Reason::alreadyConnected, fmt::format("the client id {} is in use", inQuotes(clientId)),
+        fmt::format("give each connection its own client id; a dead connection releases its id after {} s",
+                    server_.config.idleTimeout.count()));
   }
 }
 
@@ -191,7 +192,7 @@ void Peer::leave(LinkEnd how) {
   links_->endEach(nullptr, how);
   links_.reset();
   server_.clientIds.erase(registration_);
-  log::write(log::Level::debug, fmt::format("the bus: {} has gone", who()));
+  log::write(log::Level::debug, fmt::format("the bus: {} has disconnected", who()));
 }
 
 void Peer::afterStored(Task task) {
@@ -210,7 +211,7 @@ void Peer::review() {
   if (user_ == anonymousUser && !server_.config.anonymous) {
     close({Reason::notAuthorized, "this bus no longer takes anonymous clients", "log in as a user"});
   } else if (user_ && user_ != anonymousUser && server_.gateway.bus().authority.findUser(*user_) == nullptr) {
-    close({Reason::notAuthorized, "its user has been removed", "connect as another"});
+    close({Reason::notAuthorized, "this connection's user has been removed", "connect as another user"});
   }
 }
 

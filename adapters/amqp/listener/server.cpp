@@ -87,7 +87,8 @@ class Server::Parts {
         return;
       }
       state_.warn("arriving", "a client",
-                  fmt::format("it has made way, as {} are logging in", arriving_.size()));
+                  fmt::format("it was disconnected to make room, since {} connections are logging in",
+                              arriving_.size()));
       arriving_.pop_front();
     }
     const auto arrival = arriving_.emplace(arriving_.end(), state_.loop);

@@ -53,8 +53,9 @@ void settle(pn_delivery_t* delivery, const std::optional<Refusal>& refusal, cons
 
 std::string Transactions::declare(const pn_link_t* coordinator) {
   if (open_.size() == maxOpen) {
-    throw Refusal(Reason::syncpointLimit, fmt::format("a connection may have {} open transactions", maxOpen),
-                  "end some");
+    throw Refusal(Reason::syncpointLimit,
+                  fmt::format("a connection may have at most {} open transactions", maxOpen),
+                  "commit or roll back some of them");
   }
   std::string id = std::to_string(++lastId_);
   open_.try_emplace(id, gateway_, application_, allowance_, coordinator);
@@ -65,7 +66,7 @@ Transactions::Open& Transactions::find(const std::string& id) {
   const auto found = open_.find(id);
   if (found != open_.end()) return found->second;
   throw Refusal(Reason::backedOut, "this connection has no such transaction",
-                "declare a new one, and repeat the work");
+                "declare a new transaction, and repeat the work");
 }
 
 void Transactions::discharge(const std::string& id, bool fail) {
@@ -74,7 +75,7 @@ void Transactions::discharge(const std::string& id, bool fail) {
   Open& open = ended.mapped();
   if (open.unfinished > 0)
     open.work.fail({Reason::backedOut, "a message of this transaction was only partly sent",
-                    "finish each before the commit"});
+                    "finish sending each message before the commit"});
   if (!fail) open.work.commit();
 }
 

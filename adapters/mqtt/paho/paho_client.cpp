@@ -322,9 +322,10 @@ std::shared_ptr<Client> makePahoClient(Loop& loop, const Login& login, ClientEve
 void endBeforePahoAcknowledges(const Problem& failedCommit) {
   throw StoreFailure(
       fmt::format(
-          "{}. The gateway must end, since the paho driver would acknowledge a message that is not stored",
+          "{}. The gateway must exit, since the paho driver would acknowledge a message that is not stored",
           failedCommit.what()),
-      failedCommit.fix() + ", and start again; without `driver: paho` it waits for the disk instead");
+      failedCommit.fix() +
+          ", and start again; without `driver: paho` the gateway waits for the disk instead");
 }
 
 }  // namespace topicbridge::mqtt

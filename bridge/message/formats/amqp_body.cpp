@@ -104,7 +104,7 @@ class AmqpBodyReader {
 
  private:
   static void require(bool holds) {
-    if (!holds) throw Problem("its body is no JMS map or stream in AMQP's encoding", "");
+    if (!holds) throw Problem("its body is not a JMS map or stream in AMQP's encoding", "");
   }
 
   std::string_view take(size_t size) {

@@ -124,7 +124,7 @@ class Reader {
 
   void readHeader() {
     if (rest_.size() < fixedBytes || !startsWithHeader(rest_))
-      refuse("is cut short, or is not where the one before says");
+      refuse("is cut short, or is not where the previous header says");
     littleEndian_ = rest_[4] != 0;
     if (wordAt(rest_, 4) != 2) refuse(fmt::format("has version {}, and only 2 is read", wordAt(rest_, 4)));
     const size_t length = wordAt(rest_, 8);

@@ -19,7 +19,7 @@ constexpr char hiddenAmpersand = '\xFE';
 // An item has two tags and up to three attributes.
 constexpr size_t maxMarkup = 5 * (maxBodyItems + 1);
 
-[[noreturn]] void refuseXml() { throw Problem("its body is no map or stream in MQ's XML", ""); }
+[[noreturn]] void refuseXml() { throw Problem("its body is not a map or stream in MQ's XML", ""); }
 
 // Also refuses a text whose parsed document would take many times its own size.
 std::string hiddenFromParser(std::string_view text) {

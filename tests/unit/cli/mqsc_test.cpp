@@ -76,15 +76,15 @@ TEST(MqscScript, AMisspellingIsAnErrorWithItsPlace) {
       {"DEFINE SUB(S) TOPICSTR('t')", "has no queue"},
       {"DEFINE SUB(S) TOPICSTR('t') DEST(' ') DESTQMGR(K)", "has no queue"},
       {"DEFINE SUB(S) TOPICSTR('t') DEST('a-b')", "1 to 48"},
-      {"START MONITOR(X)", "Fix: remove the command, since START means nothing here.\n"},
+      {"START MONITOR(X)", "Fix: remove the command, since START does not apply to topicbridge.\n"},
       {"STOP CHANEL(X)", "with CHANNEL it would be skipped"},
       {"DEFINE SUB(S) TOPICSTR('t') +\n SELECTOR('a = ''x'' or or')", "line 2, column 25: 2459"},
       {"DISPLAY QLOCAL(*) WHERE(CURDEPTH > 0)", "EQ, NE"},
       {"DISPLAY QLOCAL(*) WHERE(CURDEPT GT 0)", "write CURDEPTH"},
       {"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) AUTHADD(GET)", "PRINCIPAL or GROUP"},
       {"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP(G) AUTHADD(GETT)", "cannot be \"GETT\""},
-      {"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP(G) AUTHADD(SUB)", "no authority on a queue"},
-      {"SET AUTHREC PROFILE('A**') OBJTYPE(QUEUE) GROUP(G) AUTHADD(GET)", "does not fill"},
+      {"SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP(G) AUTHADD(SUB)", "not an authority on a queue"},
+      {"SET AUTHREC PROFILE('A**') OBJTYPE(QUEUE) GROUP(G) AUTHADD(GET)", "not a whole qualifier"},
       {"DEFINE QLOCAL(A) DESCR('" + std::string(mqsc::maxCommandBytes, 'x') + "')", "more than 65536 bytes"}};
   for (const auto& [script, expected] : cases)
     EXPECT_THAT(verify(script), AllOf(HasSubstr("AMQ8405I"), HasSubstr(expected))) << script.substr(0, 100);
@@ -128,7 +128,7 @@ TEST(MqscScript, WhatWorksDifferentlyThanItReadsGetsANote) {
   for (const auto& [script, expected] : cases)
     EXPECT_THAT(verify(script), AllOf(HasSubstr("note: "), HasSubstr(expected), Not(HasSubstr("Fix:"))))
         << script;
-  EXPECT_THAT(verify("ALTER QMGR DEADQ(APP.DLQ)"), Not(HasSubstr("means nothing")));
+  EXPECT_THAT(verify("ALTER QMGR DEADQ(APP.DLQ)"), Not(HasSubstr("not apply")));
   EXPECT_THAT(verify("DEFINE QLOCAL(Q) STREAMQ(' ') CAPEXPRY(NOLIMIT)\nDEFINE TOPIC(T) TOPICSTR('c++/a')\n"
                      "DEFINE SUB(S) TOPICSTR('a/+/#') DEST(Q) SUBLEVEL(1) REQONLY(NO)"),
               Not(HasSubstr("note:")));

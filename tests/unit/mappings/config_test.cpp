@@ -113,13 +113,14 @@ mappings:
               Not(HasSubstr("share")));
   const std::vector<std::array<std::string, 3>> cases{
       {"group: g", "from: a, to: k",
-       "warning: mapping \"m\": the group shares link \"a\", so its messages lose their order, and values "
+       "warning: mapping \"m\": the group shares link \"a\", so the link's messages lose their order, and "
+       "values "
        "that are already retained"},
-      {"group: g", "from: jms, to: k", "its messages lose their order"},
+      {"group: g", "from: jms, to: k", "messages lose their order"},
       {"group: g", "from: k, to: a", "may overtake"},
       {"group: g", "from: k, to: bus", "each member has a bus of its own"},
       {"group: g", "from: old, to: k", "only MQTT 5 has shared subscriptions"},
-      {"group: g", "from: k, to: a, format: plain, bidirectional: true", "copies that carry no marker"},
+      {"group: g", "from: k, to: a, format: plain, bidirectional: true", "they carry no marker"},
       {"group: g", "from: k, to: jms, delivery: exactly-once", "a handover may repeat"},
       {"standby: k", "from: a, to: k", "needs a group"},
       {"group: g\nstandby: a", "from: a, to: k", "name a Kafka link"},
@@ -127,7 +128,7 @@ mappings:
       {"", "from: k, to: bus, buffer: none", "the bus is on this gateway's disk"},
       {"", "from: k, to: a, buffer: none, max_depth: 5, when_full: drop_oldest", "no target has confirmed"},
       {letters, "from: k, to: a, buffer: none}\n- {name: n, topic: t, from: a, to: b",
-       "go on by mapping \"n\""},
+       "are forwarded by mapping \"n\""},
       {"dead_letters: {to: old, address: dead}", "from: a, to: k", "has no properties"},
       {"dead_letters: {to: k, address: a/b}", "from: a, to: k", "correct `address`"}};
   for (const auto& [top, keys, why] : cases) EXPECT_THAT(report(top, keys), HasSubstr(why));
@@ -222,7 +223,7 @@ TEST(Config, NamesWhatIsWrongWithAMapping) {
        "c.yaml:7:60: mapping \"m\": in the selector, at column 9"},
       {"from: a, to: b, topic: x, types: {n: integer}", "short, int, long"},
       {"from: a, to: b, topic: x, charset: klingon", "no character set"},
-      {"from: a, to: b, topic: x, format: rfh2, charset: KOI8-U", "has no number"},
+      {"from: a, to: b, topic: x, format: rfh2, charset: KOI8-U", "needs a CCSID"},
       {"from: a, to: bus, topic: x, format: rfh2", "write `from_format`"},
       {"from: a, to: bus, topic: x, to_address: a-b", "1 to 48 letters"},
       {"from: a, to: bus, topic: x, to_address: Q, bidirectional: true", "its own copies back"},
@@ -257,7 +258,7 @@ TEST(Config, NamesWhatIsWrongWithALink) {
       {"url: 'mqtt://h', profile: ibm-mq, version: 5", "does not speak MQTT 5"},
       {"url: 'amqp://h', profile: ibm-mq, client_id: has-hyphen", "letters, digits and %/._"},
       {"url: 'amqp://h/vhost'", "`virtual_host`"},
-      {"url: 'amqp://h', sasl: EXTERNAL, username: u", "goes with PLAIN"},
+      {"url: 'amqp://h', sasl: EXTERNAL, username: u", "needs a `username`"},
       {"url: 'amqps://h', sasl: EXTERNAL", "add `cert`"},
       {"url: 'amqp://h%0d%0aX'", "control character"},
       {"url: 'amqp://h', proxy: 'p.example:3128'", "write http://host:port"},
@@ -358,8 +359,8 @@ TEST(Config, WarnsOfWhatALinkCannotCarry) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"from: a, to: old, topic: x", "cannot carry properties"},
       {"from: old, to: a, topic: x", "hides the retain flag"},
-      {"from: a, to: old, topic: x, bidirectional: true", "one two-way gateway only"},
-      {"from: a, to: k, topic: x, format: plain, bidirectional: true", "one two-way gateway only"},
+      {"from: a, to: old, topic: x, bidirectional: true", "only one two-way gateway"},
+      {"from: a, to: k, topic: x, format: plain, bidirectional: true", "only one two-way gateway"},
       {"from: k, to: a, topic: orders.v1/#", "a.b is the topic a/b"},
       {"from: a, to: b, topic: x*", "is plain text"},
       {"from: a, to: b, topic: x/#, exclude: y", "excludes nothing"}};

@@ -127,7 +127,8 @@ TEST_F(Refusals, OfMoreAddressesThanMayWaitAsideMakeTheLinkWait) {
   start({everything});
   parkMostAddresses();
   arrive("a", {{"s/extra", "1"}, {"s/extra", "2"}});
-  ASSERT_TRUE(runUntil([&] { return target().error.find("addresses wait already") != std::string::npos; }));
+  ASSERT_TRUE(
+      runUntil([&] { return target().error.find("waiting addresses is reached") != std::string::npos; }));
   extraIsOpen = true;
   ASSERT_TRUE(runUntil([&] { return brokers["b"].got.size() == 2; }));
   EXPECT_THAT(brokers["b"].bodies(), testing::ElementsAre("1", "2"));
