@@ -13,9 +13,6 @@ namespace topicbridge::jms {
 // `send` replaces the timestamp, so the original is carried as a property.
 inline constexpr NativeFields sentFields{
     .nullBody = true, .publishFields = true, .binaryProperties = true, .jmsFields = true};
-// These carry a reply-to or a correlation id that the provider has no form for.
-inline constexpr std::string_view replyToProperty = "tb_reply_to";
-inline constexpr std::string_view correlationProperty = "tb_correlation_id";
 inline constexpr std::string_view descriptorCcsidProperty = "JMS_IBM_MQMD_CodedCharSetId";
 
 inline constexpr std::uint8_t defaultPriority = 4;

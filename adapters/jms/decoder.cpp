@@ -168,9 +168,7 @@ void MessageDecoder::finish() {
   native.publishFields = false;
   const auto providersReplyTo = message.replyTo;
   absorbCarriedFields(message, native, arena_);
-  // A reply to a temporary destination needs no mapping to that name, so only the provider may call one that.
-  if (message.replyTo != providersReplyTo && temporaryNameIn(message.replyTo.value_or("")))
-    message.replyTo = providersReplyTo;
+  refuseForgedReplyTo(message, providersReplyTo);
   if (bodyKind_) {
     takeProperty(properties, bodyProperty);
     properties.push_back({bodyProperty, bodyKind_});

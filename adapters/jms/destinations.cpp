@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bridge/base/hash.h"
+#include "bridge/message/carried_fields.h"
 #include "bridge/message/formats/jms.h"
 #include "bridge/routing/filters.h"
 #include "mappings/text/text.h"
@@ -169,12 +170,7 @@ std::string replyToOf(const LinkConfig& link, Place place, std::string_view name
   };
   if (place == Place::temporaryTopic || (place == Place::topic && isTemporary(name, dialect.temporaryTopics)))
     return std::string(temporaryTopicPrefix).append(name);
-  if (place == Place::topic) {
-    // A topic's name must not pass for a temporary destination.
-    std::string topic = link.capabilities.naming.read(name);
-    if (temporaryNameIn(topic)) topic.insert(0, "/");
-    return topic;
-  }
+  if (place == Place::topic) return replyToForTopic(link.capabilities.naming.read(name));
   const QueueUri queue = partsOf(dialect, name);
   std::string uri = uriOf(queue);
   if (place != Place::temporaryQueue && !isTemporary(queue.name, dialect.temporaryQueues)) return uri;

@@ -62,7 +62,7 @@ void Intake::take(const Message& message, const Origin& origin, std::vector<cons
   bool taken = false;
   wasRepeat_ = false;
   for (const RoutingTable::FormReaders& readers : forms) {
-    const Incoming incoming(message, readers.form, knownPath);
+    const Incoming incoming(message, readers.form, knownPath, plan().links[origin.link].capabilities.queues);
     if (mayBeEcho && &readers == forms.data() && isEcho(message, incoming, origin.link)) {
       counters_.drop(Drop::echo);
       trace.decide("dropped", echoReason);
@@ -134,7 +134,7 @@ std::string Intake::takeAgain(const Message& message, const Stamp& stamp, std::s
     if (only != nullptr && readers.form != only->reads) continue;
     std::optional<RouteSet> routes = readers.routes;
     if (only != nullptr) routes.emplace().set(only->id);
-    const Incoming incoming(message, readers.form, std::nullopt);
+    const Incoming incoming(message, readers.form, std::nullopt, plan().links[link].capabilities.queues);
     const auto deliveries = planCopies(incoming.message(), marker, {link, routes ? &*routes : nullptr}, local,
                                        trace, incoming.fault());
     if (deliveries.empty() && !local) continue;

@@ -30,8 +30,8 @@ using Time = Carried<std::optional<std::int64_t>>;
 using Flag = Carried<bool>;
 
 constexpr std::array texts{Text{"tb_key", &Message::key, &NativeFields::key},
-                           Text{"tb_correlation_id", &Message::correlationId, &NativeFields::publishFields},
-                           Text{"tb_reply_to", &Message::replyTo, &NativeFields::publishFields},
+                           Text{correlationProperty, &Message::correlationId, &NativeFields::publishFields},
+                           Text{replyToProperty, &Message::replyTo, &NativeFields::publishFields},
                            Text{"tb_content_type", &Message::contentType, &NativeFields::contentType}};
 constexpr std::array times{Time{"tb_timestamp", &Message::timestamp, &NativeFields::timestamp},
                            Time{"tb_expires", &Message::expiresAt, &NativeFields::publishFields}};
@@ -158,6 +158,15 @@ void absorbCarriedFields(Message& message, NativeFields native, Arena& arena) {
   }
   message.properties.resize(kept);
   if (types) applyTypes(*types, message);
+}
+
+void refuseForgedReplyTo(Message& message, std::optional<std::string_view> brokersReplyTo) {
+  if (jms::temporaryNameIn(message.replyTo.value_or(""))) message.replyTo = brokersReplyTo;
+}
+
+std::string replyToForTopic(std::string topic) {
+  if (jms::temporaryNameIn(topic)) topic.insert(0, "/");
+  return topic;
 }
 
 }  // namespace topicbridge

@@ -8,13 +8,15 @@
 
 namespace topicbridge {
 
-Incoming::Incoming(const Message& wire, const Form& form, std::optional<std::string_view> knownPath)
+Incoming::Incoming(const Message& wire, const Form& form, std::optional<std::string_view> knownPath,
+                   bool linkHasQueues)
     : marker(Marker::of(wire, knownPath)), wire_(wire) {
   // Even a route that leaves a header in the body must see its marker, or it would send our own copies back.
   const bool hasHeader = rfh2::startsWithHeader(wire.body.value_or(""));
   if (!hasHeader && form.charset.empty()) return;
   try {
     read(form, hasHeader);
+    if (read_ && linkHasQueues) refuseForgedReplyTo(read_->message, wire.replyTo);
     if (read_ && isTooLarge(read_->message))
       throw Problem("it is over the size limit once it has been read", "");
   } catch (const Problem& problem) {

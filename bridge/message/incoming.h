@@ -12,8 +12,9 @@ namespace topicbridge {
 // A message as a route's format and character set read it. It views the message that it was made from.
 class Incoming {
  public:
-  // `knownPath` is as for Marker::of().
-  Incoming(const Message& wire, const Form& form, std::optional<std::string_view> knownPath);
+  // `knownPath` is as for Marker::of(). If `linkHasQueues`, a header cannot make the reply-to temporary.
+  Incoming(const Message& wire, const Form& form, std::optional<std::string_view> knownPath,
+           bool linkHasQueues = true);
 
   // If the message cannot be read in that form, message() returns it as it came, and fault() says why.
   [[nodiscard]] const Message& message() const { return read_ ? read_->message : wire_; }

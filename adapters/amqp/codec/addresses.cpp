@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "bridge/message/carried_fields.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge::amqp {
@@ -90,7 +91,8 @@ std::string replyToAt(const Profile& profile, const Naming& naming, std::string_
   const Destination reply =
       prefixed.value_or(Destination{std::string(address), kindOfBare(profile, address)});
   const std::string_view prefix = destinationPrefixes.at(static_cast<size_t>(stated.value_or(reply.kind)));
-  return prefix.empty() ? naming.read(withoutScheme(reply.name)) : std::string(prefix) + reply.name;
+  return prefix.empty() ? replyToForTopic(naming.read(withoutScheme(reply.name)))
+                        : std::string(prefix) + reply.name;
 }
 
 std::string_view withoutScheme(std::string_view address) {

@@ -47,8 +47,6 @@ inline constexpr std::string_view uuidPrefix = "ID:AMQP_UUID:";
 inline constexpr std::string_view ulongPrefix = "ID:AMQP_ULONG:";
 inline constexpr std::string_view binaryPrefix = "ID:AMQP_BINARY:";
 inline constexpr std::string_view contentEncodingProperty = "tb_content_encoding";
-// Holds a reply-to that the broker's own field is too small for.
-inline constexpr std::string_view longReplyToProperty = "tb_reply_to";
 inline constexpr std::string_view replyGroupProperty = "JMS_AMQP_REPLY_TO_GROUP_ID";
 
 class Encoder {

@@ -181,8 +181,9 @@ void Decoder::readField(size_t index, pn_data_t* field) {
 // Takes back what the encoder has put in properties.
 void Decoder::completeReplyTo() {
   if (!message_.replyTo) {
-    if (profile_.replyQueueBytes > 0)
-      message_.replyTo = jms::takeProperty(message_.properties, longReplyToProperty);
+    if (profile_.replyQueueBytes == 0) return;
+    message_.replyTo = jms::takeProperty(message_.properties, replyToProperty);
+    refuseForgedReplyTo(message_, std::nullopt);
     return;
   }
   const auto queue = jms::queueIn(*message_.replyTo);

@@ -163,7 +163,7 @@ void Encoder::putReplyTo(std::optional<std::string_view> replyTo) {
   const std::string address = replyAddressOn(profile_, naming_, text);
   if (!fitsReplyField(profile_, address)) {
     pn_data_put_null(data_.get());
-    properties_.push_back({longReplyToProperty, text});
+    properties_.push_back({replyToProperty, text});
     return;
   }
   putText(data_.get(), address);

@@ -16,8 +16,6 @@ inline constexpr NativeFields nativeFields{.timestamp = true,
                                            .retain = true,
                                            .binaryProperties = true,
                                            .jmsFields = true};
-// For a correlation id that is not text, since jms.Cid cannot say that it is bytes.
-inline constexpr std::string_view correlationProperty = "tb_correlation_id";
 inline constexpr size_t fixedBytes = 36;
 inline constexpr size_t formatBytes = 8;
 inline constexpr std::uint32_t bigEndian = 273;  // As an Encoding.

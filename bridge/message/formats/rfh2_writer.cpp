@@ -127,6 +127,7 @@ std::string jmsElements(const Message& message, std::string_view topic, std::vec
   if (message.expiresAt) xml += element("Exp", std::to_string(*message.expiresAt));
   if (const auto& id = message.correlationId) {
     xml += element("Cid", isPlainText(*id) ? std::string(*id) : "ID:" + lowerCase(jms::toHex(*id)));
+    // jms.Cid cannot say that an id is bytes.
     if (!isPlainText(*id)) properties.push_back({correlationProperty, id, ValueType::bytes});
   }
   if (message.priority) xml += element("Pri", std::to_string(*message.priority));

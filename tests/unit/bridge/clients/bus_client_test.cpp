@@ -1,3 +1,4 @@
+#include "bridge/message/formats/rfh2.h"
 #include "cli/mqsc/session.h"
 #include "tests/unit/support/client_fixture.h"
 
@@ -106,12 +107,20 @@ class Replies : public ClientTest {
  protected:
   // The reply-to of a request's copy on link a.
   std::string ask(BusClient& client, const std::string& topic, const std::string& replyTo) {
+    return replyToAfter([&] { send(client, To::topic, topic, {.body = "request", .replyTo = replyTo}); });
+  }
+
+  static std::string rfh2Request(std::string_view replyTo) {
+    return rfh2::headerFor({.body = "request", .replyTo = replyTo}, "ask", "UTF-8") + "request";
+  }
+
+  std::string replyToAfter(const Task& request) {
     std::optional<std::string> seen;
     brokers["a"].judge = [&](const Message& message) {
       seen = message.replyTo.value_or("");
       return Outcome{Outcome::Kind::confirmed};
     };
-    send(client, To::topic, topic, {.body = "request", .replyTo = replyTo});
+    request();
     EXPECT_TRUE(runUntil([&] { return seen.has_value(); }));
     brokers["a"].judge = nullptr;
     return seen.value_or("");
@@ -145,6 +154,27 @@ TEST_F(Replies, CannotBeAimedAtADefinedQueue) {
   arrive("a", {{topic, "pay"}});
   EXPECT_EQ(depthOf("PAYMENTS"), 0);
   EXPECT_EQ(reasons().size(), 1);
+}
+
+TEST_F(Replies, CannotBeAimedByAnRfh2Header) {
+  start({"name: out, from: bus, to: a, topic: ask, from_format: rfh2",
+         "name: in, from: a, to: bus, topic: answers/+"});
+  BusClient& client = connect("app");
+  const auto replyToFor = [&](std::string_view claimed) {
+    return replyToAfter([&] { send(client, To::topic, "ask", {.body = rfh2Request(claimed)}); });
+  };
+  EXPECT_EQ(replyToFor("temp-queue:///PAYMENTS"), "");
+  EXPECT_EQ(replyToFor("queue:///REPLIES"), "queue:///REPLIES");
+}
+
+// On MQTT and Kafka, the sender writes the whole reply-to, which may name a destination of the next broker.
+TEST_F(Replies, GetNoSignedTopicFromALinkWithoutQueues) {
+  start({"name: out, from: b, to: a, topic: ask, from_format: rfh2",
+         "name: in, from: a, to: b, topic: answers/+"});
+  const std::string claimed = "temp-queue:///PAYMENTS";
+  EXPECT_EQ(replyToAfter([&] { arrive("b", {{.address = "ask", .body = "request", .replyTo = claimed}}); }),
+            claimed);
+  EXPECT_EQ(replyToAfter([&] { arrive("b", {{"ask", rfh2Request(claimed)}}); }), claimed);
 }
 
 TEST_F(Replies, KeepTheirDestinationWhereNoWildcardLeadsBack) {

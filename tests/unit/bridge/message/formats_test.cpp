@@ -142,6 +142,29 @@ TEST(Amqp, EveryFieldSurvivesUnderEveryProfile) {
   }
 }
 
+TEST(Amqp, ASenderOnMqsChannelCannotPassAQueueOffAsTemporary) {
+  const amqp::Profile& mq = *std::ranges::find(amqp::profiles, "ibm-mq", &amqp::Profile::name);
+  const Naming naming;
+  amqp::Encoder encoder(mq, naming);
+  amqp::Decoder decoder(mq, naming);
+  for (const std::string forged : {"temp-queue:///PAYMENTS", "temp-topic:///payments"}) {
+    const std::string bytes(encoder.encode({.address = "t", .properties = {{"tb_reply_to", forged}}}).head);
+    EXPECT_EQ(decoder.decode(bytes).replyTo, std::nullopt);
+    EXPECT_EQ(amqp::replyToAt(mq, naming, forged, std::nullopt), "/" + forged);
+    EXPECT_EQ(amqp::replyToAt(mq, naming, "topic://" + forged, std::nullopt), "/" + forged);
+  }
+}
+
+TEST(Amqp, ATemporaryReplyToCrossesABrokerThatTakesAnnotations) {
+  const Naming naming;
+  for (const amqp::Profile& profile : amqp::profiles) {
+    if (!profile.annotations) continue;
+    amqp::Encoder encoder(profile, naming);
+    const std::string bytes(encoder.encode({.address = "t", .replyTo = "temp-queue:///q1"}).head);
+    EXPECT_EQ(amqp::Decoder(profile, naming).decode(bytes).replyTo, "temp-queue:///q1") << profile.name;
+  }
+}
+
 TEST(Amqp, ABodyThatOnlyClaimsToBeEncodedIsSentAsBytes) {
   const Naming naming;
   amqp::Encoder encoder(amqp::profiles.front(), naming);
