@@ -204,9 +204,8 @@ class JmsSource : public Source, private ProviderConnection {
       return;
     }
     if (event == Event::committed) {
-      // What a draining subscription has brought may come again through the one that replaces it.
       if (const auto record = std::exchange(consumer.record, std::nullopt))
-        consumer.role == Role::draining ? storedIds_.keep(*record) : storedIds_.erase(*record);
+        consumer.role == Role::draining ? storedIds_.keepDrained(*record) : storedIds_.erase(*record);
       observer_.notice("unreadable " + key.second, std::nullopt);
       return;
     }

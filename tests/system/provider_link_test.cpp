@@ -95,6 +95,29 @@ TEST_F(ProviderLink, AnAgentThatDiesOrHangsIsReplacedAndNothingIsLostOrRepeated)
   EXPECT_EQ(atFar->bodies(), numbers(sent));
 }
 
+TEST_F(ProviderLink, WhatComesThroughADrainedSubscriptionAndItsReplacementIsDeliveredOnce) {
+  const auto atFar = far.listen({"#"});
+  const auto configure = [&](const char* levels) {
+    gateway.configure(
+        {activeMq().link("near"), far.link("far", ", qos: 2")},
+        {fmt::format("name: in, from: near, to: far, topic: '{}/{}', delivery: exactly-once", root, levels)});
+  };
+  configure("a");
+  gateway.start();
+  configure("#");
+  ASSERT_EQ(gateway.command({"reload"}).status, 0);
+
+  size_t sent = 0;
+  ASSERT_TRUE(eventually([&] {
+    const bool removed = countOf(ActiveMq::shared().log(), "removed the subscription " + root) == 1;
+    activeMq().publish(numbered(root + "/a", 1, sent++));
+    return removed;
+  }));
+
+  ASSERT_TRUE(atFar->gets(numbers(sent).back()));
+  EXPECT_EQ(atFar->bodies(), numbers(sent));
+}
+
 TEST_F(ProviderLink, TheAgentGetsNoSecretInTheOpenAndEndsWithTheGateway) {
   const TempDir temporary;
   gateway.configure({artemisLink("near", ", username: bridge, password: '${SECRET}'")},
