@@ -40,7 +40,7 @@ Obstacle Agent::check(const LinkConfig& link) {
   const auto agent = std::make_shared<Agent>(loop, std::make_shared<const LinkConfig>(link),
                                              LaunchRequest{.clientId = "check", .onlyChecks = true});
   Obstacle obstacle;
-  agent->addChannel({nullptr, [&](const Failure& failure, std::string_view /*description*/) {
+  agent->addChannel({nullptr, [&](const Failure& failure) {
                        obstacle = {failure.cause,
                                    failure.fix.empty() ? "check `classpath` and `options`" : failure.fix};
                      }});
@@ -96,7 +96,7 @@ void Agent::received(std::string_view frame) {
       const std::string_view description = fields.text();
       log::write(log::Level::debug,
                  fmt::format("link \"{}\": {}", link_->name, withoutSecrets(optionsOf(*link_), description)));
-      channels_.extract(found).mapped().failed(explainFailure(optionsOf(*link_), description), description);
+      channels_.extract(found).mapped().failed(explainFailure(optionsOf(*link_), description));
     } else if (found != channels_.end()) {
       // The copy outlives a release of the channel.
       Listener(found->second).event(event, fields);
@@ -146,15 +146,16 @@ void Agent::endSoon(Failure failure) {
   timer_.start(0s, [this, failure = std::move(failure)] { end(failure); });
 }
 
-void Agent::end(const Failure& failure) {
+void Agent::end(Failure failure) {
   const auto self = shared_from_this();
+  failure.agentEnded = true;
   timer_.cancel();
   process_.reset();
   folder_.reset();
   isEnding_ = false;
   // A connection comes before its consumers, and releases them. A later channel is the next process's.
   for (const ChannelId last = lastChannel_; !channels_.empty() && channels_.begin()->first <= last;)
-    channels_.extract(channels_.begin()).mapped().failed(failure, "");
+    channels_.extract(channels_.begin()).mapped().failed(failure);
 }
 
 }  // namespace topicbridge::jms

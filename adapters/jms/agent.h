@@ -18,8 +18,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   // Who hears of a channel. A callback may release channels, and may let go of the agent.
   struct Listener {
     std::function<void(Event event, ByteReader& fields)> event;  // For any event but `failed`.
-    // The channel has ended, and is released. `description` is empty if the whole agent has ended.
-    std::function<void(const Failure& failure, std::string_view description)> failed;
+    std::function<void(const Failure& failure)> failed;          // The channel has ended, and is released.
   };
 
   static std::shared_ptr<Agent> of(const LinkContext& context);
@@ -41,7 +40,7 @@ class Agent : public std::enable_shared_from_this<Agent> {
   void printed(std::string_view line);
   void watch();
   void endSoon(Failure failure);
-  void end(const Failure& failure);
+  void end(Failure failure);
   [[nodiscard]] Failure explainExit(const std::string& how);
 
   Loop& loop_;

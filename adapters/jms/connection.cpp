@@ -20,10 +20,10 @@ void ProviderConnection::dial(const std::string& clientId) {
       received(event, fields);
     }
   };
-  const auto onFailure = [this](const Failure& failure, std::string_view description) {
+  const auto onFailure = [this](const Failure& failure) {
     channel_ = 0;
     isOpen_ = false;
-    closed_ ? finishClosing() : lost(failure, description.empty());
+    closed_ ? finishClosing() : lost(failure);
   };
   channel_ = agent_->addChannel({onEvent, onFailure});
   std::string open = command(Command::open);
@@ -40,7 +40,7 @@ void ProviderConnection::drop() {
 
 void ProviderConnection::abandon(const Failure& failure) {
   drop();
-  lost(failure, false);
+  lost(failure);
 }
 
 void ProviderConnection::hangUp(Task closed) {

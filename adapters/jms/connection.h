@@ -23,8 +23,7 @@ class ProviderConnection {
 
   virtual void opened() = 0;
   virtual void received(Event /*event*/, ByteReader& /*fields*/) {}
-  // `agentEnded` is false if only the connection has failed.
-  virtual void lost(const Failure& failure, bool agentEnded) = 0;
+  virtual void lost(const Failure& failure) = 0;
 
   [[nodiscard]] bool isOpen() const { return isOpen_; }
   [[nodiscard]] std::string command(Command command) const { return frameOf(command, channel_); }

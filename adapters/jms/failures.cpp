@@ -191,9 +191,13 @@ Failure explainFailure(const LinkOptions& options, std::string_view description,
     // These say what has failed, and the exception behind them says why.
     if (sign.starts_with('[')) words = fmt::format("reason {}: {}", sign.substr(1, sign.size() - 2), inner);
     if (sign.ends_with("VALUE") || sign.ends_with("UNREADABLE")) words += ": " + inner;
-    return {words.empty() ? std::string(known.cause) : fmt::format("{} ({})", known.cause, words),
-            known.fix == checkJars ? adviceOnJars(options.profile) : std::string(known.fix), true,
-            !known.refusal, known.refusal.value_or(unstated)};
+    return {.cause = words.empty() ? std::string(known.cause) : fmt::format("{} ({})", known.cause, words),
+            .fix = known.fix == checkJars ? adviceOnJars(options.profile) : std::string(known.fix),
+            .isKnown = true,
+            .endsConnection = !known.refusal,
+            .refusal = known.refusal.value_or(unstated),
+            // The row may be that of a cause further in, such as OVERSIZE.
+            .isUnreadable = description.starts_with(std::string(agentProblem) + "UNREADABLE")};
   }
   const std::string outer = quote(wordsAt(description, 0, ""));
   return {outer.find(inner) == std::string::npos ? fmt::format("{} ({})", outer, inner) : outer};

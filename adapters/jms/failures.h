@@ -18,6 +18,8 @@ struct Failure {
   bool endsConnection = false;
   // What it means for a message or its destination.
   RefusalCause refusal = RefusalCause::unstated;
+  bool isUnreadable = false;  // A consumer has received a message that the agent cannot read.
+  bool agentEnded = false;    // The agent's process has ended, and not only a channel of it.
 
   [[nodiscard]] std::string text() const { return fix.empty() ? cause : cause + "; " + fix; }
 };

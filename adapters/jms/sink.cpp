@@ -74,7 +74,7 @@ class JmsSink : public Sink, private ProviderConnection {
     observer_.up(where());
   }
 
-  void lost(const Failure& failure, bool /*agentEnded*/) override {
+  void lost(const Failure& failure) override {
     isUp_ = false;
     attempt_.cancel();
     transaction_.clear();

@@ -149,12 +149,12 @@ class JmsSource : public Source, private ProviderConnection {
     advance();
   }
 
-  void lost(const Failure& failure, bool agentEnded) override {
+  void lost(const Failure& failure) override {
     probation_.cancel();
     observer_.notice(probationSubject, std::nullopt);
     for (auto& [key, consumer] : consumers_) {
       consumer.breaks += consumer.stage == Stage::opening || consumer.stage == Stage::open ? 1 : 0;
-      consumer.readsSingly = consumer.readsSingly || agentEnded;
+      consumer.readsSingly = consumer.readsSingly || failure.agentEnded;
       consumer.refused = false;
       consumer.retryAt = {};
       reset(consumer);
@@ -191,9 +191,7 @@ class JmsSource : public Source, private ProviderConnection {
   ChannelId addChannel(const Key& key) {
     return agent().addChannel(
         {[this, key](Event event, ByteReader& fields) { heard(*consumers_.find(key), event, fields); },
-         [this, key](const Failure& failure, std::string_view description) {
-           failed(*consumers_.find(key), failure, description);
-         }});
+         [this, key](const Failure& failure) { failed(*consumers_.find(key), failure); }});
   }
 
   void heard(Entry& entry, Event event, ByteReader& fields) {
@@ -228,17 +226,16 @@ class JmsSource : public Source, private ProviderConnection {
     advanceSoon();
   }
 
-  void failed(Entry& entry, const Failure& failure, std::string_view description) {
+  void failed(Entry& entry, const Failure& failure) {
     auto& [key, consumer] = entry;
     const bool wasReading = consumer.stage == Stage::open;
-    const bool isUnreadable = description.find("$Problem: UNREADABLE") < description.find('\n');
     consumer.readsSingly = consumer.readsSingly || (wasReading && !failure.endsConnection);
-    if (failure.endsConnection || (wasReading && !failure.isKnown && !isUnreadable)) {
+    if (failure.endsConnection || (wasReading && !failure.isKnown)) {
       abandon(failure);
       return;
     }
     reset(consumer);
-    if (isUnreadable) {
+    if (failure.isUnreadable) {
       observer_.notice(
           "unreadable " + key.second,
           Notice{Notice::Weight::degraded,

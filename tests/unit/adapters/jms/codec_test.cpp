@@ -110,6 +110,18 @@ TEST(JmsFailures, AProvidersWordsNeverShowASecret) {
   EXPECT_EQ(text, "no way with *** (nor ***)");
 }
 
+TEST(JmsFailures, OnlyTheAgentSaysThatAMessageIsUnreadable) {
+  const LinkConfig link = jmsLinkOf("profile: activemq");
+  const auto isUnreadable = [&](const std::string& description) {
+    return jms::explainFailure(jms::optionsOf(link), description).isUnreadable;
+  };
+  const std::string problem = "topicbridge.agent.Failures$Problem: ";
+  EXPECT_TRUE(isUnreadable(problem + "UNREADABLE ID:1\njavax.jms.JMSException: bad"));
+  EXPECT_TRUE(isUnreadable(problem + "UNREADABLE ID:1\n" + problem + "OVERSIZE 200000 values"));
+  EXPECT_FALSE(isUnreadable("javax.jms.MessageFormatException: bad"));
+  EXPECT_FALSE(isUnreadable("javax.jms.JMSException: no queue " + problem + "UNREADABLE"));
+}
+
 TEST(JmsFailures, OnlyAMessageThatIsItselfAtFaultIsRejected) {
   const LinkConfig link = jmsLinkOf("profile: websphere, bus: B");
   const auto outcomeOf = [&](const char* description, size_t bytes) {
