@@ -51,7 +51,7 @@ Obstacle Agent::check(const LinkConfig& link) {
 void Agent::setClientId(const std::string& id) {
   const bool differs = std::exchange(request_.clientId, id) != id;
   if (!differs || !process_ || !optionsOf(*link_).profile.inLibertyContainer) return;
-  endSoon({"Liberty's client is restarted, to give it the source's client id"});
+  endSoon({"Liberty's client container is restarted to use the link's client id"});
 }
 
 ChannelId Agent::addChannel(Listener listener) {
@@ -108,7 +108,7 @@ void Agent::received(std::string_view frame) {
 
 void Agent::printed(std::string_view line) {
   const std::string text = withoutSecrets(optionsOf(*link_), line);
-  log::write(log::Level::debug, fmt::format("link \"{}\": the agent says: {}", link_->name, text));
+  log::write(log::Level::debug, fmt::format("link \"{}\": Java agent output: {}", link_->name, text));
   // The lines of a stack trace are indented.
   if (text.empty() || text.starts_with('\t') || text.starts_with("NOTE: Picked up")) return;
   lastWords_ += (lastWords_.empty() ? "" : " ") + text;
@@ -131,7 +131,7 @@ Failure Agent::explainExit(const std::string& how) {
   if (lastWords_.find("OutOfMemoryError") != std::string::npos) {
     request_.afterOutOfMemory = true;
     return {"the Java agent ran out of memory, and is restarted",
-            "if that goes on, give it more with `java_options`, as in [-Xmx2g]"};
+            "if this happens again, raise the heap size with `java_options`, as in [-Xmx2g]"};
   }
   if (isReady_) return {fmt::format("the Java agent {}, and is restarted", how)};
   return {fmt::format("the Java agent {} as it started{}{}", how, lastWords_.empty() ? "" : ": ",

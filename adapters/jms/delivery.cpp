@@ -33,7 +33,7 @@ std::optional<StoredIds::Record> Deliveries::handOver(ByteReader& frame, const O
       observer_.notice("message ids",
                        Notice{Notice::Weight::remark,
                               "some messages have no JMSMessageID, so they are delivered at least "
-                              "once; have their sender leave message ids on"});
+                              "once; enable message ids in the sending application"});
     }
     decoder_.finish();
     if (hasAddress) {
@@ -41,8 +41,8 @@ std::optional<StoredIds::Record> Deliveries::handOver(ByteReader& frame, const O
     } else {
       inlet_.acceptUnreadable(
           decoded.message,
-          fmt::format("it came through the subscription to {}, but gives its topic as {}; map "
-                      "its topic without a wildcard",
+          fmt::format("the message came through the subscription to {}, but its JMSDestination is {}, which "
+                      "does not match; map the topic without a wildcard",
                       inQuotes(origin.filter.text()), inQuotes(decoded.destination)));
     }
   }

@@ -59,13 +59,13 @@ std::string descriptorFault(const DescriptorField& field, std::string_view value
   if (field.type == ValueType::int32) {
     return readValue(field.type, value)
                ? ""
-               : fmt::format("MQ's field {} takes a whole number, and not {}", field.name, inQuotes(value));
+               : fmt::format("the MQMD field {} takes a whole number, not {}", field.name, inQuotes(value));
   }
   if (value.size() > field.maxBytes)
-    return fmt::format("MQ's field {} has {} bytes, and {} is longer", field.name, field.maxBytes,
+    return fmt::format("the MQMD field {} holds up to {} bytes, and {} is longer", field.name, field.maxBytes,
                        inQuotes(value));
   return field.type == ValueType::string && !isUtf8(value)
-             ? fmt::format("MQ's field {} takes text, and not {}", field.name, inQuotes(value))
+             ? fmt::format("the MQMD field {} takes text, not {}", field.name, inQuotes(value))
              : "";
 }
 

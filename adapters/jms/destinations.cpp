@@ -55,10 +55,11 @@ bool isXpathLevel(std::string_view level) {
 
 std::string nameFault(const Dialect& dialect, std::string_view name, size_t maxBytes) {
   if (name.empty() || name.size() > maxBytes)
-    return fmt::format("a name on this provider has 1 to {} bytes, and this has {}", maxBytes, name.size());
+    return fmt::format("a destination name on this provider must have 1 to {} bytes, but this name has {}",
+                       maxBytes, name.size());
   if (!isPlainText(name)) return fmt::format("the name {} is not plain UTF-8 text", inQuotes(name));
   if (dialect.trimsNames && trimmed(name) != name)
-    return fmt::format("the provider would drop the blanks around the name {}", inQuotes(name));
+    return fmt::format("the provider would drop the spaces around the name {}", inQuotes(name));
   return "";
 }
 
@@ -89,13 +90,14 @@ std::string spelt(const Pattern& filter, const Dialect& dialect) {
 std::string topicFault(const Dialect& dialect, std::string_view topic) {
   if (std::string fault = nameFault(dialect, topic, maxTopicBytes); !fault.empty()) return fault;
   if (dialect.topicSpaces && trimmed(topic).empty())
-    return "WebSphere would take a topic of blanks for the topic space itself";
+    return "WebSphere would treat a topic of only spaces as the whole topic space";
   for (const std::string_view level : split(topic, dialect.separator)) {
     if (!level.empty() && (level == dialect.oneLevel || level == dialect.anyLevels))
       return fmt::format("the topic {} has a wildcard as a level", inQuotes(topic));
     if (dialect.xpathLevels && !isXpathLevel(level)) {
       return fmt::format(
-          "WebSphere refuses the topic {}: a level cannot be empty, start with a dot or hold two dots in a "
+          "WebSphere refuses the topic {}: a level cannot be empty, start with a dot or contain two dots in "
+          "a "
           "row",
           inQuotes(topic));
     }
@@ -107,20 +109,22 @@ std::string queueFault(const Dialect& dialect, std::string_view queue) {
   if (const auto temporary = temporaryNameIn(queue)) {
     if (queue.starts_with(temporaryTopicPrefix) &&
         temporary->find_first_of(dialect.xpathLevels ? "*:" : ",?") != std::string_view::npos)
-      return fmt::format("{} is no temporary topic of this provider", inQuotes(*temporary));
+      return fmt::format("{} is not a valid name for a temporary topic on this provider",
+                         inQuotes(*temporary));
     if (queue.starts_with(temporaryTopicPrefix)) return topicFault(dialect, *temporary);
     queue = *temporary;
   }
   const auto [manager, name] = partsOf(dialect, queue);
   if (std::string fault = nameFault(dialect, name, dialect.maxQueueBytes); !fault.empty()) return fault;
   if (queueIn(queue) && queue.find('?') != std::string_view::npos)
-    return fmt::format("the queue {} has options, which the link's keys set", inQuotes(queue));
+    return fmt::format("the queue {} has URI options (after the ?), which only the link's keys may set",
+                       inQuotes(queue));
   const std::string_view signs = dialect.queueSigns;
   if (!signs.empty() && (!isAlphanumericOr(name, signs) || !isAlphanumericOr(manager, signs)))
-    return fmt::format("the queue {} has other signs than letters, digits and {}", inQuotes(queue), signs);
+    return fmt::format("the queue name {} may contain only letters, digits and {}", inQuotes(queue), signs);
   // Such a name would mean several destinations, or a destination with options.
   if (dialect.topicScheme.empty() && name.find_first_of(",?") != std::string_view::npos)
-    return fmt::format("the queue {} has a comma or a question mark", inQuotes(queue));
+    return fmt::format("the queue name {} cannot contain a comma or a question mark", inQuotes(queue));
   return "";
 }
 

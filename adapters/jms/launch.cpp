@@ -49,7 +49,8 @@ std::string findJava(const std::string& java) {
   const auto found = std::ranges::find_if(candidates, isProgram);
   if (found != candidates.end()) return fs::absolute(*found).string();
   throw Problem(fmt::format("a JMS link needs Java, and there is no program {}", inQuotes(java)),
-                "install Java 8 or later, such as Debian's default-jre-headless, or name it with `java`");
+                "install Java 8 or later, such as Debian's default-jre-headless, or set `java` to the path "
+                "of the program");
 }
 
 // A folder stands for itself and its jars, so that it may hold jars or classes.

@@ -82,7 +82,8 @@ std::string prepareLibertyClient(const LinkConfig& link, const NamedValues& fact
   for (const auto& [name, value] : factoryProperties) {
     if (name.empty() || !isAlphanumericOr(name, "") ||
         std::isdigit(static_cast<unsigned char>(name.front())) != 0)
-      throw Problem(fmt::format("Liberty's factory has no property {}", inQuotes(name)), "correct `options`");
+      throw Problem(fmt::format("Liberty's connection factory has no property {}", inQuotes(name)),
+                    "correct `options`");
   }
   folder.write(clientFolder / "client.xml", clientXml(link, factoryProperties, clientId));
   folder.write(clientFolder / "apps" / application / "META-INF/application.xml",

@@ -30,7 +30,7 @@ std::string providerNameIn(const Field& field) {
   const auto name = field.text();
   if (name && (name->empty() || trimmed(*name) != *name || !isPlainText(*name))) {
     field.error(fmt::format("`{}` cannot be {}", field.key(), inQuotes(*name)),
-                "give the name as the provider spells it, with no blanks around it");
+                "give the name as the provider spells it, with no spaces around it");
   }
   return name.value_or("");
 }
@@ -63,7 +63,7 @@ void readRuntime(Section& section, LinkOptions& options) {
       item.error("anyone on this machine could read that password on the agent's command line",
                  "use `password`, `tls`, `options` or `jndi`, which reach the agent through a pipe");
     } else if (option && (!option->starts_with('-') || option->find(" -") != std::string::npos)) {
-      item.error(fmt::format("{} is not one option of Java", inQuotes(*option)),
+      item.error(fmt::format("{} is not a single Java option", inQuotes(*option)),
                  "give each option as an entry of the list, as in [-Xmx2g, -Dname=value]");
     }
     if (option) options.javaOptions.push_back(*option);
@@ -81,8 +81,9 @@ void readRuntime(Section& section, LinkOptions& options) {
   for (const Field& item : section["allowed_classes"].items()) {
     const auto name = item.text().value_or("");
     if (!isAlphanumericOr(name, "._$*") || name.find_first_not_of('*') == std::string::npos) {
-      item.error(fmt::format("{} names no class or package", inQuotes(name)),
-                 "write com.example.Order, com.example.* for a package, or com.example.** for all below it");
+      item.error(fmt::format("{} is not a class or package name", inQuotes(name)),
+                 "write com.example.Order, com.example.* for a package, or com.example.** to include its "
+                 "subpackages");
     }
     options.allowedClasses.push_back(name);
   }
@@ -113,7 +114,7 @@ void readSigns(Section& section, Dialect& dialect) {
     std::string sign = field.text().value_or("");
     if (field && (sign.size() != 1 || std::ispunct(static_cast<unsigned char>(sign.front())) == 0)) {
       field.error(fmt::format("`{}` cannot be {}", field.key(), inQuotes(sign)),
-                  "give one sign, in quotes, as in \".\"");
+                  "give one punctuation character, in quotes, as in \".\"");
     }
     return sign;
   };
@@ -145,7 +146,7 @@ Obstacle readProfileKeys(Section& section, const LinkConfig& link, LinkOptions& 
     const Field field = isNeeded ? section.required(name, std::string(key.example)) : section[name];
     if (!field && key.need == Need::toSubscribe && options.jndiName.empty()) {
       subscribing = {fmt::format("a durable subscription needs `{}`", name),
-                     fmt::format("add it to the link, as in `{}: {}`", name, key.example)};
+                     fmt::format("add the key to the link, as in `{}: {}`", name, key.example)};
     }
     if (!field) continue;
     options.factoryProperties.emplace_back(key.property,
@@ -162,8 +163,9 @@ Obstacle readProfileKeys(Section& section, const LinkConfig& link, LinkOptions& 
     section["url"].error("the URL names no host", "write it as in jms://host:port");
   if (saysWhere && link.tls) {
     section["url"].warning(
-        "the link's certificates are used only if the directory or the channel table asks for TLS",
-        "make sure that it does");
+        "the link's certificates are used only if the JNDI connection factory or the channel table asks for "
+        "TLS",
+        "make sure that TLS is turned on there");
   }
   return subscribing;
 }
@@ -173,16 +175,17 @@ void checkChannel(Section& section, const LinkConfig& link) {
   for (const char* key : {"channel", "queue_manager"}) {
     const Field field = section[key];
     if (const std::string name = field.text().value_or(""); !isAlphanumericOr(trimmed(name), "./_%*"))
-      field.error(fmt::format("{} is no name in MQ", inQuotes(name)), "use letters, digits and . / _ %");
+      field.error(fmt::format("{} is not a valid MQ name", inQuotes(name)),
+                  "use letters, digits and . / _ %");
   }
   const Field cipher = section["cipher"];
   const std::string suite = cipher.text().value_or("*");
   if (cipher && !link.tls) {
     cipher.error("`cipher` is set, but jms:// is plain text", "write jmss://, or remove `cipher`");
   } else if (!suite.starts_with('*') && !suite.starts_with("TLS_") && !suite.starts_with("SSL_")) {
-    cipher.warning(
-        fmt::format("{} is not Java's name of a cipher suite", inQuotes(suite)),
-        "give the suite that fits the channel's SSLCIPH, or remove `cipher` for any of TLS 1.2 or later");
+    cipher.warning(fmt::format("{} is not Java's name of a cipher suite", inQuotes(suite)),
+                   "give the suite that matches the channel's SSLCIPH, or remove `cipher` to allow any suite "
+                   "of TLS 1.2 or later");
   }
 }
 
@@ -200,7 +203,8 @@ void readDescriptor(Section& section, DescriptorOptions& descriptor) {
     const DescriptorField& known = *descriptorFieldNamed(name);
     if (known.type == ValueType::bytes) value = fromHex(*value);
     if (!value) {
-      field.error(fmt::format("MQ's field {} takes bytes", name), "write them in hex, two digits for each");
+      field.error(fmt::format("the MQMD field {} takes bytes", name),
+                  "write the value in hex, with two digits for each byte");
     } else if (const std::string fault = descriptorFault(known, *value); !fault.empty()) {
       field.error(fault, "correct the value");
     } else if (known.context > descriptor.context) {
@@ -221,8 +225,10 @@ void warnOfOtherPort(const Field& url, const LinkConfig& link, const ProviderPro
     return;
   url.warning(
       fmt::format("{} is usually the provider's port {} TLS", other, link.tls ? "without" : "for"),
-      link.tls ? fmt::format("if it is here too, use the port for TLS, which is usually {}", profile.tlsPort)
-               : "if it is here too, write jmss://");
+      link.tls
+          ? fmt::format("unless your provider has TLS on this port, use its TLS port, which is usually {}",
+                        profile.tlsPort)
+          : "if your provider has TLS on this port, write jmss://");
 }
 
 void checkConnection(Section& section, LinkConfig& link, const LinkOptions& options) {
@@ -230,18 +236,19 @@ void checkConnection(Section& section, LinkConfig& link, const LinkOptions& opti
   if (link.tls && link.endpoints.front().scheme == "jms")
     url.error("`tls` is set, but jms:// is plain text", "write jmss://, or remove `tls`");
   if (link.endpoints.front().path.size() > 1)
-    url.error("a JMS URL has no path", "remove it; mappings name the topics and queues");
+    url.error("a JMS URL has no path", "remove the path; mappings name the topics and queues");
   if (link.proxy) section["proxy"].error("a JMS client cannot use the link's proxy", "remove `proxy`");
   if (link.tls && !link.tls->alpn.empty())
-    section["tls"].error("a JMS client cannot use `alpn`", "remove it");
+    section["tls"].error("a JMS client cannot use `alpn`", "remove `alpn`");
   if (!options.jndiName.empty() && hasHosts(link))
-    url.error("the factory from JNDI says where to connect", "write the URL as jms:// or jmss:// alone");
+    url.error("the URL names a host, but the JNDI connection factory decides where to connect",
+              "write the URL as jms:// or jmss:// alone");
   warnOfOtherPort(url, link, options.profile);
   for (Endpoint& endpoint : link.endpoints) {
     if (endpoint.port == 0) endpoint.port = link.tls ? options.profile.tlsPort : options.profile.port;
     if (!isAlphanumericOr(endpoint.host, ".-_:%"))
-      url.error(fmt::format("{} is no host name", inQuotes(endpoint.host)),
-                "write each as host or host:port, with commas between");
+      url.error(fmt::format("{} is not a valid host name", inQuotes(endpoint.host)),
+                "write each server as host or host:port, with commas between servers");
   }
   const auto isPassword = [](const auto& property) { return lowerCase(property.first) == "password"; };
   if (options.profile.inLibertyContainer && std::ranges::any_of(options.factoryProperties, isPassword))
@@ -253,7 +260,8 @@ void checkConnection(Section& section, LinkConfig& link, const LinkOptions& opti
   };
   if (options.profile.inLibertyContainer && (link.clientId.find("${") != std::string::npos ||
                                              std::ranges::any_of(options.factoryProperties, hasVariable)))
-    url.error("Liberty cannot take a client id or an option with ${ in it", "choose another");
+    url.error("Liberty cannot take a client id or an option with ${ in it",
+              "remove ${ from `client_id` and `options`");
 }
 
 Capabilities capabilitiesOf(const LinkOptions& options, Obstacle subscribing) {
@@ -267,7 +275,8 @@ Capabilities capabilitiesOf(const LinkOptions& options, Obstacle subscribing) {
       .addresses = true,
       .typedProperties = true,
       .queues = true,
-      .sharing = {"a durable subscription of JMS 1.1 has one consumer", "read it with one gateway"},
+      .sharing = {"a JMS 1.1 durable subscription allows only one consumer",
+                  "read the link with one gateway"},
       .subscribing = std::move(subscribing),
       .bodyKinds = BodyKinds::jms,
       .messageDescriptor = dialect.messageDescriptor,
@@ -275,9 +284,9 @@ Capabilities capabilitiesOf(const LinkOptions& options, Obstacle subscribing) {
       .addressFault = [dialect](std::string_view topic) { return topicFault(dialect, topic); },
       .queueFault = [dialect](std::string_view queue) { return queueFault(dialect, queue); }};
   if (dialect.oneLevel.empty()) {
-    capabilities.wildcards = {
-        "its provider's wildcards are not known",
-        "give the link `wildcard_one`, `wildcard_many` and, unless it is /, `separator`"};
+    capabilities.wildcards = {"the gateway does not know this provider's wildcards",
+                              "set `wildcard_one` and `wildcard_many` on the link, and `separator` if the "
+                              "provider does not separate levels with /"};
   }
   if (options.stateQueue.empty()) {
     capabilities.sendingOnce = {

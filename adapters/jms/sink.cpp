@@ -117,7 +117,7 @@ class JmsSink : public Sink, private ProviderConnection {
       return refused(RefusalCause::invalidAddress, std::move(fault));
     if (sizeOf(message) <= options().maxMessageBytes) return std::nullopt;
     return refused(RefusalCause::tooLarge,
-                   fmt::format("it is too large: it has {} bytes, and `max_message_size` is {}",
+                   fmt::format("the message is too large: it has {} bytes, and `max_message_size` is {}",
                                sizeOf(message), options().maxMessageBytes));
   }
 
@@ -276,15 +276,16 @@ class JmsSink : public Sink, private ProviderConnection {
     stateMissingSince_ = since;
     if (now - since >= stateWait && tokens_) {
       log::warning(
-          "link \"{}\": the state queue {} has lost its message, so the last transaction is sent again, "
-          "and its messages may arrive twice",
+          "link \"{}\": the link's message is missing from the state queue {}, so the last transaction is "
+          "sent again, and the messages in that transaction may arrive twice",
           context().config().name, inQuotes(options().stateQueue));
       tokens_->end(false);
     }
-    abandon({stateQueueText(
-                 "the provider has not finished the link's last transaction, or the queue has been emptied"),
-             fmt::format("the gateway waits up to {} minutes, and then sends those messages again",
-                         stateWait.count())});
+    abandon(
+        {stateQueueText(
+             "the provider has not finished the link's last transaction, or the queue has been emptied"),
+         fmt::format("the gateway waits up to {} minutes, and then sends that transaction's messages again",
+                     stateWait.count())});
   }
 
   Observer& observer_;

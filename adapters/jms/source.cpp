@@ -135,12 +135,11 @@ class JmsSource : public Source, private ProviderConnection {
     if (const auto probation = probations.at(std::min(breaks, probations.size() - 1)); probation > 0s) {
       observer_.notice(
           probationSubject,
-          Notice{
-              Notice::Weight::degraded,
-              fmt::format("the connection has broken {} times in a row while it was read, and the provider "
-                          "sets messages aside after a few such breaks; reading goes on once the "
-                          "connection has lasted {} s",
-                          breaks, probation.count())});
+          Notice{Notice::Weight::degraded,
+                 fmt::format("the connection has broken {} times in a row while the link was receiving, and "
+                             "the provider treats a message as poison after a few redeliveries; the link "
+                             "receives again once the connection has lasted {} s",
+                             breaks, probation.count())});
       probation_.start(probation, [this] {
         observer_.notice(probationSubject, std::nullopt);
         advanceSoon();
@@ -238,10 +237,9 @@ class JmsSource : public Source, private ProviderConnection {
     if (failure.isUnreadable) {
       observer_.notice(
           "unreadable " + key.second,
-          Notice{Notice::Weight::degraded,
-                 fmt::format("a message of {} cannot be read, and is left to the provider's rule for "
-                             "poison messages: {}",
-                             descriptionOf(consumer), failure.text())});
+          Notice{Notice::Weight::degraded, fmt::format("a message from {} cannot be read, and is rolled back "
+                                                       "until the provider treats it as a poison message: {}",
+                                                       descriptionOf(consumer), failure.text())});
       consumer.retryAt = context().loop.now() + 1s;
     } else if (consumer.role == Role::draining && failure.refusal == RefusalCause::missingAddress) {
       consumer.role = Role::ending;

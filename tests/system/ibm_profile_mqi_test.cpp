@@ -310,7 +310,7 @@ TEST_F(IbmProfileMqi, ARefusedCopyWaitsOrIsDeadLetteredAsItsReasonSays) {
                                                    {"OPEN.2035", "refuses the user"},
                                                    {"PUT.2053", "the queue is full"},
                                                    {"PUT.2051", "is disabled"},
-                                                   {"COMMIT.2003", "backed the transaction out"}};
+                                                   {"COMMIT.2003", "backed out the transaction"}};
   const std::map<std::string, std::string> dead{{"PUT.2030", "too large for MQ"},
                                                 {"PUT.2010", "too large for MQ"},
                                                 {"PUT.2027", "refuses a field"},

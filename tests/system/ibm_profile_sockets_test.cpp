@@ -105,8 +105,7 @@ TEST_F(IbmProfileSockets, TheClientTriesEachHostAndNamesItsChannel) {
   ASSERT_TRUE(second->hears("BRIDGE.SVRCONN"));
   EXPECT_THAT(second->heard(), AllOf(testing::StartsWith("TSH"), HasSubstr("QM1")));
   second.reset();
-  EXPECT_TRUE(
-      gateway.linkComesTo("mq", "no listener of a queue manager answers (reason 2538: Connection refused"));
+  EXPECT_TRUE(gateway.linkComesTo("mq", "no MQ listener answers (reason 2538: Connection refused"));
 }
 
 TEST_F(IbmProfileSockets, TheHandshakeCompletesWithAClientCertificateAlsoByAChannelTable) {

@@ -119,7 +119,7 @@ TEST_F(LibertyLink, ARefusedDestinationWaitsAndOnlyAMessageAtFaultIsDeadLettered
   EXPECT_THAT(atBus->bodies(), ElementsAre("before", "after"));
   EXPECT_TRUE(notices("was", "no such queue or topic space (CWSIK0015E: The destination LATE"));
   EXPECT_TRUE(notices("was", "the destination is full"));
-  EXPECT_TRUE(notices("was", "the bus does not allow the user that"));
+  EXPECT_TRUE(notices("was", "the user is not authorised on the bus"));
   std::vector<std::string> reasons;
   for (const auto& letter : gateway.deadLetters()) reasons.emplace_back(letter.at("reason").as_string());
   EXPECT_THAT(reasons, testing::UnorderedElementsAre(HasSubstr("start with a dot"),

@@ -154,7 +154,7 @@ TEST_F(ProviderLink, AnAgentThatRunsOutOfMemoryLosesNothing) {
   const std::string large(8'000'000, 'x');
   activeMq().publish({{root, "before"}, {root, large}, {root, "after"}});
   ASSERT_TRUE(
-      gateway.logs("ran out of memory, and is restarted; if that goes on, give it more with `java_options`"));
+      gateway.logs("ran out of memory, and is restarted; if this happens again, raise the heap size"));
 
   configure("");
   ASSERT_EQ(gateway.command({"reload"}).status, 0);
@@ -170,7 +170,7 @@ TEST_F(ProviderLink, AMissingJavaJarOrClassIsNamedByCheckStatusAndProbe) {
       {"profile: artemis, classpath: ['/no/such/*.jar']", "there is no readable jar \"/no/such/*.jar\""},
       {"profile: activemq" + jars, "a class is missing (org.apache.activemq.ActiveMQConnectionFactory)"},
       {fmt::format("profile: artemis, java: '{}'{}", processEnvironment(java8Folder).value_or(""), jars),
-       "the client needs a newer Java"},
+       "the provider's client needs a newer Java"},
       {"profile: artemis, java_options: [-Xnonsense]" + jars, "Unrecognized option: -Xnonsense"},
       {"profile: artemis, options: {colour: red}" + jars, "ActiveMQConnectionFactory has no property colour"},
       {"profile: liberty, home: /no/such", "`home` must name the `wlp` folder"}};
@@ -250,8 +250,9 @@ TEST_F(ProviderLink, AFullBlockedForbiddenOrMissingAddressWaitsWhileOthersGoOn) 
   far.publish({{"secret", "x"}, {"missing", "x"}, {root, "passes"}});
 
   EXPECT_EQ(app.await("topic:" + root, 1).front().at("body"), "passes");
-  for (const char* cause : {"the destination or the broker is full", "as when its destination is full",
-                            "permission='SEND'", "no such destination"})
+  for (const char* cause :
+       {"the destination or the broker is full", "probably because the destination is full",
+        "permission='SEND'", "no such destination"})
     EXPECT_TRUE(notices("near", cause)) << cause;
   for (const char* name : {"full", "blocking"}) {
     std::vector<std::string> bodies;

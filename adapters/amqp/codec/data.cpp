@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 9> sectionNames{"amqp:header:list",
                                                        "amqp:footer:map"};
 
 std::string_view take(std::string_view& bytes, size_t count) {
-  if (count > bytes.size()) throw Undecodable("it is cut short");
+  if (count > bytes.size()) throw Undecodable("the AMQP data is truncated");
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;
@@ -39,7 +39,7 @@ std::string_view takeContents(std::string_view& bytes, unsigned constructor) {
   constexpr std::string_view known =
       "@ABCDEPQRSTUV`apqrst\x80\x81\x82\x83\x84\x94\x98\xA0\xA1\xA3\xB0\xB1\xB3\xC0\xC1\xD0\xD1\xE0\xF0";
   if (known.find(static_cast<char>(constructor)) == std::string_view::npos)
-    throw Undecodable("it has an unknown type");
+    throw Undecodable("an AMQP value has an unknown type");
   const unsigned category = constructor >> 4U;
   if (category >= 10) return take(bytes, takeSize(bytes, constructor));
   return take(bytes, category == 4 ? 0 : size_t{1} << (category - 5));
@@ -61,7 +61,7 @@ std::string_view takeValue(std::string_view& bytes) {
 void checkValue(std::string_view& bytes, size_t depth, size_t& values);
 
 unsigned takeConstructor(std::string_view& bytes, size_t depth, size_t& values) {
-  if (depth > maxNesting) throw Undecodable("one of its sections is nested more than 32 deep");
+  if (depth > maxNesting) throw Undecodable("an AMQP value is nested more than 32 deep");
   const unsigned constructor = takeByte(bytes);
   if (constructor != 0) return constructor;
   checkValue(bytes, depth + 1, values);
@@ -79,7 +79,7 @@ void checkContents(std::string_view& bytes, unsigned constructor, size_t depth, 
   if (shared >> 4U == 4) values += std::exchange(count, 0);
   for (; count > 0; --count)
     checkContents(items, shared != 0 ? shared : takeConstructor(items, depth + 1, values), depth + 1, values);
-  if (!items.empty()) throw Undecodable("one of its sections is malformed");
+  if (!items.empty()) throw Undecodable("an AMQP section is malformed");
 }
 
 void checkValue(std::string_view& bytes, size_t depth, size_t& values) {
@@ -101,7 +101,7 @@ std::uint32_t wordAt(std::string_view bytes) {
 std::optional<std::uint32_t> numberIn(std::string_view list, size_t index) {
   const unsigned kind = takeByte(list);
   if (kind == 0x45) return std::nullopt;
-  if (kind != 0xC0 && kind != 0xD0) throw Undecodable("it is no list");
+  if (kind != 0xC0 && kind != 0xD0) throw Undecodable("an AMQP value that must be a list has another type");
   std::string_view items = takeContents(list, kind);
   if (takeSize(items, kind) <= index) return std::nullopt;
   for (; index > 0; --index) takeValue(items);
@@ -114,12 +114,13 @@ std::optional<std::uint32_t> numberIn(std::string_view list, size_t index) {
     case 0x56:
     case 0x60:
     case 0x70: return wordAt(takeContents(items, constructor));
-    default: throw Undecodable("one of its fields has the wrong type");
+    default: throw Undecodable("an AMQP field has the wrong type");
   }
 }
 
 Described::Described(std::string_view& bytes) : whole(bytes) {
-  if (take(bytes, 1).front() != '\0') throw Undecodable("it has a part that is no section");
+  if (take(bytes, 1).front() != '\0')
+    throw Undecodable("the AMQP data has a value where a section must start");
   const bool named = bytes.starts_with('\xA3') || bytes.starts_with('\xB3');
   const std::string_view descriptor = takeValue(bytes);
   if (named) {
@@ -154,7 +155,7 @@ void Data::appendTo(std::string& out) const {
     out.resize(before + room);
     const ssize_t size = pn_data_encode(get(), &out[before], room);
     if (size == PN_OVERFLOW) continue;
-    if (size < 0) throw Undecodable("Proton cannot encode it");
+    if (size < 0) throw Undecodable("the AMQP library (Qpid Proton) cannot encode a section");
     out.resize(before + static_cast<size_t>(size));
     return;
   }
@@ -163,7 +164,7 @@ void Data::appendTo(std::string& out) const {
 size_t Data::check(std::string_view value) {
   size_t values = 0;
   checkValue(value, 0, values);
-  if (!value.empty()) throw Undecodable("one of its sections is malformed");
+  if (!value.empty()) throw Undecodable("an AMQP section is malformed");
   return values;
 }
 
@@ -172,8 +173,8 @@ pn_data_t* Data::open(std::string_view value) {
   pn_data_t* const data = data_.get();
   pn_data_clear(data);
   const ssize_t used = pn_data_decode(data, value.data(), value.size());
-  if (used == PN_OUT_OF_MEMORY) throw Undecodable("one of its sections has more than 65,535 values");
-  if (used != static_cast<ssize_t>(value.size())) throw Undecodable("one of its sections is malformed");
+  if (used == PN_OUT_OF_MEMORY) throw Undecodable("an AMQP section has more than 65,535 values");
+  if (used != static_cast<ssize_t>(value.size())) throw Undecodable("an AMQP section is malformed");
   pn_data_rewind(data);
   pn_data_next(data);
   pn_data_enter(data);

@@ -53,9 +53,9 @@ Message& Decoder::decode(std::string_view bytes) {
       case section::value: body.push_back(part); break;
       case section::deliveryAnnotations:
       case section::footer: break;
-      default: throw Undecodable("it has an unknown section");
+      default: throw Undecodable("an AMQP section is of an unknown kind");
     }
-    if (body.size() > maxProperties) throw Undecodable("its body has too many sections");
+    if (body.size() > maxProperties) throw Undecodable("the body has too many AMQP sections");
   }
   readBody(body);
   jms::unescapeNames(message_.properties, arena_);
@@ -223,8 +223,8 @@ Property Decoder::propertyAt(std::string_view name, pn_data_t* data) {
       return as(ValueType::string, text);
     }
     default:
-      throw Undecodable(fmt::format("its property {} is a {}, which JMS has no type for", inQuotes(name),
-                                    pn_type_name(atom.type)));
+      throw Undecodable(fmt::format("the property {} has the AMQP type {}, which JMS does not support",
+                                    inQuotes(name), pn_type_name(atom.type)));
   }
 }
 

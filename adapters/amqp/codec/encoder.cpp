@@ -86,7 +86,7 @@ BodyKind Encoder::kindOf(const Message& message, bool& encodedAlready) {
       const Described part(rest);
       const bool alone = part.whole.size() == message.body.value_or("").size();
       if (part.code != section::sequence && (part.code != section::value || !alone))
-        throw Undecodable("it is no body");
+        throw Undecodable("an AMQP section is not a body section");
       Data::check(part.value);
       encodedAlready = rest.empty();
     }
@@ -211,7 +211,7 @@ void Encoder::putProperties(const Message& message) {
 
 void Encoder::putApplicationProperties(const Message& message) {
   if (properties_.size() > maxApplicationProperties)
-    throw Undecodable(fmt::format("it has more than {} properties", maxApplicationProperties));
+    throw Undecodable(fmt::format("the message has more than {} properties", maxApplicationProperties));
   // At one address, a message may have a copy for each of several topics, and a dead letter for each mapping.
   const auto id = profile_.duplicateIdProperty.empty() ? std::nullopt : valueOf(message, idProperty);
   if (id) {

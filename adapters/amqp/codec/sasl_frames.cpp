@@ -21,7 +21,7 @@ std::optional<std::string> SaslFrames::next(std::string_view& in) {
   if (!fillTo(headerBytes)) return std::nullopt;
   if (sawHeader_) {
     const size_t size = wordAt(pending_);
-    if (size < headerBytes || size > maxSaslFrameBytes) throw Undecodable("its size is wrong");
+    if (size < headerBytes || size > maxSaslFrameBytes) throw Undecodable("a SASL frame has an invalid size");
     if (!fillTo(size)) return std::nullopt;
   }
   sawHeader_ = true;

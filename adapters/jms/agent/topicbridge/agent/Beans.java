@@ -87,7 +87,7 @@ public final class Beans {
       return Double.valueOf(text);
     } else if (type == boolean.class || type == Boolean.class) {
       if (!text.equalsIgnoreCase("true") && !text.equalsIgnoreCase("false")) {
-        throw new IllegalArgumentException("it takes true or false");
+        throw new IllegalArgumentException("the value must be true or false");
       }
       return Boolean.valueOf(text);
     } else if (type == URL.class) {

@@ -89,7 +89,7 @@ public final class Failures {
         }
         return "";
       } catch (IOException failure) {
-        String cause = failure instanceof UnknownHostException ? "the name is not known" : failure.getMessage();
+        String cause = failure instanceof UnknownHostException ? "unknown host" : failure.getMessage();
         if (connected) {
           return "HANDSHAKE " + host + ":" + port + ": " + cause;
         }

@@ -109,7 +109,7 @@ final class HostTrust extends X509ExtendedTrustManager {
 
   @Override
   public void checkClientTrusted(X509Certificate[] chain, String kind) throws CertificateException {
-    throw new CertificateException("the agent is no server");
+    throw new CertificateException("the agent does not accept TLS connections");
   }
 
   @Override

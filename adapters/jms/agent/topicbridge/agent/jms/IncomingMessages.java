@@ -67,13 +67,13 @@ final class IncomingMessages {
 
   private static void requireFits(long bytes) {
     if (bytes > SerializedObjects.MAX_BYTES) {
-      throw new Failures.Problem("OVERSIZE it is too long");
+      throw new Failures.Problem("OVERSIZE the body or the properties are too large");
     }
   }
 
   private static int valuesIn(List<?> values) {
     if (values.size() > MAX_VALUES) {
-      throw new Failures.Problem("OVERSIZE it has " + values.size() + " values");
+      throw new Failures.Problem("OVERSIZE the message has " + values.size() + " values");
     }
     return values.size();
   }

@@ -91,7 +91,7 @@ final class Sender {
       }
       return new FrameBuilder(Event.RECOVERED, channel).textOrNull(token);
     } catch (JMSException failure) {
-      throw new Failures.Problem("STATE", failure);
+      throw new IllegalStateException("the state queue cannot be used", failure);
     }
   }
 

@@ -7,7 +7,6 @@ import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
 import javax.jms.Queue;
 import javax.jms.Session;
-import topicbridge.agent.Failures;
 import topicbridge.agent.Settings;
 
 /**
@@ -36,7 +35,7 @@ final class StateQueue {
 
   void replace(String oldToken, String newToken) throws JMSException {
     if (find(oldToken, oldToken) == null) {
-      throw new Failures.Problem("STATE its message has gone");
+      throw new IllegalStateException("the link's state message is missing");
     }
     put(newToken);
   }
