@@ -115,7 +115,7 @@ TEST_F(JmsCheck, NamesEachMistakeInALink) {
            {mq, "state_queue: A-B", "correct `state_queue`"},
            {mq, "mqmd: {UserIdentifier: ann}", "mqmd_context: identity"},
            {mq, "mqmd: {CorrelId: xyz}", "in hex"},
-           {mq, "mqmd: {Format: MUCHTOOLONG}", "has 8 bytes"},
+           {mq, "mqmd: {Format: MUCHTOOLONG}", "up to 8 bytes"},
            {jndi, "wildcard_one: '*'", "give both"}})
     EXPECT_THAT(reportOn(keys, more), HasSubstr(words)) << keys << ", " << more;
 }

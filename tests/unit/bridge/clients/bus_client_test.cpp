@@ -110,10 +110,6 @@ class Replies : public ClientTest {
     return replyToAfter([&] { send(client, To::topic, topic, {.body = "request", .replyTo = replyTo}); });
   }
 
-  static std::string rfh2Request(std::string_view replyTo) {
-    return rfh2::headerFor({.body = "request", .replyTo = replyTo}, "ask", "UTF-8") + "request";
-  }
-
   std::string replyToAfter(const Task& request) {
     std::optional<std::string> seen;
     brokers["a"].judge = [&](const Message& message) {
@@ -156,17 +152,6 @@ TEST_F(Replies, CannotBeAimedAtADefinedQueue) {
   EXPECT_EQ(reasons().size(), 1);
 }
 
-TEST_F(Replies, CannotBeAimedByAnRfh2Header) {
-  start({"name: out, from: bus, to: a, topic: ask, from_format: rfh2",
-         "name: in, from: a, to: bus, topic: answers/+"});
-  BusClient& client = connect("app");
-  const auto replyToFor = [&](std::string_view claimed) {
-    return replyToAfter([&] { send(client, To::topic, "ask", {.body = rfh2Request(claimed)}); });
-  };
-  EXPECT_EQ(replyToFor("temp-queue:///PAYMENTS"), "");
-  EXPECT_EQ(replyToFor("queue:///REPLIES"), "queue:///REPLIES");
-}
-
 // On MQTT and Kafka, the sender writes the whole reply-to, which may name a destination of the next broker.
 TEST_F(Replies, GetNoSignedTopicFromALinkWithoutQueues) {
   start({"name: out, from: b, to: a, topic: ask, from_format: rfh2",
@@ -174,7 +159,8 @@ TEST_F(Replies, GetNoSignedTopicFromALinkWithoutQueues) {
   const std::string claimed = "temp-queue:///PAYMENTS";
   EXPECT_EQ(replyToAfter([&] { arrive("b", {{.address = "ask", .body = "request", .replyTo = claimed}}); }),
             claimed);
-  EXPECT_EQ(replyToAfter([&] { arrive("b", {{"ask", rfh2Request(claimed)}}); }), claimed);
+  const std::string header = rfh2::headerFor({.body = "", .replyTo = claimed}, "ask", "UTF-8");
+  EXPECT_EQ(replyToAfter([&] { arrive("b", {{"ask", header}}); }), claimed);
 }
 
 TEST_F(Replies, KeepTheirDestinationWhereNoWildcardLeadsBack) {

@@ -3,6 +3,7 @@
 #include "adapters/amqp/codec/codec.h"
 #include "bridge/message/formats/jms.h"
 #include "bridge/message/formats/rfh2.h"
+#include "bridge/message/incoming.h"
 #include "mappings/text/charset.h"
 #include "tests/unit/support/bus_fixture.h"
 #include "tests/unit/support/seeded.h"
@@ -140,6 +141,18 @@ TEST(Amqp, EveryFieldSurvivesUnderEveryProfile) {
     EXPECT_TRUE(decoder.decode(bytes) == everything) << profile.name;
     EXPECT_THROW(decoder.decode(std::string_view(bytes).substr(0, bytes.size() - 1)), amqp::Undecodable);
   }
+}
+
+TEST(Rfh2Header, CannotPassAQueueOffAsTemporaryOnALinkWithQueues) {
+  const auto replyToOf = [](std::string_view claimed, bool linkHasQueues) {
+    const std::string body = rfh2::headerFor({.body = "", .replyTo = claimed}, "t", "UTF-8");
+    const Message wire{.address = "t", .body = body, .replyTo = "temp-queue:///OWN"};
+    const Incoming incoming(wire, {Format::rfh2}, std::nullopt, linkHasQueues);
+    return std::string(incoming.message().replyTo.value_or(""));
+  };
+  EXPECT_EQ(replyToOf("temp-queue:///PAYMENTS", true), "temp-queue:///OWN");
+  EXPECT_EQ(replyToOf("queue:///REPLIES", true), "queue:///REPLIES");
+  EXPECT_EQ(replyToOf("temp-queue:///PAYMENTS", false), "temp-queue:///PAYMENTS");
 }
 
 TEST(Amqp, ASenderOnMqsChannelCannotPassAQueueOffAsTemporary) {
