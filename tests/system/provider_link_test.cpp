@@ -104,10 +104,13 @@ TEST_F(ProviderLink, WhatComesThroughADrainedSubscriptionAndItsReplacementIsDeli
   };
   configure("a");
   gateway.start();
-  configure("#");
-  ASSERT_EQ(gateway.command({"reload"}).status, 0);
+  // The publisher must be running by the reload, or the drain would end before the next message.
+  size_t sent = 1;
+  activeMq().publish(numbered(root + "/a", sent));
+  ASSERT_TRUE(atFar->gets(sent));
 
-  size_t sent = 0;
+  configure("#");
+  gateway.signal(SIGHUP);  // The command `reload` would return only after the drain.
   ASSERT_TRUE(eventually([&] {
     const bool removed = countOf(ActiveMq::shared().log(), "removed the subscription " + root) == 1;
     activeMq().publish(numbered(root + "/a", 1, sent++));
