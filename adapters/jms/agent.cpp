@@ -40,7 +40,7 @@ Obstacle Agent::check(const LinkConfig& link) {
   const auto agent = std::make_shared<Agent>(loop, std::make_shared<const LinkConfig>(link),
                                              LaunchRequest{.clientId = "check", .onlyChecks = true});
   Obstacle obstacle;
-  agent->addChannel({nullptr, [&](const Failure& failure, std::string_view /*description*/) {
+  agent->addChannel({nullptr, [&](const Failure& failure) {
                        obstacle = {failure.cause,
                                    failure.fix.empty() ? "check `classpath` and `options`" : failure.fix};
                      }});
@@ -51,7 +51,7 @@ Obstacle Agent::check(const LinkConfig& link) {
 void Agent::setClientId(const std::string& id) {
   const bool differs = std::exchange(request_.clientId, id) != id;
   if (!differs || !process_ || !optionsOf(*link_).profile.inLibertyContainer) return;
-  endSoon({"Liberty's client is restarted, to give it the source's client id"});
+  endSoon({"Liberty's client container is restarted to use the link's client id"});
 }
 
 ChannelId Agent::addChannel(Listener listener) {
@@ -96,7 +96,7 @@ void Agent::received(std::string_view frame) {
       const std::string_view description = fields.text();
       log::write(log::Level::debug,
                  fmt::format("link \"{}\": {}", link_->name, withoutSecrets(optionsOf(*link_), description)));
-      channels_.extract(found).mapped().failed(explainFailure(optionsOf(*link_), description), description);
+      channels_.extract(found).mapped().failed(explainFailure(optionsOf(*link_), description));
     } else if (found != channels_.end()) {
       // The copy outlives a release of the channel.
       Listener(found->second).event(event, fields);
@@ -108,7 +108,7 @@ void Agent::received(std::string_view frame) {
 
 void Agent::printed(std::string_view line) {
   const std::string text = withoutSecrets(optionsOf(*link_), line);
-  log::write(log::Level::debug, fmt::format("link \"{}\": the agent says: {}", link_->name, text));
+  log::write(log::Level::debug, fmt::format("link \"{}\": Java agent output: {}", link_->name, text));
   // The lines of a stack trace are indented.
   if (text.empty() || text.starts_with('\t') || text.starts_with("NOTE: Picked up")) return;
   lastWords_ += (lastWords_.empty() ? "" : " ") + text;
@@ -131,7 +131,7 @@ Failure Agent::explainExit(const std::string& how) {
   if (lastWords_.find("OutOfMemoryError") != std::string::npos) {
     request_.afterOutOfMemory = true;
     return {"the Java agent ran out of memory, and is restarted",
-            "if that goes on, give it more with `java_options`, as in [-Xmx2g]"};
+            "if this happens again, raise the heap size with `java_options`, as in [-Xmx2g]"};
   }
   if (isReady_) return {fmt::format("the Java agent {}, and is restarted", how)};
   return {fmt::format("the Java agent {} as it started{}{}", how, lastWords_.empty() ? "" : ": ",
@@ -146,15 +146,16 @@ void Agent::endSoon(Failure failure) {
   timer_.start(0s, [this, failure = std::move(failure)] { end(failure); });
 }
 
-void Agent::end(const Failure& failure) {
+void Agent::end(Failure failure) {
   const auto self = shared_from_this();
+  failure.agentEnded = true;
   timer_.cancel();
   process_.reset();
   folder_.reset();
   isEnding_ = false;
   // A connection comes before its consumers, and releases them. A later channel is the next process's.
   for (const ChannelId last = lastChannel_; !channels_.empty() && channels_.begin()->first <= last;)
-    channels_.extract(channels_.begin()).mapped().failed(failure, "");
+    channels_.extract(channels_.begin()).mapped().failed(failure);
 }
 
 }  // namespace topicbridge::jms

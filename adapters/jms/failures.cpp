@@ -32,27 +32,29 @@ constexpr std::string_view checkTls = "check `tls`, and that the URL has the pro
 // The first row that fits applies. A sign that starts with ! is the first word of one of the agent's own
 // failures. MQ's reason codes are in brackets.
 constexpr auto knownFailures = std::to_array<KnownFailure>({
-    {"!HUNG", "the agent was restarted", "if the provider is that slow, raise `keep_alive`", ofConnection},
-    {"!BLOCKED", "the provider does not take the message, as when its destination is full",
-     "start its consumers, or raise its limit", load},
+    {"!HUNG", "the Java agent was restarted", "if the provider needs more time, raise `keep_alive`",
+     ofConnection},
+    {"!BLOCKED", "the provider has blocked the send, probably because the destination is full",
+     "start the destination's consumers, or raise the provider's limit", load},
     {"!OVERSIZE", "the message is over the gateway's limit of 100 MiB or 100,000 values",
-     "remove it at the provider", tooLarge},
+     "remove the message at the provider", tooLarge},
     {"!OBJECT", "this provider can move an object message only by deserialising it",
      "add the object's classes to `allowed_classes` and `classpath`", malformed},
     {"!UNREADABLE", "the provider's client cannot read the message", "", malformed},
-    {"!PROPERTY", "the connection factory lacks a property", "correct `options`, or use a newer client",
+    {"!PROPERTY", "the connection factory has no such property", "correct `options`, or use a newer client",
      ofConnection},
-    {"!VALUE", "the connection factory refuses the value of a property", "correct that key or option",
-     ofConnection},
-    {"!FACTORY", "what JNDI has under that name is no JMS connection factory",
+    {"!VALUE", "the connection factory refuses the value of a property",
+     "correct the link's key or the entry of `options` that sets the property", ofConnection},
+    {"!FACTORY", "the JNDI object that `factory` names is not a JMS connection factory",
      "correct `factory`, or add the provider's jars to `classpath`", ofConnection},
-    {"UnsupportedClassVersionError", "the client needs a newer Java", "name one with `java`", ofConnection},
+    {"UnsupportedClassVersionError", "the provider's client needs a newer Java",
+     "set `java` to the path of a newer Java", ofConnection},
     {"ClassNotFoundException|NoClassDefFoundError", "a class is missing", checkJars, ofConnection},
-    {"javax.naming.NameNotFoundException", "JNDI has nothing under that name", "correct `factory`",
-     ofConnection},
+    {"javax.naming.NameNotFoundException", "the JNDI name was not found", "correct `factory`", ofConnection},
 
     {"[2035]", "the queue manager refuses the user",
-     "check the login, the channel's CHLAUTH rules and the user's authority; its error log names the cause",
+     "check the login, the channel's CHLAUTH rules and the user's authority; the queue manager's error log "
+     "names the cause",
      authority},
     {"[2058]", "the queue manager has another name", "correct `queue_manager`, or the channel table",
      ofConnection},
@@ -60,22 +62,24 @@ constexpr auto knownFailures = std::to_array<KnownFailure>({
     {"[2537]", "the channel is stopped, full or refuses this client", "see the queue manager's error log",
      ofConnection},
     {"[2393]|[2397]|[2398]|[2399]|[2400]", "the TLS handshake with the queue manager failed",
-     "check `tls`, and that `cipher` fits the channel's SSLCIPH", ofConnection},
+     "check `tls`, and that `cipher` matches the channel's SSLCIPH", ofConnection},
     {"[2278]", "the channel table cannot be read", "correct `channel_table`", ofConnection},
-    {"[2538]", "no listener of a queue manager answers", checkHost, ofConnection},
-    {"[2059]", "the queue manager is not available", "start it, or check `queue_manager`", ofConnection},
+    {"[2538]", "no MQ listener answers", checkHost, ofConnection},
+    {"[2059]", "the queue manager is not available", "start the queue manager, or check `queue_manager`",
+     ofConnection},
     {"[2009]|[2161]|[2162]|[2202]|[2203]", "the connection to the queue manager has ended", "", ofConnection},
-    {"[2085]|[2087]|[2082]|[2052]", "the queue manager has no such queue", "define it", missingAddress},
+    {"[2085]|[2087]|[2082]|[2052]", "the queue manager has no such queue",
+     "define the queue, or correct its name", missingAddress},
     {"[2053]|[2056]|[2192]", "the queue is full", "start its consumers, or raise its MAXDEPTH", quota},
     {"[2051]|[2016]|[2502]|[2503]", "the queue or topic is disabled, or a subscriber cannot take the message",
-     "enable it, and check the subscribers' queues", load},
-    {"[2042]|[2429]", "another application is reading it",
-     "stop that one, or give this link its own `client_id`", load},
-    {"[2436]", "the topic allows no durable subscriptions", "set DURSUB(YES) on it", authority},
+     "enable PUT, GET, PUB or SUB on the queue or topic, and check the subscribers' queues", load},
+    {"[2042]|[2429]", "another application is using the queue or subscription",
+     "stop that application, or give this link its own `client_id`", load},
+    {"[2436]", "the topic allows no durable subscriptions", "set DURSUB(YES) on the topic object", authority},
     {"[2017]", "the connection has too many queues and topics open", "raise the queue manager's MAXHANDS",
      load},
-    {"[2003]|[2102]", "the queue manager has backed the transaction out, as when its log is full",
-     "see its error log", load},
+    {"[2003]|[2102]", "the queue manager has backed out the transaction, perhaps because its log is full",
+     "see the queue manager's error log", load},
     {"[2024]", "a transaction has too many messages", "raise the queue manager's MAXUMSGS", load},
     {"[2030]|[2031]|[2218]|[2010]", "the message is too large for MQ",
      "raise MAXMSGL on the queue, the channel and the queue manager", tooLarge},
@@ -86,17 +90,20 @@ constexpr auto knownFailures = std::to_array<KnownFailure>({
     {"CWSIA0004E|CWSIP0301E|CWSIP0302E|CWSIP0303E|SIAuthenticationException", "the bus refuses the login",
      checkLogin, ofConnection},
     {"CWSIA0006E|CWSIK0018E|CWSIP0309E|CWSIP0310E|SINotAuthorizedException",
-     "the bus does not allow the user that", "give the user the role for that destination", authority},
+     "the user is not authorised on the bus", "give the user the Sender or Receiver role for the destination",
+     authority},
     {"CWSIK0015E|CWSIK0016E|CWSIP0173E|SITemporaryDestinationNotFoundException",
      "the bus has no such queue or topic space", "define it, or correct its name", missingAddress},
-    {"CWSIK0017E", "the destination does not allow sending", "allow it", load},
+    {"CWSIK0017E", "the destination does not allow sending", "turn on \"Send allowed\" for the destination",
+     load},
     {"CWSIP0291W|CWSIK0025E|SILimitExceededException", "the destination is full",
      "start its consumers, or raise its message limit", quota},
-    {"CWSIS1573E", "the message is too large for the log of the bus's file store", "enlarge that log",
-     tooLarge, 4 * mebibyte},
-    {"CWSIS1573E|CWSIS1574E|CWSIS1575E", "the bus's file store is full", "enlarge it", quota},
+    {"CWSIS1573E", "the message is too large for the log of the bus's file store",
+     "raise the file store's log size", tooLarge, 4 * mebibyte},
+    {"CWSIS1573E|CWSIS1574E|CWSIS1575E", "the bus's file store is full",
+     "raise the file store's maximum size", quota},
     {"CWSIP0152E|CWSIA0223E", "another connection is reading the subscription",
-     "stop that one, or wait until the bus notices that it has gone", load},
+     "close that connection, or wait until the bus notices that it is dead", load},
     {"CWSIP0372E|CWSIA0068E", "the bus refuses the topic", "", invalidAddress},
 
     {"!HANDSHAKE|SSLHandshakeException", "the TLS handshake failed", checkTls, ofConnection},
@@ -108,12 +115,14 @@ constexpr auto knownFailures = std::to_array<KnownFailure>({
      "the connection to the bus has ended", "", ofConnection},
 
     {"InvalidClientIDException", "another connection has the link's client id",
-     "stop that one, give this link its own `client_id`, or wait until the broker notices that it has gone",
+     "close that connection, give this link its own `client_id`, or wait until the broker notices that the "
+     "connection is dead",
      ofConnection},
     {"AMQ229031|or password is invalid", "the broker refuses the login", checkLogin, ofConnection},
-    {"MaxFrameSizeExceededException|is too large", "the message is too large for the broker", "", tooLarge},
+    {"MaxFrameSizeExceededException|is too large", "the message is too large for the broker",
+     "raise the broker's limit on the size of a message or frame", tooLarge},
     {"AMQ229102|AMQ219058|ResourceAllocationException", "the destination or the broker is full",
-     "start its consumers, or raise its limit", quota},
+     "start the destination's consumers, or raise the provider's limit", quota},
     {"JMSSecurityException|ActiveMQSecurityException", "the provider refuses the user",
      "check the login, and the user's authority", authority},
     {"InvalidDestinationException|does not exist|There is no queue|There is no topic",
@@ -140,7 +149,7 @@ std::string signIn(std::string_view description, const KnownFailure& known, std:
 
 std::string adviceOnJars(const ProviderProfile& profile) {
   return profile.inLibertyContainer
-             ? "`home` must name a whole installation of Liberty, with its client container"
+             ? "`home` must name a complete Liberty installation that includes the client container"
              : fmt::format("`classpath` must name {}", profile.jars);
 }
 
@@ -191,9 +200,13 @@ Failure explainFailure(const LinkOptions& options, std::string_view description,
     // These say what has failed, and the exception behind them says why.
     if (sign.starts_with('[')) words = fmt::format("reason {}: {}", sign.substr(1, sign.size() - 2), inner);
     if (sign.ends_with("VALUE") || sign.ends_with("UNREADABLE")) words += ": " + inner;
-    return {words.empty() ? std::string(known.cause) : fmt::format("{} ({})", known.cause, words),
-            known.fix == checkJars ? adviceOnJars(options.profile) : std::string(known.fix), true,
-            !known.refusal, known.refusal.value_or(unstated)};
+    return {.cause = words.empty() ? std::string(known.cause) : fmt::format("{} ({})", known.cause, words),
+            .fix = known.fix == checkJars ? adviceOnJars(options.profile) : std::string(known.fix),
+            .isKnown = true,
+            .endsConnection = !known.refusal,
+            .refusal = known.refusal.value_or(unstated),
+            // The row may be that of a cause further in, such as OVERSIZE.
+            .isUnreadable = description.starts_with(std::string(agentProblem) + "UNREADABLE")};
   }
   const std::string outer = quote(wordsAt(description, 0, ""));
   return {outer.find(inner) == std::string::npos ? fmt::format("{} ({})", outer, inner) : outer};

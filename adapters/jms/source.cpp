@@ -135,12 +135,11 @@ class JmsSource : public Source, private ProviderConnection {
     if (const auto probation = probations.at(std::min(breaks, probations.size() - 1)); probation > 0s) {
       observer_.notice(
           probationSubject,
-          Notice{
-              Notice::Weight::degraded,
-              fmt::format("the connection has broken {} times in a row while it was read, and the provider "
-                          "sets messages aside after a few such breaks; reading goes on once the "
-                          "connection has lasted {} s",
-                          breaks, probation.count())});
+          Notice{Notice::Weight::degraded,
+                 fmt::format("the connection has broken {} times in a row while the link was receiving, and "
+                             "the provider treats a message as poison after a few redeliveries; the link "
+                             "receives again once the connection has lasted {} s",
+                             breaks, probation.count())});
       probation_.start(probation, [this] {
         observer_.notice(probationSubject, std::nullopt);
         advanceSoon();
@@ -149,12 +148,12 @@ class JmsSource : public Source, private ProviderConnection {
     advance();
   }
 
-  void lost(const Failure& failure, bool agentEnded) override {
+  void lost(const Failure& failure) override {
     probation_.cancel();
     observer_.notice(probationSubject, std::nullopt);
     for (auto& [key, consumer] : consumers_) {
       consumer.breaks += consumer.stage == Stage::opening || consumer.stage == Stage::open ? 1 : 0;
-      consumer.readsSingly = consumer.readsSingly || agentEnded;
+      consumer.readsSingly = consumer.readsSingly || failure.agentEnded;
       consumer.refused = false;
       consumer.retryAt = {};
       reset(consumer);
@@ -191,9 +190,7 @@ class JmsSource : public Source, private ProviderConnection {
   ChannelId addChannel(const Key& key) {
     return agent().addChannel(
         {[this, key](Event event, ByteReader& fields) { heard(*consumers_.find(key), event, fields); },
-         [this, key](const Failure& failure, std::string_view description) {
-           failed(*consumers_.find(key), failure, description);
-         }});
+         [this, key](const Failure& failure) { failed(*consumers_.find(key), failure); }});
   }
 
   void heard(Entry& entry, Event event, ByteReader& fields) {
@@ -204,9 +201,8 @@ class JmsSource : public Source, private ProviderConnection {
       return;
     }
     if (event == Event::committed) {
-      // What a draining subscription has brought may come again through the one that replaces it.
       if (const auto record = std::exchange(consumer.record, std::nullopt))
-        consumer.role == Role::draining ? storedIds_.keep(*record) : storedIds_.erase(*record);
+        consumer.role == Role::draining ? storedIds_.keepDrained(*record) : storedIds_.erase(*record);
       observer_.notice("unreadable " + key.second, std::nullopt);
       return;
     }
@@ -229,23 +225,21 @@ class JmsSource : public Source, private ProviderConnection {
     advanceSoon();
   }
 
-  void failed(Entry& entry, const Failure& failure, std::string_view description) {
+  void failed(Entry& entry, const Failure& failure) {
     auto& [key, consumer] = entry;
     const bool wasReading = consumer.stage == Stage::open;
-    const bool isUnreadable = description.find("$Problem: UNREADABLE") < description.find('\n');
     consumer.readsSingly = consumer.readsSingly || (wasReading && !failure.endsConnection);
-    if (failure.endsConnection || (wasReading && !failure.isKnown && !isUnreadable)) {
+    if (failure.endsConnection || (wasReading && !failure.isKnown)) {
       abandon(failure);
       return;
     }
     reset(consumer);
-    if (isUnreadable) {
+    if (failure.isUnreadable) {
       observer_.notice(
           "unreadable " + key.second,
-          Notice{Notice::Weight::degraded,
-                 fmt::format("a message of {} cannot be read, and is left to the provider's rule for "
-                             "poison messages: {}",
-                             descriptionOf(consumer), failure.text())});
+          Notice{Notice::Weight::degraded, fmt::format("a message from {} cannot be read, and is rolled back "
+                                                       "until the provider treats it as a poison message: {}",
+                                                       descriptionOf(consumer), failure.text())});
       consumer.retryAt = context().loop.now() + 1s;
     } else if (consumer.role == Role::draining && failure.refusal == RefusalCause::missingAddress) {
       consumer.role = Role::ending;

@@ -1,4 +1,4 @@
-"""Follows the README, the tutorial and each guide as a reader would. CONTRIBUTING.md says how such a page is written."""
+"""Follows the README, the tutorial and each guide as a reader would. CONTRIBUTING.md has the conventions."""
 
 import os
 import re

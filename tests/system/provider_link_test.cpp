@@ -95,6 +95,32 @@ TEST_F(ProviderLink, AnAgentThatDiesOrHangsIsReplacedAndNothingIsLostOrRepeated)
   EXPECT_EQ(atFar->bodies(), numbers(sent));
 }
 
+TEST_F(ProviderLink, WhatComesThroughADrainedSubscriptionAndItsReplacementIsDeliveredOnce) {
+  const auto atFar = far.listen({"#"});
+  const auto configure = [&](const char* levels) {
+    gateway.configure(
+        {activeMq().link("near"), far.link("far", ", qos: 2")},
+        {fmt::format("name: in, from: near, to: far, topic: '{}/{}', delivery: exactly-once", root, levels)});
+  };
+  configure("a");
+  gateway.start();
+  // The publisher must be running by the reload, or the drain would end before the next message.
+  size_t sent = 1;
+  activeMq().publish(numbered(root + "/a", sent));
+  ASSERT_TRUE(atFar->gets(sent));
+
+  configure("#");
+  gateway.signal(SIGHUP);  // The command `reload` would return only after the drain.
+  ASSERT_TRUE(eventually([&] {
+    const bool removed = countOf(ActiveMq::shared().log(), "removed the subscription " + root) == 1;
+    activeMq().publish(numbered(root + "/a", 1, sent++));
+    return removed;
+  }));
+
+  ASSERT_TRUE(atFar->gets(numbers(sent).back()));
+  EXPECT_EQ(atFar->bodies(), numbers(sent));
+}
+
 TEST_F(ProviderLink, TheAgentGetsNoSecretInTheOpenAndEndsWithTheGateway) {
   const TempDir temporary;
   gateway.configure({artemisLink("near", ", username: bridge, password: '${SECRET}'")},
@@ -131,7 +157,7 @@ TEST_F(ProviderLink, AnAgentThatRunsOutOfMemoryLosesNothing) {
   const std::string large(8'000'000, 'x');
   activeMq().publish({{root, "before"}, {root, large}, {root, "after"}});
   ASSERT_TRUE(
-      gateway.logs("ran out of memory, and is restarted; if that goes on, give it more with `java_options`"));
+      gateway.logs("ran out of memory, and is restarted; if this happens again, raise the heap size"));
 
   configure("");
   ASSERT_EQ(gateway.command({"reload"}).status, 0);
@@ -147,7 +173,7 @@ TEST_F(ProviderLink, AMissingJavaJarOrClassIsNamedByCheckStatusAndProbe) {
       {"profile: artemis, classpath: ['/no/such/*.jar']", "there is no readable jar \"/no/such/*.jar\""},
       {"profile: activemq" + jars, "a class is missing (org.apache.activemq.ActiveMQConnectionFactory)"},
       {fmt::format("profile: artemis, java: '{}'{}", processEnvironment(java8Folder).value_or(""), jars),
-       "the client needs a newer Java"},
+       "the provider's client needs a newer Java"},
       {"profile: artemis, java_options: [-Xnonsense]" + jars, "Unrecognized option: -Xnonsense"},
       {"profile: artemis, options: {colour: red}" + jars, "ActiveMQConnectionFactory has no property colour"},
       {"profile: liberty, home: /no/such", "`home` must name the `wlp` folder"}};
@@ -227,8 +253,9 @@ TEST_F(ProviderLink, AFullBlockedForbiddenOrMissingAddressWaitsWhileOthersGoOn) 
   far.publish({{"secret", "x"}, {"missing", "x"}, {root, "passes"}});
 
   EXPECT_EQ(app.await("topic:" + root, 1).front().at("body"), "passes");
-  for (const char* cause : {"the destination or the broker is full", "as when its destination is full",
-                            "permission='SEND'", "no such destination"})
+  for (const char* cause :
+       {"the destination or the broker is full", "probably because the destination is full",
+        "permission='SEND'", "no such destination"})
     EXPECT_TRUE(notices("near", cause)) << cause;
   for (const char* name : {"full", "blocking"}) {
     std::vector<std::string> bodies;

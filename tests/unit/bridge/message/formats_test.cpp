@@ -3,6 +3,7 @@
 #include "adapters/amqp/codec/codec.h"
 #include "bridge/message/formats/jms.h"
 #include "bridge/message/formats/rfh2.h"
+#include "bridge/message/incoming.h"
 #include "mappings/text/charset.h"
 #include "tests/unit/support/bus_fixture.h"
 #include "tests/unit/support/seeded.h"
@@ -139,6 +140,41 @@ TEST(Amqp, EveryFieldSurvivesUnderEveryProfile) {
     amqp::Decoder decoder(profile, naming);
     EXPECT_TRUE(decoder.decode(bytes) == everything) << profile.name;
     EXPECT_THROW(decoder.decode(std::string_view(bytes).substr(0, bytes.size() - 1)), amqp::Undecodable);
+  }
+}
+
+TEST(Rfh2Header, CannotPassAQueueOffAsTemporaryOnALinkWithQueues) {
+  const auto replyToOf = [](std::string_view claimed, bool linkHasQueues) {
+    const std::string body = rfh2::headerFor({.body = "", .replyTo = claimed}, "t", "UTF-8");
+    const Message wire{.address = "t", .body = body, .replyTo = "temp-queue:///OWN"};
+    const Incoming incoming(wire, {Format::rfh2}, std::nullopt, linkHasQueues);
+    return std::string(incoming.message().replyTo.value_or(""));
+  };
+  EXPECT_EQ(replyToOf("temp-queue:///PAYMENTS", true), "temp-queue:///OWN");
+  EXPECT_EQ(replyToOf("queue:///REPLIES", true), "queue:///REPLIES");
+  EXPECT_EQ(replyToOf("temp-queue:///PAYMENTS", false), "temp-queue:///PAYMENTS");
+}
+
+TEST(Amqp, ASenderOnMqsChannelCannotPassAQueueOffAsTemporary) {
+  const amqp::Profile& mq = *std::ranges::find(amqp::profiles, "ibm-mq", &amqp::Profile::name);
+  const Naming naming;
+  amqp::Encoder encoder(mq, naming);
+  amqp::Decoder decoder(mq, naming);
+  for (const std::string forged : {"temp-queue:///PAYMENTS", "temp-topic:///payments"}) {
+    const std::string bytes(encoder.encode({.address = "t", .properties = {{"tb_reply_to", forged}}}).head);
+    EXPECT_EQ(decoder.decode(bytes).replyTo, std::nullopt);
+    EXPECT_EQ(amqp::replyToAt(mq, naming, forged, std::nullopt), "/" + forged);
+    EXPECT_EQ(amqp::replyToAt(mq, naming, "topic://" + forged, std::nullopt), "/" + forged);
+  }
+}
+
+TEST(Amqp, ATemporaryReplyToCrossesABrokerThatTakesAnnotations) {
+  const Naming naming;
+  for (const amqp::Profile& profile : amqp::profiles) {
+    if (!profile.annotations) continue;
+    amqp::Encoder encoder(profile, naming);
+    const std::string bytes(encoder.encode({.address = "t", .replyTo = "temp-queue:///q1"}).head);
+    EXPECT_EQ(amqp::Decoder(profile, naming).decode(bytes).replyTo, "temp-queue:///q1") << profile.name;
   }
 }
 
