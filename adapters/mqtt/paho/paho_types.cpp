@@ -31,10 +31,12 @@ paho::ssl_options tlsOptions(const TlsConfig& tls, const std::string& identityFi
   return options;
 }
 
-std::string proxyUrl(const ProxyConfig& proxy) {
+// Paho C 1.3.14 refuses a proxy without a scheme. The scheme only has to match the option that the URL is
+// given to: Paho always talks to the proxy in the clear.
+std::string proxyUrl(std::string_view scheme, const ProxyConfig& proxy) {
   const auto encoded = [](const auto& text) { return percentEncoded(text.value_or(""), "@:/"); };
   const std::string login = fmt::format("{}:{}@", encoded(proxy.username), encoded(proxy.password));
-  return (proxy.username ? login : "") + proxy.endpoint.hostAndPort();
+  return fmt::format("{}://{}{}", scheme, proxy.username ? login : "", proxy.endpoint.hostAndPort());
 }
 
 }  // namespace
@@ -51,8 +53,8 @@ void fillConnectOptions(const Login& login, const std::string& identityFile, pah
   if (link.username) options.set_user_name(*link.username);
   if (link.password) options.set_password(*link.password);
   if (link.tls) options.set_ssl(tlsOptions(*link.tls, identityFile));
-  if (link.proxy)
-    link.tls ? options.set_https_proxy(proxyUrl(*link.proxy)) : options.set_http_proxy(proxyUrl(*link.proxy));
+  if (link.proxy && link.tls) options.set_https_proxy(proxyUrl("https", *link.proxy));
+  if (link.proxy && !link.tls) options.set_http_proxy(proxyUrl("http", *link.proxy));
   if (const auto& will = login.will)
     options.set_will(paho::will_options(will->topic, will->body, will->qos, will->retain));
   if (settings.version != Version::v5) {
