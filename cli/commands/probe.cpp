@@ -161,7 +161,7 @@ class Probe {
     closeSource();
     failure = publish("while away");
     if (failure.empty()) failure = connectSource(reading_);
-    record("durability", failure.empty() ? arrival("while away") : failure,
+    record("durability", failure.empty() ? arrivalAfterAbsence("while away") : failure,
            "the broker kept a message while the subscriber was away");
   }
 
@@ -240,6 +240,16 @@ class Probe {
       return inlet_.held() ? foreignMessagesText() : "";
     return fmt::format("the broker took a message, but did not deliver it within {} s",
                        deliveryTimeout.count());
+  }
+
+  std::string arrivalAfterAbsence(const std::string& name) {
+    std::string failure = arrival(name);
+    if (!failure.empty() && !interrupted_ && reading_.links.front().capabilities.family() == "MQTT") {
+      failure +=
+          "; if it is Mosquitto, remove `per_listener_settings true`, with which versions after 2.0.11 may "
+          "discard the messages for a client that is away";
+    }
+    return failure;
   }
 
   // A source without subscriptions removes those that its stored state names.

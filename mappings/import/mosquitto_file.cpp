@@ -33,7 +33,7 @@ constexpr std::string_view listenerOptions =
 // These stay with the broker, and do not concern the gateway.
 constexpr std::string_view brokerOptions =
     "bind_interface capath check_retain_source ciphers ciphers_tls1.3 clientid_prefixes connection_messages "
-    "crlfile dhparamfile http_dir keyfile memory_limit message_size_limit per_listener_settings pid_file "
+    "crlfile dhparamfile http_dir keyfile memory_limit message_size_limit pid_file "
     "psk_file queue_qos0_messages retain_available retained_persistence retry_interval set_tcp_nodelay "
     "store_clean_interval sys_interval upgrade_outgoing_qos user";
 const std::vector<std::string> brokerPrefixes =
@@ -110,6 +110,8 @@ class FileReader {
         if (hasValue(option, setting)) addToBridge(option, setting, connection);
       } else if (option == "listener" || isAmong(option, listenerOptions)) {
         if (hasValue(option, setting)) addToListener(option, setting);
+      } else if (option == "per_listener_settings") {
+        checkPerListenerSettings(setting);
       } else {
         passOver(option);
       }
@@ -125,6 +127,16 @@ class FileReader {
     if (setting.value.empty())
       diagnostics_.error(at_, fmt::format("`{}` has no value", option), "give it one, or remove the line");
     return !setting.value.empty();
+  }
+
+  // Those versions forget a client's listener when it disconnects, and then deny it every message.
+  void checkPerListenerSettings(const Setting& setting) {
+    if (!setting.value.starts_with("true")) return;
+    diagnostics_.warning(
+        at_,
+        "with `per_listener_settings true`, a Mosquitto after 2.0.11 may discard the messages "
+        "that are published while the gateway is disconnected",
+        "remove the option, or check that `topicbridge probe` finds durability on that broker");
   }
 
   // The diagnostics do not quote the line, since it may be the end of a password.

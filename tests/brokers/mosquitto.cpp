@@ -15,11 +15,12 @@ namespace topicbridge::test {
 Mosquitto::Mosquitto(const std::string& settings) : port_(freePort()) {
   folder_.write(
       "mosquitto.conf",
-      fmt::format("per_listener_settings true\n{}persistence true\npersistence_location {}/\n"
+      fmt::format("{}persistence true\npersistence_location {}/\n"
                   "set_tcp_nodelay true\nlog_type error\nlog_type warning\n"
                   "log_type notice\nlog_type information\nlog_type subscribe\nlog_type unsubscribe\n"
-                  "listener {} 127.0.0.1\nallow_anonymous true\n{}\n",
-                  geteuid() == 0 ? "user root\n" : "", folder_.path().string(), port_, settings));
+                  "listener {} 127.0.0.1\n{}\n{}",
+                  geteuid() == 0 ? "user root\n" : "", folder_.path().string(), port_, settings,
+                  countOf(settings, "allow_anonymous") == 0 ? "allow_anonymous true\n" : ""));
   Mosquitto::start();
 }
 

@@ -68,6 +68,12 @@ class MosquittoTest(ProgramTest):
             self.assertEqual(self.links(BRIDGE + lines)["local"]["url"], url)
         self.assert_reported("input:6", "wants a login")
 
+    def test_per_listener_settings_is_reported_as_a_risk_of_loss(self):
+        self.imported("mosquitto", "per_listener_settings true\n" + BRIDGE)
+        self.assert_reported("input:1", "may discard the messages")
+        self.imported("mosquitto", "per_listener_settings false\n" + BRIDGE)
+        self.assertNotIn("input:1:", self.output.stderr)
+
     def test_local_identity_is_that_of_the_first_connection(self):
         first = BRIDGE + "local_clientid me\nlocal_username ann\nlocal_password hush1\n"
         local = self.links(first + BRIDGE.replace("up", "b") + "local_username bob\nlocal_password hush2\n")["local"]

@@ -9,8 +9,8 @@ namespace {
 
 std::string tlsListener(std::uint16_t port, const std::string& more = "") {
   const Certificates& files = Certificates::shared();
-  return fmt::format("listener {} 127.0.0.1\n{}\nallow_anonymous true\ncafile {}\ncertfile {}\nkeyfile {}\n",
-                     port, more, files.ca, files.serverCert, files.serverKey);
+  return fmt::format("listener {} 127.0.0.1\n{}\ncafile {}\ncertfile {}\nkeyfile {}\n", port, more, files.ca,
+                     files.serverCert, files.serverKey);
 }
 
 std::string linkTo(const std::string& name, const std::string& url, const std::string& keys) {
@@ -165,8 +165,7 @@ TEST(MqttOverWebSocket, SpeaksWebSocketWithAndWithoutTls) {
   const std::uint16_t plain = freePort();
   const std::uint16_t secure = freePort();
   // Mosquitto 2.0 cannot bind a WebSocket listener to an address without also being told its family.
-  Mosquitto near(fmt::format(
-      "listener {} 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\nallow_anonymous true", plain));
+  Mosquitto near(fmt::format("listener {} 127.0.0.1\nsocket_domain ipv4\nprotocol websockets", plain));
   Mosquitto far(tlsListener(secure, "socket_domain ipv4\nprotocol websockets"));
   GatewayProcess gateway;
   gateway.configure(
@@ -180,8 +179,8 @@ TEST_P(Mqtt, LogsInAndKeepsThePasswordOutOfSight) {
   const auto passwords = gateway.folder().write("passwords", "");
   mustRun({"mosquitto_passwd", "-b", passwords.string(), "bridge", "right secret"});
   gateway.folder().write("secret.txt", "right secret\r\n");
-  const std::uint16_t port = freePort();
-  const Mosquitto guarded(fmt::format("listener {} 127.0.0.1\npassword_file {}", port, passwords.string()));
+  const Mosquitto guarded("allow_anonymous false\npassword_file " + passwords.string());
+  const std::uint16_t port = guarded.port();
   gateway.configure({linkTo("a", fmt::format("mqtt://127.0.0.1:{}", port),
                             driver() + ", username: bridge, password_file: secret.txt"),
                      linkTo("b", fmt::format("mqtt://bridge:wrong-secret@127.0.0.1:{}", port), driver()),

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <atomic>
 #include <csignal>
 
@@ -11,13 +9,10 @@ namespace {
 
 TEST_P(Mqtt, WhatTheBrokerForbidsWaitsInOrderWhileOtherTopicsGoOn) {
   constexpr size_t count = 500;
-  const std::uint16_t port = freePort();
-  const auto rules = gateway.folder().write("acl", "topic s/allowed\n");
-  Mosquitto strict(
-      fmt::format("listener {} 127.0.0.1\nallow_anonymous true\nacl_file {}", port, rules.string()));
+  const auto rules = gateway.folder().write("acl", "topic read s/#\ntopic s/allowed\n");
+  Mosquitto strict("acl_file " + rules.string());
   const auto inbox = strict.listen({"s/#"});
-  gateway.configure(
-      {a.link("a", driver()), fmt::format("b: {{url: 'mqtt://127.0.0.1:{}'{}}}", port, driver())}, {oneWay});
+  gateway.configure({a.link("a", driver()), strict.link("b", driver())}, {oneWay});
   gateway.start();
   a.publish(numbered("s/forbidden", count));
   a.send({"s/allowed", "other"});

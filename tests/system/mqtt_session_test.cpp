@@ -160,5 +160,22 @@ TEST_F(MqttSession, ValuesThatACutSubscriptionLeftInItDoNotOverwriteTheFromSide)
   EXPECT_THAT(atA->bodies(), Not(testing::Contains("stale")));
 }
 
+// Mosquitto's own clients show whether this version keeps such a message: 2.0.11 does, and 2.0.21 does not.
+TEST(MqttProbe, SaysWhetherPerListenerSettingsLoseTheMessagesOfAnAbsentClient) {
+  Mosquitto broker("per_listener_settings true\nallow_anonymous true");
+  GatewayProcess gateway;
+  const std::string reader =
+      fmt::format("mosquitto_sub -h 127.0.0.1 -p {} -c -i away -q 1 -t t", broker.port());
+  ASSERT_EQ(gateway.shell(reader + " -E").status, 0);
+  broker.send({"t", "kept"});
+  broker.send({.topic = "end", .body = "end", .retain = true});
+  const bool keeps = gateway.shell(reader + " -t end -C 1").out == "kept\n";
+
+  gateway.configure({broker.link("a")}, {});
+  const Result probed = gateway.command({"probe", "a"});
+  EXPECT_EQ(probed.status, keeps ? 0 : 1) << probed.out;
+  EXPECT_EQ(countOf(probed.out, "per_listener_settings"), keeps ? 0 : 1) << probed.out;
+}
+
 }  // namespace
 }  // namespace topicbridge::test
