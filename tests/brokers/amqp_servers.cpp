@@ -146,7 +146,8 @@ RabbitMq::RabbitMq(MqttPort mqtt, std::string home) : home_(std::move(home)) {
   std::vector<std::string> plugins;
   std::string settings = fmt::format(
       "listeners.tcp.default = 127.0.0.1:{}\ndistribution.listener.interface = 127.0.0.1\n", port_);
-  if (home_.empty()) {
+  // From version 4 on, AMQP 1.0 is built in.
+  if (home_.empty() && debianVersion() < 4) {
     plugins.emplace_back("rabbitmq_amqp1_0");
     settings += "amqp1_0.default_user = none\n";
   }
@@ -162,6 +163,16 @@ RabbitMq::RabbitMq(MqttPort mqtt, std::string home) : home_(std::move(home)) {
                                           "127.0.0.1", "-port", std::to_string(namesPort_)},
                  log, log);
   start();
+}
+
+int RabbitMq::debianVersion() {
+  const std::string prefix = "rabbitmq_server-";
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator("/usr/lib/rabbitmq/lib", missing)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with(prefix)) return std::stoi(name.substr(prefix.size()));
+  }
+  return 0;
 }
 
 void RabbitMq::stop() {

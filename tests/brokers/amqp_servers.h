@@ -20,7 +20,10 @@
 #define REQUIRE_ACTIVEMQ() \
   REQUIRE_ARTEMIS();       \
   REQUIRE_FETCHED(activeMqJars, "ActiveMQ Classic")
-#define REQUIRE_RABBITMQ4() REQUIRE_FETCHED(rabbitMq4Folder, "RabbitMQ 4")
+#define REQUIRE_RABBITMQ4()                                                                                 \
+  do {                                                                                                      \
+    if (::topicbridge::test::RabbitMq::debianVersion() < 4) REQUIRE_FETCHED(rabbitMq4Folder, "RabbitMQ 4"); \
+  } while (false)
 
 namespace topicbridge::test {
 
@@ -95,10 +98,12 @@ class ActiveMq : public JmsBroker {
   ActiveMq() { ActiveMq::start(); }
 };
 
-// Debian's RabbitMQ 3 with its AMQP 1.0 plugin, or else the one in `home`. It takes the login guest, guest.
+// Debian's RabbitMQ, speaking AMQP 1.0, or else the one in `home`. It takes the login guest, guest.
 class RabbitMq {
  public:
   explicit RabbitMq(MqttPort mqtt = {}, std::string home = "");
+  // The major version of Debian's package: 3 on Debian 12, and 4 on Debian 13. It is 0 if there is none.
+  static int debianVersion();
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
   void stop();
@@ -118,7 +123,8 @@ class RabbitMq {
   std::optional<Process> process_;
 };
 
-// RabbitMQ 4 from scripts/fetch-peers. Its clients speak MQTT 5, whose topics are those of amq.topic.
+// RabbitMQ 4 from scripts/fetch-peers, or else Debian's. Its clients speak MQTT 5, whose topics are those of
+// amq.topic.
 class RabbitMq4 : public Broker {
  public:
   static RabbitMq4& shared();

@@ -36,9 +36,10 @@ TEST_F(AmqpOnRabbitMq4, TheGenericProfileIsNotReadyOnASubscriptionThatWouldNotLa
        "name: c, from: bus, to: bare, topic: c",
        "name: d, from: bus, to: out, topic: d, as: /topic/generic.fares"});
   gateway.launch();
-  for (const char* link : {"topic", "address", "bare"})
-    EXPECT_TRUE(gateway.linkComesTo(link, "the broker is RabbitMQ 4.2.5, so set `profile: rabbitmq`"))
-        << link;
+  for (const char* link : {"topic", "address", "bare"}) {
+    EXPECT_TRUE(gateway.linkComesTo(link, ", so set `profile: rabbitmq`")) << link;
+    EXPECT_THAT(gateway.link(link), HasSubstr("the broker is RabbitMQ 4."));
+  }
   EXPECT_FALSE(gateway.ready());
   must("echo passes | tb pub d");
   EXPECT_TRUE(fares->gets(1));

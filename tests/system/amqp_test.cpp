@@ -141,6 +141,10 @@ TEST_F(AmqpOnRabbitMq, TheGenericProfileWritesAndReadsQueues) {
           R"([{"name": "total", "value": 2.5, "type": "double"}, {"name": "content-type", "value": "x"}])"));
   EXPECT_EQ(reader.shell("tb get Q --wait 1m --count 1999 | cmp - <(seq 2 2000)").status, 0);
 
+  if (RabbitMq::debianVersion() >= 4)
+    GTEST_SKIP()
+        << "the queues were tested; the rest is about the faults of RabbitMQ 3, and Debian's is newer";
+
   // This RabbitMQ takes seconds to start, so the same one shows what the gateway refuses to rely on.
   GatewayProcess wrong;
   const auto with = [&](const char* name, const char* keys) {
