@@ -53,6 +53,14 @@ void askKafka(const std::string& address, const std::function<void(rd_kafka_t*, 
   require(answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT);
 }
 
+void deleteKafkaTopic(const std::string& address, const std::string& name) {
+  const Owner<rd_kafka_DeleteTopic_t> unwanted(rd_kafka_DeleteTopic_new(name.c_str()),
+                                               &rd_kafka_DeleteTopic_destroy);
+  std::array list{unwanted.get()};
+  askKafka(address,
+           [&](auto* admin, auto* queue) { rd_kafka_DeleteTopics(admin, list.data(), 1, nullptr, queue); });
+}
+
 namespace {
 
 void setTopicRule(const std::string& address, const std::string& user, const std::string& prefix,

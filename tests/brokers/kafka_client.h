@@ -25,6 +25,8 @@ std::int64_t endOf(rd_kafka_t* client, const std::string& topic, std::int32_t pa
 
 // `make` starts one administrative request, to be answered on that queue. Throws if it fails.
 void askKafka(const std::string& address, const std::function<void(rd_kafka_t*, rd_kafka_queue_t*)>& make);
+// Returns once the controller has agreed. A broker may still list the topic for a moment.
+void deleteKafkaTopic(const std::string& address, const std::string& name);
 // Takes from a user all rights to the topics that start with `prefix`, or gives them back.
 void denyKafkaTopics(const std::string& address, const std::string& user, const std::string& prefix,
                      bool denied = true);

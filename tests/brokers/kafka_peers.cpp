@@ -110,11 +110,7 @@ void KafkaPeers::createTopic(const std::string& topic, const std::map<std::strin
 void KafkaPeers::deleteTopic(const std::string& topic) const {
   const auto client = makeKafkaClient(RD_KAFKA_PRODUCER, address(), {});
   const std::string name = wireName(topic);
-  const Owner<rd_kafka_DeleteTopic_t> unwanted(rd_kafka_DeleteTopic_new(name.c_str()),
-                                               &rd_kafka_DeleteTopic_destroy);
-  std::array list{unwanted.get()};
-  askKafka(address(),
-           [&](auto* admin, auto* queue) { rd_kafka_DeleteTopics(admin, list.data(), 1, nullptr, queue); });
+  deleteKafkaTopic(address(), name);
   if (!eventually([&] { return !exists(client.get(), name); }))
     throw std::runtime_error("Kafka did not delete " + name);
 }

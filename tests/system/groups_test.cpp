@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tests/brokers/amqp_servers.h"
+#include "tests/brokers/kafka_client.h"
 #include "tests/system/mqtt_fixture.h"
 
 namespace topicbridge::test {
@@ -269,7 +270,8 @@ TEST_F(GroupOnStandby, TheElectionIsHeldAgainAfterItsTopicIsDeletedAndLeavesNoTh
   GatewayProcess& active = members.front();
   const auto clients = [&] { return active.process().threadsNamed(Kafka::clientThread); };
   ASSERT_EQ(clients(), 1);
-  Kafka::shared().deleteTopic("topicbridge-standby");
+  // The gateway creates the topic again so soon that its absence cannot be awaited.
+  deleteKafkaTopic(Kafka::shared().address(), "topicbridge-standby");
   ASSERT_TRUE(active.logs("cannot hold the election"));
   ASSERT_TRUE(eventually([&] { return countOf(active.log(), "is now the active member") == 2; }));
   EXPECT_TRUE(eventually([&] { return clients() == 1; }));

@@ -223,8 +223,8 @@ TEST_F(KafkaLink, AClientThatHasReadADeletedTopicLeavesNoThreadBehind) {
   kafka->createTopic("brief/first");
   run({mapping});
   const auto clients = [&] { return gateway.process().threadsNamed(Kafka::clientThread); };
-  const size_t before = clients();
-  ASSERT_GT(before, 0);
+  // The client that checked the user's rights may take another second to end.
+  ASSERT_TRUE(eventually([&] { return clients() == 1; }));
   kafka->deleteTopic("brief/first");
   kafka->send({"brief/second", "it has seen the change"});
   ASSERT_TRUE(inbox->gets(1));
@@ -232,7 +232,7 @@ TEST_F(KafkaLink, AClientThatHasReadADeletedTopicLeavesNoThreadBehind) {
   gateway.configure({kafka->link("k", ", options: {client.id: renewed}"), mqtt.link("m")}, {mapping});
   ASSERT_EQ(gateway.command({"reload"}).status, 0);
   ASSERT_TRUE(eventually([&] { return countOf(gateway.log(), "(receiving) is up") == 2; }));
-  EXPECT_TRUE(eventually([&] { return clients() == before; }));
+  EXPECT_TRUE(eventually([&] { return clients() == 1; }));
 }
 
 TEST_F(KafkaLink, ARecordThatItsTopicRefusesIsSingledOutOfItsBatch) {
@@ -273,13 +273,28 @@ TEST_F(KafkaLink, ATimestampThatItsTopicRefusesTravelsInAHeader) {
 }
 
 TEST_F(KafkaLink, ScramOnKafka4WorksOrSaysWhyNot) {
-  gateway.configure(
-      {mqtt.link("m"),
-       fmt::format("k: {{url: 'kafka://127.0.0.1:{}', sasl: SCRAM-SHA-512, username: {}, password: {}}}",
-                   kafka->saslPort(), Kafka::user, Kafka::password)},
-      {"name: out, from: m, to: k, topic: x"});
+  const auto login = [&](const char* name, int bits, const char* password) {
+    return fmt::format("{}: {{url: 'kafka://127.0.0.1:{}', sasl: SCRAM-SHA-{}, username: {}, password: {}}}",
+                       name, kafka->saslPort(), bits, Kafka::user, password);
+  };
+  const auto inbox = kafka->listen({"scram"});
+  gateway.configure({mqtt.link("m"), login("sha256", 256, Kafka::password),
+                     login("sha512", 512, Kafka::password), login("wrong", 512, "wrong-secret")},
+                    {"name: a, from: m, to: sha256, topic: out/256, as: scram",
+                     "name: b, from: m, to: sha512, topic: out/512, as: scram",
+                     "name: c, from: m, to: wrong, topic: out/wrong, as: scram"});
   gateway.launch();
-  EXPECT_TRUE(gateway.linkComesTo("k", rd_kafka_version() >= 0x02060100 ? "up" : "needs librdkafka 2.6.1"));
+  if (rd_kafka_version() < 0x02060100) {
+    for (const char* link : {"sha256", "sha512"})
+      EXPECT_TRUE(gateway.linkComesTo(link, "needs librdkafka 2.6.1")) << link;
+    return;
+  }
+  ASSERT_TRUE(gateway.linkComesTo("m", "up"));
+  mqtt.publish({{"out/wrong", "refused"}, {"out/256", "256"}, {"out/512", "512"}});
+  EXPECT_TRUE(gateway.linkComesTo("wrong", "SASL authentication error"));
+  ASSERT_TRUE(inbox->gets(2));
+  EXPECT_THAT(inbox->bodies(), UnorderedElementsAre("256", "512"));
+  EXPECT_THAT(gateway.log(), Not(HasSubstr("needs librdkafka")));
 }
 
 // On Kafka 3, which accepts the SCRAM of Debian 12's librdkafka.
