@@ -329,6 +329,9 @@ Obstacle tryClient(const LinkConfig& link, bool reading) {
   if (lowerCase(settings["sasl.oauthbearer.method"]) == "oidc") return {};
   for (const char* name : {"sasl.oauthbearer.method", "bootstrap.servers", "group.id"}) settings.erase(name);
   settings["sasl.kerberos.min.time.before.relogin"] = "0";  // The client then runs no kinit.
+  // With this on, librdkafka 2.8 often misses a wake-up as the client ends, and waits a second. Versions
+  // without the setting refuse it, which is ignored below.
+  settings["enable.metrics.push"] = "false";
   Conf conf(rd_kafka_conf_new(), &rd_kafka_conf_destroy);
   rd_kafka_conf_set_log_cb(conf.get(), [](const rd_kafka_t*, int, const char*, const char*) {});
   for (const auto& [name, value] : settings)
