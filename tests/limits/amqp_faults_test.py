@@ -130,7 +130,7 @@ class AmqpFaults(RunningCase):
 
     def test_a_to_field_that_is_no_topic_gives_way_to_the_brokers_word_or_is_the_reason(self):
         self.bridge({"from": "l0", "to": "l1", "topic": "mixed-up/#", "as": "out/#"}, {"from": "bus"})
-        eventually(lambda: self.broker.said("took") == ["out/path path", "out/property property"])
+        eventually(lambda: sorted(self.broker.said("took")) == ["out/path path", "out/property property"])
         eventually(lambda: self.counters()["dead_lettered"] == 3)
         letters = json.dumps(self.browse("SYSTEM.DEAD.LETTER.QUEUE"))
         for words in ("holds a URL, such as the broker's", "is no topic of this subscription", "did not put the topic"):

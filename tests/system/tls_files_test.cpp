@@ -95,7 +95,12 @@ TEST_F(TlsFiles, TheCommandThatCheckGivesMendsTheFile) {
 
 TEST_F(TlsFiles, CheckWarnsOfACertificateThatTheOtherEndWillRefuse) {
   must(R"(set -e
-    openssl x509 -in c.crt -key c.key -days -1 -out old.crt
+    printf '%s\n' '[ca]' default_ca=ca database=index serial=serial new_certs_dir=. default_md=sha256 policy=any \
+      '[any]' commonName=supplied >ca.cnf
+    : >index
+    openssl req -new -key c.key -subj /CN=c -out old.csr
+    openssl ca -batch -config ca.cnf -create_serial -selfsign -keyfile c.key -in old.csr -notext -out old.crt \
+      -startdate 20200101000000Z -enddate 20200102000000Z
     openssl req -x509 -key c.key -subj /CN=c -addext extendedKeyUsage=serverAuth -out server.crt)");
   for (const auto& [keys, words] : {std::pair{"cert: old.crt, key: c.key", "old.crt expired on 2"},
                                     {"ca: old.crt", "old.crt expired on 2"},
