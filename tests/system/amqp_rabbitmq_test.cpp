@@ -164,6 +164,8 @@ TEST_F(AmqpOnRabbitMq4, ABacklogOnAThousandAddressesArrivesOnce) {
 }
 
 TEST_F(AmqpOnRabbitMq4, HundredsOfMissingQueuesEndNoSession) {
+  if (!isFetched(rabbitMq4Folder))
+    GTEST_SKIP() << "Debian's RabbitMQ 4.0 itself ends the session over a missing queue";
   std::vector<std::string> mappings;
   for (const std::string& number : numbers(600))
     mappings.push_back(
