@@ -50,11 +50,11 @@ JmsApp::Launcher Liberty::appLauncher() const {
 
 NativeClient& NativeClient::activeMq() {
   ActiveMq& server = ActiveMq::shared();
+  const std::string java = isFetched(java8Folder) ? processEnvironment(java8Folder).value_or("") : "java";
   static NativeClient client(
       server, {activeMqJars, "org.apache.activemq.ActiveMQConnectionFactory"},
       fmt::format("jms://127.0.0.1:{}", server.nativePort()),
-      fmt::format(", profile: activemq, java: '{}'{}", processEnvironment(java8Folder).value_or(""),
-                  classpathKey(activeMqClientJars)));
+      fmt::format(", profile: activemq, java: '{}'{}", java, classpathKey(activeMqClientJars)));
   return client;
 }
 

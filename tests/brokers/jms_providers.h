@@ -7,10 +7,12 @@
 #define REQUIRE_ARTEMIS_CLIENT() \
   REQUIRE_ARTEMIS();             \
   REQUIRE_FETCHED(artemisClientJars, "Artemis's client")
-#define REQUIRE_ACTIVEMQ_CLIENT()                           \
-  REQUIRE_ACTIVEMQ();                                       \
-  REQUIRE_FETCHED(activeMqClientJars, "ActiveMQ's client"); \
-  REQUIRE_FETCHED(java8Folder, "Java 8")
+#define REQUIRE_ACTIVEMQ_CLIENT()                                                 \
+  REQUIRE_ACTIVEMQ();                                                             \
+  REQUIRE_FETCHED(activeMqClientJars, "ActiveMQ's client");                       \
+  ASSERT_TRUE(::topicbridge::test::isFetched(::topicbridge::test::java8Folder) || \
+              !::topicbridge::test::inCi())                                       \
+      << "CI must run Java 8"
 
 // Brokers as a jms:// link reaches them.
 namespace topicbridge::test {

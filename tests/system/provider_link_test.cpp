@@ -44,7 +44,7 @@ class ProviderLink : public testing::Test {
   GatewayProcess gateway;
 };
 
-TEST_F(ProviderLink, JavaxOnJava8AndJakartaShareEveryKindOfMessageAndReplies) {
+TEST_F(ProviderLink, JavaxAndJakartaShareEveryKindOfMessageAndReplies) {
   JmsApp& artemis = NativeClient::artemisByJndi().app();
   gateway.configure({activeMq().link("old"), artemisLink("new")},
                     {fmt::format("name: all, from: old, to: new, topic: '{}/#', bidirectional: true", root)});
@@ -168,15 +168,18 @@ TEST_F(ProviderLink, AnAgentThatRunsOutOfMemoryLosesNothing) {
 
 TEST_F(ProviderLink, AMissingJavaJarOrClassIsNamedByCheckStatusAndProbe) {
   const std::string jars = classpathKey(artemisClientJars);
-  const std::vector<std::pair<std::string, std::string>> mistakes{
+  std::vector<std::pair<std::string, std::string>> mistakes{
       {"profile: artemis, java: no-such-java" + jars, "there is no program \"no-such-java\""},
       {"profile: artemis, classpath: ['/no/such/*.jar']", "there is no readable jar \"/no/such/*.jar\""},
       {"profile: activemq" + jars, "a class is missing (org.apache.activemq.ActiveMQConnectionFactory)"},
-      {fmt::format("profile: artemis, java: '{}'{}", processEnvironment(java8Folder).value_or(""), jars),
-       "the provider's client needs a newer Java"},
       {"profile: artemis, java_options: [-Xnonsense]" + jars, "Unrecognized option: -Xnonsense"},
       {"profile: artemis, options: {colour: red}" + jars, "ActiveMQConnectionFactory has no property colour"},
       {"profile: liberty, home: /no/such", "`home` must name the `wlp` folder"}};
+  if (isFetched(java8Folder)) {
+    mistakes.emplace_back(
+        fmt::format("profile: artemis, java: '{}'{}", processEnvironment(java8Folder).value_or(""), jars),
+        "the provider's client needs a newer Java");
+  }
   std::vector<std::string> links{far.link("far")};
   std::vector<std::string> mappings{"name: good, from: bus, to: far, topic: a"};
   for (size_t at = 0; at < mistakes.size(); ++at) {
