@@ -12,7 +12,7 @@ namespace {
 
 using enum RefusalCause;
 
-constexpr size_t maxQuotedBytes = 300;
+constexpr size_t maxQuotedBytes = 500;
 constexpr std::string_view agentProblem = "topicbridge.agent.Failures$Problem: ";
 
 struct KnownFailure {

@@ -209,7 +209,8 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint, const std::optional<Tls
     parts_->acceptor = tcp::acceptor(loop.context(), addresses.begin()->endpoint());
   } catch (const boost::system::system_error& error) {
     throw Problem(fmt::format("cannot listen on {}: {}", endpoint.hostAndPort(), error.code().message()),
-                  "set `listen` to a free port of this machine; port 0 picks one");
+                  "stop what uses that port, or choose another with `admin: {listen: ...}` or `bus: {listen: "
+                  "...}`; port 0 picks a free one");
   }
   accept();
 }

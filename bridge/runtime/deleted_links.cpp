@@ -53,7 +53,8 @@ std::optional<Problem> DeletedLinks::objectionTo(const Plan& plan, std::string_v
   return Problem(fmt::to_string(fmt::join(causes, "; ")),
                  fmt::format("with the link still declared, run `topicbridge retire {}`, and delete the link "
                              "once it is retired. Or `topicbridge {} --force` moves the backlog to the dead "
-                             "letters, and leaves the subscriptions at the broker",
+                             "letters, and leaves the subscriptions at the broker. If this config is for a "
+                             "different gateway, give it its own `data` folder",
                              first, command));
 }
 

@@ -154,11 +154,14 @@ class Probe {
         "the gateway's own copies come back, and are told from new messages by " + means;
     if (!record("echoes", failure.empty() ? arrival("echo") : failure, detail)) return;
     const auto& lost = inlet_.lostFrom[mark_ + " echo"];
-    record("properties",
-           lost.empty()
-               ? ""
-               : fmt::format("lost or changed: {}; `format: rfh2` can carry them", fmt::join(lost, ", ")),
-           "carried with their types, so loop markers are carried too");
+    record(
+        "properties",
+        lost.empty()
+            ? ""
+            : fmt::format(
+                  "these fields of the test message were lost or changed: {}; `format: rfh2` can carry them",
+                  fmt::join(lost, ", ")),
+        "carried with their types, so loop markers are carried too");
     closeSource();
     failure = publish("while away");
     if (failure.empty()) failure = connectSource(reading_);

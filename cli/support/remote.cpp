@@ -49,7 +49,8 @@ void Remote::findInFolder(const Arguments& arguments) {
   const std::filesystem::path folder = dataFolderOf(arguments);
   if (!runsIn(folder)) {
     throw Problem(fmt::format("the gateway of the data folder {} is not running", folder.string()),
-                  "start it with `topicbridge run`, or name another folder with --data");
+                  "start it with `topicbridge run`, or name another folder with --data; if you have started "
+                  "it, its log says why it stopped");
   }
   std::optional<TlsConfig> tls;
   if (const auto certificate = folder / http::certificateFile; std::filesystem::exists(certificate))

@@ -52,6 +52,11 @@ std::filesystem::path readData(const Field& field, const std::filesystem::path& 
     field.error(fmt::format("the data folder cannot be made, since {} is a file", inQuotes(nearest.string())),
                 "set `data` to a folder");
   }
+  if (!field && folder.string().ends_with("/etc/topicbridge")) {
+    field.warning(
+        fmt::format("without `data`, the store is in {}, where the service may not write", data.string()),
+        "add `data: /var/lib/topicbridge`");
+  }
   return data;
 }
 

@@ -355,6 +355,17 @@ TEST(Config, RefusesADataFolderWhereAFileIs) {
   EXPECT_EQ(reportOn("data: " + file + "-beside/below"), "");
 }
 
+TEST(Config, WarnsIfTheServicesConfigLeavesTheDataFolderBesideIt) {
+  const auto report = [](const std::string& yaml, const char* folder) {
+    Diagnostics diagnostics("test.yaml");
+    EXPECT_TRUE(readConfig(yaml, folder, {cli::linkKinds()}, diagnostics));
+    return diagnostics.report();
+  };
+  EXPECT_THAT(report("gateway: a", "/etc/topicbridge"), HasSubstr("add `data: /var/lib/topicbridge`"));
+  EXPECT_EQ(report("data: /var/lib/topicbridge", "/etc/topicbridge"), "");
+  EXPECT_EQ(report("gateway: a", "/srv/topicbridge"), "");
+}
+
 TEST(Config, WarnsOfWhatALinkCannotCarry) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"from: a, to: old, topic: x", "cannot carry properties"},
