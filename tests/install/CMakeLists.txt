@@ -1,6 +1,6 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
-foreach(group backup includes manuals package sandbox source)
+foreach(group backup includes manuals package sandbox services source)
   add_test(NAME install-${group} COMMAND Python3::Interpreter -B -m unittest -v test_${group}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(install-${group} PROPERTIES ENVIRONMENT

@@ -64,6 +64,21 @@ class Case(unittest.TestCase):
         self.addCleanup(run, "umount", "--lazy", place)
         return place
 
+    def overlay_root(self):
+        """A throwaway copy of this machine's files, for chroot. Call isolate() first."""
+        layers = self.mount("tmpfs", "mode=755", self.folder / "layers")
+        for name in ("upper", "work"):
+            (layers / name).mkdir(0o755)
+        root = self.mount("overlay", f"lowerdir=/,upperdir={layers}/upper,workdir={layers}/work",
+                          self.folder / "root")
+        # An empty /run hides this machine's systemd from packages' scripts.
+        self.mount("tmpfs", "mode=755", root / "run")
+        self.mount("proc", "rw", root / "proc")
+        self.mount("tmpfs", "mode=755", root / "dev")
+        for name, minor in (("null", 3), ("urandom", 9)):
+            run("mknod", "-m", "666", root / "dev" / name, "c", 1, minor)
+        return root
+
     def new_broker(self):
         """The broker refuses connections until its start()."""
         need("mosquitto", "mosquitto_pub", "mosquitto_sub")

@@ -25,17 +25,7 @@ class PackageTest(Case):
         isolate(network=True)
         if run("dpkg-query", "--show", "topicbridge", status=None).returncode == 0 or Path("/", DATA).exists():
             lacking("a machine on which topicbridge is not installed")
-        layers = self.mount("tmpfs", "mode=755", self.folder / "layers")
-        for name in ("upper", "work"):
-            (layers / name).mkdir(0o755)
-        self.root = self.mount("overlay", f"lowerdir=/,upperdir={layers}/upper,workdir={layers}/work",
-                               self.folder / "root")
-        # An empty /run hides this machine's systemd from the package's scripts.
-        self.mount("tmpfs", "mode=755", self.root / "run")
-        self.mount("proc", "rw", self.root / "proc")
-        self.mount("tmpfs", "mode=755", self.root / "dev")
-        for name, minor in (("null", 3), ("urandom", 9)):
-            run("mknod", "-m", "666", self.root / "dev" / name, "c", 1, minor)
+        self.root = self.overlay_root()
 
     def dpkg(self, *words):
         return run("chroot", self.root, "dpkg", "--no-triggers", *words)

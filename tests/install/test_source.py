@@ -41,6 +41,14 @@ class SourceTest(Case):
         source.publish("pay/1", b"ten euros")
         self.assertEqual(target.receive(1), ["ten euros"])
 
+    def test_warnings_are_errors_only_on_request(self):
+        for asked, expected in (("", False), ("1", True)):
+            run("cmake", "-S", SOURCE, "-B", self.folder, "-G", "Ninja",
+                env={**os.environ, "TOPICBRIDGE_WERROR": asked})
+            lines = [line for line in (self.folder / "build.ninja").read_text().splitlines() if "-Werror" in line]
+            for compiler in ("FLAGS", "JAVAC"):
+                self.assertEqual(any(compiler in line for line in lines), expected, compiler)
+
     def test_installing_again_keeps_the_config(self):
         prefix = self.folder / "prefix"
         config = prefix / "etc/topicbridge/topicbridge.yaml"
