@@ -8,14 +8,14 @@ from rig import Case, isolate
 POLICY = "usr/sbin/policy-rc.d"
 APT_GET = r"""#!/bin/sh
 case $* in *install*) ;; *) exit 0 ;; esac
-printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/lib/systemd/system/server.service
-printf '%s\n' '#!/bin/sh' '### BEGIN INIT INFO' '# Provides: server' '# Default-Start: 2 3 4 5' '# Default-Stop:' \
-  '### END INIT INFO' >/etc/init.d/server
-chmod 755 /etc/init.d/server
-update-rc.d server defaults
-DPKG_MAINTSCRIPT_PACKAGE=server deb-systemd-helper enable server.service
-ls /etc/systemd/system/*.wants/server.service /etc/rc2.d/S*server >/enabled
-/usr/sbin/policy-rc.d server start; [ $? = 101 ] || touch /started
+printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/lib/systemd/system/sample.service
+printf '%s\n' '#!/bin/sh' '### BEGIN INIT INFO' '# Provides: sample' '# Default-Start: 2 3 4 5' '# Default-Stop:' \
+  '### END INIT INFO' >/etc/init.d/sample
+chmod 755 /etc/init.d/sample
+update-rc.d sample defaults
+DPKG_MAINTSCRIPT_PACKAGE=sample deb-systemd-helper enable sample.service
+ls /etc/systemd/system/*.wants/sample.service /etc/rc2.d/S*sample >/enabled
+/usr/sbin/policy-rc.d sample start; [ $? = 101 ] || touch /started
 env -i /usr/sbin/policy-rc.d other start && touch /other-started
 exit "$APT_STATUS"
 """
