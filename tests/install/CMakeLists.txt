@@ -6,5 +6,7 @@ foreach(group backup includes manuals package sandbox services source)
   set_tests_properties(install-${group} PROPERTIES ENVIRONMENT
     "TOPICBRIDGE_PROGRAM=$<TARGET_FILE:topicbridge>;MOSQUITTO=${MOSQUITTO};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
 endforeach()
+# Where no locale is set, Python would set one, and the fresh clone's build would then miss the compiler cache.
+set_property(TEST install-source APPEND PROPERTY ENVIRONMENT PYTHONCOERCECLOCALE=0)
 # Both install from the one build folder, and write there.
 set_tests_properties(install-package install-source PROPERTIES RESOURCE_LOCK installing)

@@ -53,7 +53,7 @@ class ServicesTest(Case):
         self.assertFalse((self.root / POLICY).exists())
 
     def test_a_failed_installation_is_cleaned_up_too(self):
-        self.install(100)
+        self.install(1)
         self.assertFalse((self.root / POLICY).exists())
 
     def test_the_machines_own_policy_is_kept(self):

@@ -87,12 +87,14 @@ TEST_F(MqttSession, ALinkThatAlsoReadsConnectsAndSendsWhileTheStoreCannotBeWritt
   cut = true;
   a.publish(numbered("s/x", 10));
   ASSERT_TRUE(gateway.reaches("queued", 10) && gateway.linkComesTo("b", "down"));
+  // The counter includes messages that are not committed yet. MQSC answers only after a later commit.
+  ASSERT_EQ(gateway.shell("echo 'DEFINE QLOCAL(Q)' | tb mqsc").status, 0);
 
   mustRun({"prlimit", "--pid", std::to_string(gateway.process().pid()), "--fsize=1:"});
   a.send({"s/x", "cannot be stored"});
   ASSERT_TRUE(gateway.linkComesTo("a", "the store cannot be written"));
   cut = false;
-  ASSERT_TRUE(atB->gets(10));
+  ASSERT_TRUE(atB->gets(10)) << gateway.status();
   EXPECT_EQ(atB->bodies(), numbers(10));
 }
 
