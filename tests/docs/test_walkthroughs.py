@@ -40,8 +40,9 @@ class Terminal:
         unshare = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
         if os.geteuid() != 0:
             unshare += ["--map-current-user", "--keep-caps"]
-        if run(*unshare, "true", status=None).returncode != 0:
-            lacking("the right to make namespaces")
+        with_network = [*unshare, "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$0"']
+        if run(*with_network, "true", status=None).returncode != 0:
+            lacking("the right to make a network namespace")
 
         # The clone's build folder is the one under test, which is built already.
         clone = folder / "clone"
@@ -51,11 +52,9 @@ class Terminal:
             (clone / name).symlink_to(SOURCE / name)
         (clone / "build").symlink_to(PROGRAM.parent)
 
-        self.shell = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *unshare, "bash"], cwd=clone, text=True,
-                                      stdin=subprocess.PIPE,
+        self.shell = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *with_network, "bash"],
+                                      cwd=clone, text=True, stdin=subprocess.PIPE,
                                       env={**os.environ, "TMPDIR": str(folder), "JAVA_TOOL_OPTIONS": JAVA_OPTIONS})
-        if self.type("PATH=$PATH:/usr/sbin ip link set lo up") != (0, ""):
-            raise AssertionError("the loopback network did not come up")
 
     def type(self, command):
         """Returns the command's exit status, and all that it has printed."""

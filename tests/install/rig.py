@@ -27,7 +27,8 @@ def isolate(network=False):
     run("mount", "--make-rprivate", "/")
     if network:
         need("ip")
-        run("ip", "link", "set", "lo", "up")
+        if run("ip", "link", "set", "lo", "up", status=None).returncode != 0:
+            lacking("the right to set up a network")
 
 
 class RecordingBroker(Mosquitto):

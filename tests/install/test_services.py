@@ -24,7 +24,7 @@ exit "$APT_STATUS"
 class ServicesTest(Case):
     def setUp(self):
         super().setUp()
-        isolate(network=True)
+        isolate()
         self.root = self.overlay_root()
         (self.root / POLICY).unlink(missing_ok=True)
         (self.root / "fakes").mkdir()

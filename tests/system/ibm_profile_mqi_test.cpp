@@ -289,7 +289,7 @@ TEST_F(IbmProfileMqi, TheDescriptorsFieldsAreReadAndSet) {
             "FIXED 65536 " + paddedId("0a0b") + " 0 6");
   must("echo x | tb pub b --property \"JMS_IBM_MQMD_UserIdentifier='thirteen long'\"");
   ASSERT_TRUE(gateway.reaches("dead_lettered", 2));
-  EXPECT_THAT(serialize(gateway.deadLetters().at(1)), HasSubstr("UserIdentifier has 12 bytes"));
+  EXPECT_THAT(serialize(gateway.deadLetters().at(1)), HasSubstr("UserIdentifier holds up to 12 bytes"));
 }
 
 TEST_F(IbmProfileMqi, APersistentReplyReachesATemporaryQueue) {
