@@ -2,12 +2,34 @@
 
 #include <boost/asio/ip/tcp.hpp>
 
+#include <csignal>
+
 #include "tests/example/memory_wire.h"
 
 namespace topicbridge::example {
+namespace {
+
+// Asio's stream gives up when a signal interrupts it, so the gateway's signals must wait for the stream.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
 
 struct MemoryClient::Connection {
   std::string call(Verb verb, const std::string& argument) {
+    const SignalsBlocked blocked;
     writeFrame(stream, static_cast<char>(verb) + argument);
     if (auto answer = readFrame(stream)) return std::move(*answer);
     throw ConnectionError(stream.error().message());
@@ -18,6 +40,7 @@ struct MemoryClient::Connection {
 
 MemoryClient::MemoryClient(const Endpoint& broker, const std::string& clientId)
     : connection_(std::make_unique<Connection>()) {
+  const SignalsBlocked blocked;
   connection_->stream.connect(broker.host, std::to_string(broker.port.value()));
   if (!connection_->stream) throw ConnectionError(connection_->stream.error().message());
   connection_->stream.socket().set_option(boost::asio::ip::tcp::no_delay(true));

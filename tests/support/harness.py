@@ -78,9 +78,9 @@ class Server:
         The range is below the ports that the kernel gives to outgoing connections.
         """
         for port in range(22000, 32000):
-            with contextlib.suppress(OSError), socket.socket() as probe, socket.socket(socket.AF_UNIX) as lock:
-                probe.bind(("127.0.0.1", port))
+            with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as lock, socket.socket() as probe:
                 lock.bind(f"\0topicbridge-test-port-{port}".ljust(108, "\0"))
+                probe.bind(("127.0.0.1", port))
                 self._resources.enter_context(lock.dup())
                 return port
         raise RuntimeError("no free port")

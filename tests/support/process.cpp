@@ -28,13 +28,15 @@ bool tryPort(std::uint16_t port, int (*action)(int, const sockaddr*, socklen_t))
   return worked;
 }
 
-// An abstract socket's name is a lock that ends with the process.
+// An abstract socket's name is a lock that ends with the process. The port is tried only under that lock,
+// since a trial holds the port for a moment, in which its owner's server could not start.
 bool reserve(std::uint16_t port) {
   const int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (lock < 0) return false;
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format_to(&address.sun_path[1], "topicbridge-test-port-{}", port);
-  if (bind(lock, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return true;
+  if (bind(lock, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 && tryPort(port, bind))
+    return true;
   close(lock);
   return false;
 }
@@ -70,7 +72,7 @@ size_t countOf(const std::string& text, const std::string& piece) {
 
 std::uint16_t freePort() {
   for (std::uint16_t port = 22000; port < 32000; ++port) {
-    if (tryPort(port, bind) && reserve(port)) return port;
+    if (reserve(port)) return port;
   }
   throw std::runtime_error("no free port");
 }
