@@ -1,14 +1,12 @@
 #include <CLI/CLI.hpp>
-#include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <csignal>
 #include <map>
-#include <set>
 
 #include "cli/commands/commands.h"
+#include "cli/support/help.h"
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
 
@@ -34,47 +32,6 @@ std::string checkTime(const std::string& text) {
   return parseDuration(text) ? "" : "write a time such as 500ms, 30s or 5m";
 }
 
-// Describes a command and its subcommands. packaging/manuals makes the man page and completion from this.
-boost::json::object describe(const CLI::App& app, const std::string& name) {
-  boost::json::array options;
-  for (const CLI::Option* option : app.get_options()) {
-    options.push_back({{"names", option->get_name(false, true)},
-                       {"type", option->get_items_expected_max() == 0 ? "" : option->get_type_name()},
-                       {"default", option->get_default_str()},
-                       {"required", option->get_required()},
-                       {"description", option->get_description()}});
-  }
-  boost::json::array children;
-  for (const CLI::App* child : app.get_subcommands({}))
-    children.push_back(describe(*child, name + " " + child->get_name()));
-  return {{"name", name},
-          {"description", app.get_description()},
-          {"usage", CLI::Formatter().make_usage(&app, name)},
-          {"footer", app.get_footer()},
-          {"options", std::move(options)},
-          {"children", std::move(children)}};
-}
-
-// Leaves out the names of CLI11's types and checks, and states an option's rules in words.
-class HelpFormatter : public CLI::Formatter {
- public:
-  std::string make_option_opts(const CLI::Option* option) const override {
-    if (option->get_positional() || option->get_items_expected_max() == 0) return "";
-    const std::string type = option->get_type_name();
-    return " " + type.substr(0, type.find(':'));
-  }
-
-  std::string make_option_desc(const CLI::Option* option) const override {
-    std::string text = option->get_description();
-    if (option->get_required() && !option->get_positional()) text += " (required)";
-    if (!option->get_default_str().empty()) text += fmt::format(" (default: {})", option->get_default_str());
-    std::set<std::string> excluded;
-    for (const CLI::Option* other : option->get_excludes()) excluded.insert(other->get_name());
-    if (!excluded.empty()) text += fmt::format(" (not with {})", fmt::join(excluded, " or "));
-    return text;
-  }
-};
-
 // The subcommands and their flags.
 class CommandLine {
  public:
@@ -86,8 +43,9 @@ class CommandLine {
 
     group_ = "Set up";
     describeMovingIn();
-    add(app_, "check", "Report every problem in the config, without touching data or brokers", check);
+    describeCheck();
     describeExplain();
+    describeTest();
     describeProbe();
 
     group_ = "Run and watch";
@@ -212,6 +170,25 @@ class CommandLine {
         flag, [this, key, value] { arguments_.parameters.emplace(key, value); }, description);
   }
 
+  void describeCheck() {
+    CLI::App& sub =
+        add(app_, "check", "Report every problem in the config, without touching data or brokers", check);
+    sub.add_flag("--strict", arguments_.strict, "Exit 1 for a warning too");
+    sub.add_flag("--no-secrets", arguments_.withoutSecrets,
+                 "Do not read passwords or key files, or try the client libraries, as in a CI job");
+    addJson(sub);
+  }
+
+  void describeTest() {
+    CLI::App& sub =
+        add(app_, "test", "Check that sample messages give the copies that you expect, from the config alone",
+            test);
+    sub.footer("Example: topicbridge test cases.yaml --junit report.xml");
+    sub.add_option("FILE", arguments_.file, "The cases, as a YAML list")->required();
+    sub.add_option("--junit", arguments_.junit, "Also write the results to this file, as JUnit XML")
+        ->type_name("FILE");
+  }
+
   void describeExplain() {
     CLI::App& sub =
         add(app_, "explain", "Show where a message would go and why, from the config alone", explain);
@@ -219,11 +196,19 @@ class CommandLine {
     sub.add_option("--from", arguments_.from, "The link that the message arrives on, or bus")
         ->type_name("LINK")
         ->required();
-    sub.add_option("TOPIC", arguments_.name, "The message's topic")->required()->check(checkTopic);
+    sub.add_option("TOPIC", arguments_.name, "The message's topic; with --address, it may have none")
+        ->check(checkTopic);
     sub.add_option("--address", arguments_.address,
                    "The queue or Kafka topic that it is read from, for a mapping with from_address")
         ->type_name("NAME");
     addProperties(sub);
+    sub.add_option("--key", arguments_.key, "The message's key")->type_name("KEY");
+    sub.add_option("--body", arguments_.body, "The message's body, for fields such as $.celsius")
+        ->type_name("TEXT");
+    sub.add_option("--body-file", arguments_.file, "Read the body from this file")
+        ->type_name("FILE")
+        ->excludes("--body");
+    sub.add_flag("--retain", arguments_.retain, "The message has the retain flag");
     addJson(sub);
   }
 

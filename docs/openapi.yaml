@@ -51,8 +51,10 @@ paths:
       security: *administrator
       parameters:
         - {name: from, in: query, required: true, schema: {type: string}, description: "A link, or bus"}
-        - {name: topic, in: query, required: true, schema: {type: string}}
+        - {name: topic, in: query, schema: {type: string}, description: Required unless address is given}
         - {name: address, in: query, schema: {type: string}, description: The fixed address that it arrives at}
+        - {name: key, in: query, schema: {type: string}}
+        - {name: body, in: query, schema: {type: string}}
         - {name: property, in: query, schema: {type: array, items: {type: string}}, description: NAME=LITERAL}
       responses:
         "200":

@@ -15,7 +15,7 @@ target_link_libraries(test_process PUBLIC mappings)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE amqp_listener cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
+target_link_libraries(unit_tests PRIVATE amqp_listener cases cli_adapters mqsc test_process GTest::gmock_main SQLite::SQLite3 ${RAPIDCHECK})
 add_test(NAME unit COMMAND unit_tests)
 
 add_library(test_brokers STATIC brokers/mqtt_peers.cpp brokers/mqtt_servers.cpp

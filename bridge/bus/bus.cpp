@@ -144,7 +144,7 @@ bool Bus::knowsTopic(std::string_view topic, bool byName) {
            return (route.from == table_->plan().bus() && route.readAddress.empty() &&
                    has(route.renaming.from())) ||
                   (byName && route.to == table_->plan().bus() && route.writeAddress.empty() &&
-                   has(route.renaming.to()));
+                   has(route.written()));
          });
 }
 
@@ -202,7 +202,8 @@ std::optional<std::string> Bus::copyRetained(Subscription& subscription, const s
     Message original;
     decodeMessage(bytes, original);
     fanOut.start(original, value.stamp.id);
-    fanOut.plan({value.copy}, subscription);
+    JsonFields json(original);
+    fanOut.plan({value.copy}, subscription, json);
     refused = std::ranges::any_of(fanOut.targets(), [](const FanOut::Target& target) {
       return target.isDurable() && target.refusal && target.refusal->isTemporary();
     });

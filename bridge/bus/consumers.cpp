@@ -35,7 +35,7 @@ std::vector<Consumers::Found> Consumers::find(LocalQueue& queue, const Query& qu
     if (queue.uncommitted.contains(slot->sequence)) continue;
     Item item = queues_.read(*slot);
     if (localQueues_.expire(EntryRef(*item.row, *item.entry), now)) continue;
-    if (query.correlationId && decodeHead(item.message()).correlationId != query.correlationId) continue;
+    if (query.correlationId && item.head().correlationId != query.correlationId) continue;
     if (found.empty() || found.back().item.row != item.row) bytes += item.row->memory();
     found.push_back({std::move(item), *slot});
   }

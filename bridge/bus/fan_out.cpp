@@ -20,6 +20,7 @@ void FanOut::start(const Message& message, std::string_view id, const Applicatio
   message_ = &message;
   id_ = id;
   targets_.clear();
+  undecided_.clear();
   retaining_.clear();
   spans_.clear();
   if (step_ != Step::trial) ++plan_;
@@ -32,22 +33,22 @@ void FanOut::present(const Copy& copy) {
     presented_.priority = static_cast<std::uint8_t>(parts_.topics.priorityOf(presented_.address));
 }
 
-void FanOut::plan(const Way& way) {
+void FanOut::plan(const Way& way, JsonFields& json) {
   present(way.copy);
   const size_t first = targets_.size();
   if (way.copy.published) {
     if (presented_.retain && !isTemporaryTopic(presented_.address)) retaining_.push_back(way.copy);
     for (Subscription* subscription : parts_.subscriptions.match(presented_.address))
-      consider(way, *subscription);
+      consider(way, *subscription, json);
   } else {
     planForQueue(targets_.emplace_back(Target{way}), presented_.address);
   }
   if (way.route != nullptr) spans_.push_back({.route = way.route, .first = first, .end = targets_.size()});
 }
 
-void FanOut::plan(const Way& way, Subscription& subscription) {
+void FanOut::plan(const Way& way, Subscription& subscription, JsonFields& json) {
   present(way.copy);
-  consider(way, subscription);
+  consider(way, subscription, json);
 }
 
 bool FanOut::reaches(const Subscription& subscription) const {
@@ -63,8 +64,12 @@ bool FanOut::reaches(const Subscription& subscription) const {
          parts_.authority.allows(subscription.user, maySubscribe, topic);
 }
 
-void FanOut::consider(const Way& way, Subscription& subscription) {
-  if (!reaches(subscription) || evaluate(subscription.selector, presented_, id_) != true) return;
+void FanOut::consider(const Way& way, Subscription& subscription, JsonFields& json) {
+  if (!reaches(subscription)) return;
+  const std::optional<bool> verdict = evaluate(subscription.selector, presented_, id_, &json);
+  if (const auto lack = verdict ? std::nullopt : lackOf(subscription.selector, json))
+    undecided_.push_back({&subscription, *lack});
+  if (verdict != true) return;
   Target& target = targets_.emplace_back(Target{way, &subscription});
   target.topic = presented_.address;
   if (subscription.forwarding == nullptr) {
@@ -80,6 +85,7 @@ void FanOut::consider(const Way& way, Subscription& subscription) {
 
 void FanOut::planForQueue(Target& target, std::string_view queue) {
   target.address = queue;
+  target.transient = presented_.transient;
   const std::string_view rule =
       target.subscription == nullptr ? "ASPUB" : target.subscription->definition["PUBPRTY"];
   if (rule == "ASPUB") {
@@ -117,17 +123,16 @@ void FanOut::reserve(Target& target) {
   if (!target.priority) target.priority = destination.named->priority;
 }
 
-bool FanOut::isDropped(const Target& target) const {
+bool FanOut::isDropped(const Target& target) {
   return target.refusal && !target.waits && target.refusal->reason() == Reason::queueFull &&
-         (message_->transient || !target.isDurable());
+         (target.transient || !target.isDurable());
 }
 
-bool FanOut::addsCopies() const {
-  return !std::ranges::all_of(targets_, [this](const Target& target) { return isDropped(target); });
-}
+bool FanOut::addsCopies() const { return !std::ranges::all_of(targets_, isDropped); }
 
 void FanOut::place(const Stamp& stamp) {
   for (const Copy& copy : retaining_) parts_.retained.keep(*message_, stamp, copy);
+  for (const Undecided& one : undecided_) parts_.counters.countUnknown(one.lack);
   countDeliveries();
   for (const Target& target : targets_) {
     if (target.waits) {
@@ -154,7 +159,7 @@ void FanOut::place(const Stamp& stamp) {
 void FanOut::countDeliveries() {
   for (const Span& span : spans_) {
     const auto own = std::span(targets_).subspan(span.first, span.end - span.first);
-    const auto isDeadLetter = [this](const Target& target) { return target.refusal && !isDropped(target); };
+    const auto isDeadLetter = [](const Target& target) { return target.refusal && !isDropped(target); };
     if (const auto parked = std::ranges::find_if(own, &Target::waits); parked != own.end()) {
       // This tells ParkedFeed which copy stands for the message.
       parked->way.copy.resumption = {.from = Resumption::From::route};

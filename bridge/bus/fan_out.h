@@ -9,6 +9,7 @@
 #include "bridge/bus/parked_copies.h"
 #include "bridge/bus/retained.h"
 #include "bridge/bus/subscriptions.h"
+#include "bridge/message/json_fields.h"
 
 namespace topicbridge {
 
@@ -42,8 +43,15 @@ class FanOut {
     std::optional<unsigned> priority;  // If not set, the queue's default applies.
     std::optional<Refusal> refusal;
     bool waits = false;  // A bridged copy that is refused for now, or follows parked copies, is parked.
+    bool transient = false;
 
     [[nodiscard]] bool isDurable() const { return subscription == nullptr || subscription->durable; }
+  };
+
+  // A subscription whose selector was unknown for want of a JSON field.
+  struct Undecided {
+    const Subscription* subscription;
+    JsonLack lack;
   };
 
   explicit FanOut(const Parts& parts) : parts_(parts) {}
@@ -54,14 +62,16 @@ class FanOut {
   void enter(Step step);
   void start(const Message& message, std::string_view id, const Application* publisher = nullptr);
   // The copy's address is a topic if it is `published`, and otherwise a queue that is no alias of a topic.
-  void plan(const Way& way);
+  // `json` has the fields of the message's body.
+  void plan(const Way& way, JsonFields& json);
   // Plans a copy only for that subscription, which must match the topic.
-  void plan(const Way& way, Subscription& subscription);
+  void plan(const Way& way, Subscription& subscription, JsonFields& json);
 
   [[nodiscard]] const std::vector<Target>& targets() const { return targets_; }
+  [[nodiscard]] const std::vector<Undecided>& undecided() const { return undecided_; }
   // Whether place() will add a copy, and so needs the message to have been added to the queues.
   [[nodiscard]] bool addsCopies() const;
-  [[nodiscard]] bool isDropped(const Target& target) const;
+  [[nodiscard]] static bool isDropped(const Target& target);
   [[nodiscard]] bool retains() const { return !retaining_.empty(); }
   // Queues, parks, dead-letters or drops each target. If a way has parked copies, its route counts the
   // message as delivered only when the first of them is released.
@@ -73,7 +83,7 @@ class FanOut {
  private:
   void present(const Copy& copy);
   [[nodiscard]] bool reaches(const Subscription& subscription) const;
-  void consider(const Way& way, Subscription& subscription);
+  void consider(const Way& way, Subscription& subscription, JsonFields& json);
   void planForQueue(Target& target, std::string_view queue);
   void reserve(Target& target);
   void countDeliveries();
@@ -86,6 +96,7 @@ class FanOut {
   const Application* publisher_ = nullptr;
   Message presented_;  // The message as the copy that is being planned presents it.
   std::vector<Target> targets_;
+  std::vector<Undecided> undecided_;
   std::vector<Copy> retaining_;
   // For each way that has a route: that route, and the range of its targets.
   struct Span {

@@ -17,7 +17,7 @@ Stored::Stored(std::string_view messageBytes, std::string_view copyBytes)
 void applyCopy(const Copy& copy, Message& message) {
   if (copy.address) message.address = *copy.address;
   if (copy.failure) return;
-  if (copy.replyTo) message.replyTo = copy.replyTo;
+  applyShape(copy, message);
   if (copy.plain) keepBodyOnly(message);
   if (copy.types) applyTypes(*copy.types, message);
 }

@@ -14,7 +14,6 @@ namespace topicbridge {
 namespace {
 
 // Stands in for a mapping's name. No real one can have brackets.
-const std::string forwardingName = "(DESTQMGR)";
 
 bool sameTopics(const Definition& left, const Definition& right) {
   return std::ranges::all_of(std::array{"TOPICOBJ", "TOPICSTR", "WSCHEMA"},

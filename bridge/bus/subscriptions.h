@@ -12,6 +12,9 @@
 
 namespace topicbridge {
 
+// Stands for the mapping of the route by which subscriptions send to a link.
+inline const std::string forwardingName = "(DESTQMGR)";
+
 // The subscriptions of the bus. Changes throw Refusal.
 class Subscriptions {
  public:

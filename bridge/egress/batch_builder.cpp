@@ -42,7 +42,8 @@ void BatchBuilder::add(InFlightBatch& batch, Item item, std::int64_t now) {
     return;
   }
   Message& message = outgoing.messages.emplace_back();
-  const Outgoing converted(entry.item, link_, message, outgoing.arena);
+  const Outgoing converted(entry.item.message(), decodeCopy(entry.item.copy()), link_, message,
+                           outgoing.arena);
   if (converted.reshapedBytes > 0) batch.charge.add(*entry.item.row, converted.reshapedBytes);
   ParkedAddress* const parkAt = parked_.find(*queues_.find(entry.item.entry->queue), message);
 

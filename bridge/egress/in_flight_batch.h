@@ -41,6 +41,7 @@ struct InFlightBatch {
   bool outOfTurn = false;
   bool sentInSearch = false;  // For a poison message. No other batch was under way with it.
   size_t bytes = 0;
+  size_t unansweredWithIt = 0;  // How many messages the link had unanswered once this batch was staged.
   std::optional<Clock::time_point> sentAt;  // Set if it has reached the sink.
 };
 

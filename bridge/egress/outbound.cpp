@@ -19,6 +19,8 @@ constexpr size_t maxRowsPerTurn = 256;
 constexpr auto stallAfter = 10s;
 constexpr auto closeTimeout = 3s;
 constexpr auto overflowRetryDelay = 1s;
+constexpr auto parkedLookInterval = 100ms;
+constexpr auto slowAnswer = 1s;
 const std::string refusalSubject = "refusal";
 const std::string memorySubject = "memory";
 const std::string overflowSubject = "waiting addresses";
@@ -56,11 +58,15 @@ Outbound::Outbound(const Collaborators& with, LinkContext context, const Adapter
   for (const Queue* queue : own_) unanswered_ += queue->totalDepth;
 }
 
-QueueReader Outbound::readerFrom(Sequence after) {
+QueueReader Outbound::readerOfAll() {
+  Sequence oldest = queues_.lastSequence();
+  for (const Queue* queue : own_) {
+    if (queue->depth > 0) oldest = std::min(oldest, queue->head);
+  }
   const auto owns = [this](const Queue& queue) {
     return queue.id < ownsQueue_.size() && ownsQueue_[queue.id];
   };
-  return {queues_, owns, after};
+  return {queues_, owns, oldest};
 }
 
 void Outbound::setRoutes(const RoutingTablePtr& table, size_t link) {
@@ -69,7 +75,7 @@ void Outbound::setRoutes(const RoutingTablePtr& table, size_t link) {
   if (checker == nullptr) return;
   std::vector<Pattern> topics;
   for (const Route& route : table->plan().routes) {
-    if (route.to == link && route.writeAddress.empty()) topics.push_back(route.renaming.to());
+    if (route.to == link && route.writeAddress.empty()) topics.push_back(route.written());
   }
   checker->expectTopics(topics, !table->link(link).routes.empty());
 }
@@ -85,6 +91,7 @@ void Outbound::adoptQueues() {
     if (queue->depth > 0 && (queue->id >= before.size() || !before[queue->id]))
       reading_ = std::max(reading_, Reading::rewindForGap);
   }
+  scheduler_.setQueues(own_);
   if (inFlight_.empty() && reading_ != Reading::rewindToResend) rewind();
 }
 
@@ -99,6 +106,7 @@ void Outbound::connectionChanged() {
     if (inFlight_.empty()) poison_.sawOutage();
   } else if (state_ == State::offline && supervisor_.isUp()) {
     state_ = State::online;
+    window_ = {};
     if (poison_.idleTime() > 0s) pumpAfter(pause_, poison_.idleTime());
     delayResending();
     parked_.wakeAll();
@@ -188,16 +196,8 @@ bool Outbound::hasSentThrough(Sequence sequence) const {
   });
 }
 
-Sequence Outbound::oldest() const {
-  Sequence oldest = queues_.lastSequence();
-  for (const Queue* queue : own_) {
-    if (queue->depth > 0) oldest = std::min(oldest, queue->head);
-  }
-  return oldest;
-}
-
 void Outbound::rewind() {
-  reader_.seek(oldest());
+  scheduler_.rewind();
   reading_ = journal_.empty() ? Reading::inOrder : Reading::journalFirst;
 }
 
@@ -213,29 +213,69 @@ bool Outbound::hasRoom() const {
          !queues_.store().congested();
 }
 
+size_t Outbound::roomInWindow() const {
+  return scheduler_.groups() < 2 ? SIZE_MAX : window_.size() - std::min(window_.size(), awaitingAnswer_);
+}
+
+// Several batches fit into the window, so that a turn ends soon.
+size_t Outbound::batchLimit() const {
+  if (scheduler_.groups() < 2) return maxBatchMessages;
+  return std::clamp<size_t>(window_.size() / std::clamp<size_t>(scheduler_.readers(), 2, 8), 1,
+                            maxBatchMessages);
+}
+
 void Outbound::pump() {
   if (!hasRoom() || stageOutOfTurn()) return;
+  Clock::time_point lookAt = parked_.empty() ? Clock::time_point::max() : loop_.now() + parkedLookInterval;
   for (ParkedAddress* address : parked_.due()) {
+    if (!hasRoom()) break;
     QueueReader reader = parked_.readerOf(*address);
     const size_t limit =
-        address->takesBatches(loop_.now()) ? std::min<size_t>(address->sendable(), maxBatchMessages) : 1;
-    address->sending = hasRoom() && stage(reader, limit, address) == Staging::staged;
+        address->takesBatches(loop_.now()) ? std::min<size_t>(address->sendable(), batchLimit()) : 1;
+    address->sending = stage(reader, limit, address) == Staging::staged;
+    lookAt = std::min(lookAt, notBefore_.value_or(lookAt));
   }
   retryOverflow();
-  Staging last = Staging::staged;
-  while (last == Staging::staged && !overflowRetryAt_ && hasRoom())
-    last = stage(reader_, maxBatchMessages, nullptr);
-  if (last == Staging::nothing && !reader_.atEnd()) {
-    pumpAfter(nextLook_, 0ms);
-  } else if (!parked_.empty() && !nextLook_.running()) {
-    pumpAfter(nextLook_, 100ms);
+  for (size_t fruitless = 0; !overflowRetryAt_ && hasRoom() && roomInWindow() > 0;) {
+    const std::optional<Staging> turn = stageTurn(std::min(batchLimit(), roomInWindow()));
+    if (turn == Staging::needsMemory) break;
+    if (turn == Staging::staged || (turn && ++fruitless <= scheduler_.readers())) continue;
+    lookAt = std::min(lookAt, scheduler_.nextTurnAt().value_or(lookAt));
+    break;
   }
+  if (lookAt == Clock::time_point::max() || (nextLook_.running() && nextLookAt_ <= lookAt)) return;
+  nextLookAt_ = std::max(lookAt, loop_.now());
+  pumpAfter(nextLook_, std::max(nextLookAt_ - loop_.now(), Clock::duration{}));
+}
+
+// Gives nothing if it is nobody's turn.
+std::optional<Outbound::Staging> Outbound::stageTurn(size_t limit) {
+  QueueReader* const reader = scheduler_.beginTurn();
+  if (reader == nullptr) return std::nullopt;
+  const Staging staging = stage(*reader, limit, nullptr);
+  scheduler_.endTurn(notBefore_);
+  return staging;
+}
+
+// While the broker is slow to answer, a route with a rate sends no more, or the broker would get it all at
+// once.
+std::optional<Item> Outbound::nextDue(QueueReader& reader, bool fromParked) {
+  auto item = reader.next(fromParked ? SIZE_MAX : maxRowsPerTurn);
+  if (!item) return item;
+  const Queue& route = queues_.find(item->entry->queue)->root();
+  if (!route.limits.maxRate || (!fromParked && scheduler_.isRepeating())) return item;
+  const Clock::time_point now = loop_.now();
+  const bool isSlow = !inFlight_.empty() && now - inFlight_.front().sentAt.value_or(now) > slowAnswer;
+  if (!isSlow && route.nextSendAt <= now) return item;
+  reader.putBack(*item);
+  notBefore_ = std::max(route.nextSendAt, isSlow ? now + parkedLookInterval : now);
+  return std::nullopt;
 }
 
 void Outbound::retryOverflow() {
   if (!overflowRetryAt_ || !hasRoom()) return;
   const bool isDue = *overflowRetryAt_ <= loop_.now();
-  if (!parked_.isFull() || (isDue && stage(reader_, 1, nullptr) != Staging::staged && reader_.atEnd()))
+  if (!parked_.isFull() || (isDue && stageTurn(1) != Staging::staged && !scheduler_.nextTurnAt()))
     endOverflow();
 }
 
@@ -250,9 +290,9 @@ bool Outbound::hasMemoryFor(const Item& item) {
 
 // A large message has a batch to itself, and its body is read only once there is memory for it.
 Outbound::Staging Outbound::stage(QueueReader& reader, size_t limit, ParkedAddress* fromParked) {
-  const size_t maxRows = fromParked == nullptr ? maxRowsPerTurn : SIZE_MAX;
+  notBefore_.reset();
   reader.leaveDataOver(MemoryBudget::largeRowBytes);
-  auto item = reader.next(maxRows);
+  auto item = nextDue(reader, fromParked != nullptr);
   if (!item) return Staging::nothing;
   if (MemoryBudget::isLarge(*item->row)) {
     const bool admitted = hasMemoryFor(*item);
@@ -272,11 +312,16 @@ Outbound::Staging Outbound::stage(QueueReader& reader, size_t limit, ParkedAddre
   outgoing.messages.reserve(expected);
   outgoing.serials.reserve(expected);
   while (item) {
+    Queue& route = queues_.find(item->entry->queue)->root();
+    const size_t sent = outgoing.messages.size();
     builder_.add(batch, std::move(*item), now);
+    if (route.limits.maxRate && outgoing.messages.size() > sent &&
+        (fromParked != nullptr || !scheduler_.isRepeating()))
+      route.spendRate(outgoing.messages.back().body.value_or("").size(), loop_.now());
     const bool full = batch.entries.size() >= limit || batch.bytes >= maxBatchBytes ||
                       outgoing.messages.size() >= poison_.limit() ||
                       (batch.entries.size() >= leastBatchMessages && !memory_.hasRoom());
-    item = full ? std::nullopt : reader.next(maxRows);
+    item = full ? std::nullopt : nextDue(reader, fromParked != nullptr);
     if (!item || !MemoryBudget::isLarge(*item->row)) continue;
     reader.seek(item->entry->sequence - 1);
     break;
@@ -314,6 +359,7 @@ bool Outbound::stageOutOfTurn() {
 
 void Outbound::submit(InFlightBatch& batch) {
   messagesInFlight_ += batch.entries.size();
+  batch.unansweredWithIt = awaitingAnswer_ += batch.outgoing->messages.size();
   batch.sentInSearch = poison_.isSearching();
   // A broker remembers only so many ids, so the stored positions of the queues must not fall far behind.
   if (sendsExactlyOnce() && context_.config().capabilities.deduplicatesById) {
@@ -335,11 +381,8 @@ void Outbound::sendStaged() {
   for (; at != inFlight_.end() && at->stage == Stage::staged; ++at) {
     InFlightBatch& batch = *at;
     batch.stage = Stage::sent;
-    const Sink::Done done = guard_([this, &batch](std::vector<Outcome> outcomes) {
-      batch.outcomes = std::move(outcomes);
-      batch.stage = Stage::answered;
-      completeAnswered();
-    });
+    const Sink::Done done =
+        guard_([this, &batch](std::vector<Outcome> outcomes) { answered(batch, std::move(outcomes)); });
     const size_t count = batch.outgoing->messages.size();
     // Behind a batch that has failed, this batch would overtake it on the next connection.
     if (batch.connection != connection_ || reading_ == Reading::rewindToResend || count == 0) {
@@ -356,6 +399,15 @@ void Outbound::sendStaged() {
       sink_->publish(batch.outgoing, done);
     }
   }
+}
+
+void Outbound::answered(InFlightBatch& batch, std::vector<Outcome> outcomes) {
+  batch.outcomes = std::move(outcomes);
+  batch.stage = Stage::answered;
+  awaitingAnswer_ -= batch.outgoing->messages.size();
+  if (batch.sentAt && std::ranges::count(batch.outcomes, Outcome::Kind::confirmed, &Outcome::kind) > 0)
+    window_.confirmed(loop_.now() - *batch.sentAt, batch.unansweredWithIt);
+  completeAnswered();
 }
 
 void Outbound::completeAnswered() {
@@ -407,7 +459,7 @@ void Outbound::becameIdle() {
     if (state_ == State::closed && closed_) std::exchange(closed_, nullptr)();
     return;
   }
-  if (poison_.wantsProbe() && !probe_) probe_ = builder_.findProbe(readerFrom(oldest()), poison_);
+  if (poison_.wantsProbe() && !probe_) probe_ = builder_.findProbe(readerOfAll(), poison_);
   const bool resends = reading_ == Reading::rewindToResend;
   if (reading_ >= Reading::rewindForGap) rewind();
   // A lost connection has the supervisor's backoff.

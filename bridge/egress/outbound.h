@@ -7,13 +7,15 @@
 
 #include "bridge/adapter/supervisor.h"
 #include "bridge/egress/batch_builder.h"
+#include "bridge/egress/send_window.h"
 #include "bridge/egress/settler.h"
 #include "bridge/ingress/route_queues.h"
+#include "bridge/store/scheduler.h"
 
 namespace topicbridge {
 
-// The sending half of a link: drains every queue that leads to it, in the order of arrival, and forgets a
-// message only once the broker has confirmed it. This is the gateway's one retry loop.
+// The sending half of a link: drains every queue that leads to it, in the order that Scheduler gives, and
+// forgets a message only once the broker has confirmed it. This is the gateway's one retry loop.
 //
 // A batch is staged (read from the queues by BatchBuilder), sent, and completed (applied by Settler).
 class Outbound {
@@ -36,7 +38,7 @@ class Outbound {
   // Call before start(), and after each reload that keeps this half.
   void setRoutes(const RoutingTablePtr& table, size_t link);
   void start();
-  // Some queue that leads here is new, or has been paused or resumed.
+  // Some queue that leads here is new, has been paused or resumed, or has a new order group or rate.
   void adoptQueues();
   // Stops sending, and waits a few seconds at most for what is under way.
   void close(Task closed);
@@ -75,8 +77,12 @@ class Outbound {
   void connectionChanged();
   void delayResending();
   [[nodiscard]] bool hasRoom() const;
-  [[nodiscard]] QueueReader readerFrom(Sequence after);
-  [[nodiscard]] Sequence oldest() const;
+  // How many messages the next batch may have.
+  [[nodiscard]] size_t batchLimit() const;
+  [[nodiscard]] size_t roomInWindow() const;
+  [[nodiscard]] QueueReader readerOfAll();
+  std::optional<Item> nextDue(QueueReader& reader, bool fromParked);
+  std::optional<Staging> stageTurn(size_t limit);
   Staging stage(QueueReader& reader, size_t limit, ParkedAddress* fromParked);
   bool stageOutOfTurn();
   bool hasMemoryFor(const Item& item);
@@ -84,6 +90,7 @@ class Outbound {
   void endOverflow();
   void submit(InFlightBatch& batch);
   void sendStaged();
+  void answered(InFlightBatch& batch, std::vector<Outcome> outcomes);
   void completeAnswered();
   void complete(InFlightBatch& batch);
   void watchForPoison(const InFlightBatch& batch);
@@ -119,11 +126,15 @@ class Outbound {
   bool listening_ = true;
   std::vector<Queue*> own_;  // The route queues that lead here and are not paused.
   std::vector<bool> ownsQueue_;
-  QueueReader reader_ = readerFrom(0);
+  Scheduler scheduler_{queues_};
+  SendWindow window_;
+  std::optional<Clock::time_point>
+      notBefore_;  // Set if stage() has stopped at an entry that its rate holds back.
   MemoryBudget::Account memory_;
   std::deque<InFlightBatch> inFlight_;
   size_t messagesInFlight_ = 0;
-  size_t connection_ = 0;  // Numbers the connections.
+  size_t awaitingAnswer_ = 0;  // Those of them that are sent, or about to be, and have no outcome yet.
+  size_t connection_ = 0;      // Numbers the connections.
   size_t unanswered_ =
       0;  // Messages of lost connections, or of an earlier run, that the broker may be working on.
   // Set while the oldest message is refused and no more addresses can be parked: when to try it again.
@@ -135,6 +146,7 @@ class Outbound {
   Timer pause_{loop_};
   Timer resendDelay_{loop_};
   Timer nextLook_{loop_};
+  Clock::time_point nextLookAt_;
   Timer closeTimeout_{loop_};
   Task closed_;
   CallbackGuard guard_;

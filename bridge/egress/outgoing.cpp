@@ -8,6 +8,7 @@
 #include "bridge/message/marker.h"
 #include "bridge/message/selection.h"
 #include "mappings/text/charset.h"
+#include "mappings/text/problem.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge {
@@ -123,23 +124,21 @@ void readdress(const Copy& copy, const Capabilities& link, Message& message) {
   message.lane += static_cast<std::uint32_t>(hashOf(message.address));
   if (copy.address) message.address = *copy.address;
   message.atQueue = copy.keyedByTopic && link.queues;
-  if (!copy.keyedByTopic || message.key || link.queues) return;
-  message.key = copy.topic;
-  message.origin.number = message.origin.count;  // There is no such partition, so the new key chooses one.
+  applyShape(copy, message);
+  if (copy.keyedByTopic && !message.key && !link.queues) setKey(copy.topic, message);
 }
 
-Outgoing::Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena) {
-  constexpr size_t usualProperties = 4;
+Outgoing::Outgoing(std::string_view messageBytes, Copy copy, const Capabilities& link, Message& message,
+                   Arena& arena) {
+  constexpr size_t usualProperties = 6;
   message.properties.reserve(usualProperties);
-  const Stamp stamp = decodeMessage(item.message(), message);
-  Copy copy = decodeCopy(item.copy());
+  const Stamp stamp = decodeMessage(messageBytes, message);
   if (copy.failure) {
     if (!copy.topic) copy.topic = message.address;
     message.retain = false;
     showFailure(*copy.failure, message);
   }
   readdress(copy, link, message);
-  if (copy.replyTo) message.replyTo = copy.replyTo;
   marked = copy.rfh2 || (link.properties && !copy.plain);
   const bool wraps = copy.rfh2 && !link.messageDescriptor;
   try {

@@ -1,13 +1,15 @@
 #pragma once
 
-#include "bridge/store/queues.h"
+#include "bridge/store/record.h"
+#include "mappings/model/capabilities.h"
 
 namespace topicbridge {
 
 // A queue entry as its link is to see it.
 struct Outgoing {
-  // Fills `message`, which then views the item's row and `arena`.
-  Outgoing(const Item& item, const Capabilities& link, Message& message, Arena& arena);
+  // Fills `message`, which then views the stored bytes and `arena`.
+  Outgoing(std::string_view messageBytes, Copy copy, const Capabilities& link, Message& message,
+           Arena& arena);
 
   std::uint64_t hash = 0;  // The hash of the body and the address.
   std::string_view path;
@@ -16,7 +18,7 @@ struct Outgoing {
   std::string fault;         // If set, why the message cannot be converted.
 };
 
-// Sets what decides where a stored message goes: its address, its lane and its key.
+// Sets what decides where a stored message goes: its address, its lane, and its key with its other edits.
 void readdress(const Copy& copy, const Capabilities& link, Message& message);
 
 // Makes a dead letter say why it is one.

@@ -30,38 +30,51 @@ void BusFeed::setTable(RoutingTablePtr table) {
 }
 
 void BusFeed::adoptQueues() {
-  behind_ = routes_.all();
-  std::erase_if(behind_, [](const Queue* queue) { return queue->definition.to != busName; });
+  std::vector<Queue*> running = routes_.all();
+  std::erase_if(running, [](const Queue* queue) { return queue->paused || queue->definition.to != busName; });
+  scheduler_.setQueues(running);
 }
 
-// The routes are read as one stream, so that a renamed mapping stays behind its old name's backlog.
-void BusFeed::catchUp() {
-  if (std::ranges::all_of(behind_, [](const Queue* route) { return route->depth == 0; })) behind_.clear();
-  Sequence oldest = UINT64_MAX;
-  for (const Queue* route : behind_) {
-    if (!route->paused && route->depth > 0) oldest = std::min(oldest, route->head);
+// ParkedFeed reads the side queues.
+std::optional<Clock::time_point> BusFeed::catchUp() {
+  constexpr size_t workPerRoute = maxWorkPerTurn / 16;
+  constexpr size_t maxRows = 16;
+  if (!intake_.isBehindOnBus()) {
+    isBehind_ = false;
+    return std::nullopt;
   }
-  if (oldest == UINT64_MAX) return;
-  // ParkedFeed reads the side queues.
-  QueueReader reader(
-      queues_,
-      [](const Queue& queue) {
-        return queue.parent == nullptr && queue.definition.to == busName && !queue.paused;
-      },
-      oldest);
+  if (!std::exchange(isBehind_, true)) scheduler_.rewind();
   for (size_t work = 0; work < maxWorkPerTurn;) {
-    const auto item = reader.next();
-    if (!item) return;
-    work += workOf(*item);
-    intake_.placeOnBus(*item);
+    QueueReader* const reader = scheduler_.beginTurn();
+    if (reader == nullptr) break;
+    std::optional<Clock::time_point> notBefore;
+    for (const size_t end = work + workPerRoute; work < end;) {
+      const auto item = reader->next(maxRows);
+      if (!item) {
+        work += reader->atEnd() ? 0 : workPerRoute;
+        break;
+      }
+      if (const Queue& route = *queues_.find(item->entry->queue); route.nextSendAt > queues_.clock().now()) {
+        reader->putBack(*item);
+        notBefore = route.nextSendAt;
+        break;
+      }
+      work += workOf(*item);
+      intake_.placeOnBus(*item);
+    }
+    scheduler_.endTurn(notBefore);
   }
+  return scheduler_.nextTurnAt();
 }
 
 void BusFeed::advance(const Replay::Others& others) {
   if (queues_.store().congested()) return;
-  parked_.advance(
-      std::ranges::any_of(behind_, [](const Queue* route) { return !route->paused && route->depth > 0; }));
-  catchUp();
+  const Clock::time_point never = Clock::time_point::max();
+  const Clock::time_point parkedAt = parked_.advance().value_or(never);
+  if (const Clock::time_point next = std::min(parkedAt, catchUp().value_or(never)); next != never) {
+    const Clock::time_point now = queues_.clock().now();
+    nextTurn_.start(std::max<Clock::duration>(next - now, std::chrono::milliseconds(1)), changed_);
+  }
   if (queues_.store().fullness() == Fullness::full) return;
   replay_.advance([this](const std::vector<const Route*>& routes,
                          const RetainedSource::Done& done) { replaying_ = {routes, "", "", done}; },

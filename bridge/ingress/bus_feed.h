@@ -8,12 +8,13 @@
 #include "bridge/ingress/intake.h"
 #include "bridge/ingress/parked_feed.h"
 #include "bridge/ingress/replay.h"
+#include "bridge/store/scheduler.h"
 
 namespace topicbridge {
 
 // Feeds the routes from the bus with what the bus has kept: retained publications for a new route, and the
 // messages of each queue that a mapping reads. A message leaves such a queue in the commit that routes it. It
-// also delivers the backlog of routes into the bus, which build up during a pause or a refusal.
+// also delivers the backlog of routes into the bus, which builds up under a rate, a pause or a refusal.
 class BusFeed {
  public:
   // `changed` runs after a change that links may be waiting for.
@@ -26,11 +27,13 @@ class BusFeed {
         backlogs_(backlogs),
         parked_(parked),
         notices_(notices),
-        replay_(loop, queues, std::string(busName), notices, changed) {}
+        replay_(loop, queues, std::string(busName), notices, changed),
+        changed_(changed),
+        nextTurn_(loop) {}
 
   // Call first, and after each reload.
   void setTable(RoutingTablePtr table);
-  // Some route into the bus has been resumed.
+  // Some route into the bus has been paused or resumed, or has a new order group.
   void adoptQueues();
   // Takes a step if there is room. Call after each commit.
   void advance(const Replay::Others& others);
@@ -58,7 +61,8 @@ class BusFeed {
   };
 
   void replaySome(Replaying& replaying);
-  void catchUp();
+  // Returns when to go on, if no commit comes before that.
+  std::optional<Clock::time_point> catchUp();
   void drain(const std::string& name, Reading& reading);
   void feed(const Stored& value, Message message, Intake::Origin origin, std::vector<const Queue*>& filled);
 
@@ -73,7 +77,10 @@ class BusFeed {
   Replay replay_;
   std::optional<Replaying> replaying_;
   std::map<std::string, Reading> readings_;
-  std::vector<Queue*> behind_;  // Every route into the bus, while any of them has a backlog.
+  Scheduler scheduler_{queues_};
+  bool isBehind_ = false;  // Otherwise the scheduler has not followed the latest rows.
+  Task changed_;
+  Timer nextTurn_;
 };
 
 }  // namespace topicbridge

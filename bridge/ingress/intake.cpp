@@ -4,6 +4,7 @@
 
 #include "bridge/base/hash.h"
 #include "bridge/base/log.h"
+#include "bridge/ingress/copies.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge {
@@ -29,20 +30,21 @@ Intake::Intake(Queues& queues, RouteQueues& routes, Trimmer& trimmer, BacklogGua
       tracer_(tracer),
       newId_(hex(randomNumber()) + hex(0)),
       dedup_(queues.store()),
-      replyAliases_(queues.store()) {}
+      replyAliases_(queues.store()),
+      addresses_(queues.store()) {}
 
 void Intake::setTable(RoutingTablePtr table) {
   table_ = std::move(table);
-  router_ = std::make_unique<Router>(*table_, &bus_, &replyAliases_);
+  router_ = std::make_unique<Router>(*table_, &bus_, &replyAliases_, &addresses_);
+  addresses_.setPlan(plan());
   ledgers_.open(queues_.store(), *table_);
   // A link of the same name may now lead to a broker that has had nothing.
   recent_.clear();
   wayOfTrail_.reset();
   writeTrail(1, table_->mark(), tokenOf(plan().bus()), trailFromBus_);
-  removedBusRoutes_ = routes_.all();
-  std::erase_if(removedBusRoutes_, [](const Queue* queue) {
-    return queue->planned || queue->depth == 0 || queue->definition.to != busName;
-  });
+  busBacklogs_.assign(routes_.all().begin(), routes_.all().end());
+  std::erase_if(busBacklogs_,
+                [](const Queue* queue) { return queue->depth == 0 || queue->definition.to != busName; });
   anyExactlyOnce_ = std::ranges::any_of(plan().routes, &Route::exactlyOnce);
 }
 
@@ -157,8 +159,10 @@ void Intake::placeOnBus(const Item& item) {
   Message message;
   const Stamp stamp = decodeMessage(item.message(), message);
   queues_.settle(item);
+  route.spendRate(message.body.value_or("").size(), queues_.clock().now());
   fanOut_.start(message, stamp.id);
-  fanOut_.plan({decodeCopy(item.copy()), &route});
+  JsonFields json(message);
+  fanOut_.plan({decodeCopy(item.copy()), &route}, json);
   if (fanOut_.addsCopies()) queues_.addMessage(item.message());
   fanOut_.place(stamp);
   countCopies(fanOut_.targets().size());
@@ -172,6 +176,13 @@ void Intake::countCopies(size_t copies) {
     ++counters_.delivered;
   } else {
     counters_.drop(Drop::noSubscriber);
+  }
+}
+
+void Intake::countUndecided() {
+  for (const auto& [route, lack] : router_->undecided()) {
+    counters_.countUnknown(lack);
+    ++routes_.of(plan().routes[route]).flow.selectorUnknown;
   }
 }
 
@@ -232,8 +243,12 @@ bool Intake::endsOnBus(const Delivery& delivery) const {
   if (routeOf(delivery).to != plan().bus() || !delivery.fault.empty() || !delivery.parkedFor.empty())
     return false;
   const Queue& queue = queueOf(delivery);
-  return !queue.paused && queue.depth == 0 && std::ranges::all_of(removedBusRoutes_, [](const Queue* old) {
-    return old->paused || old->depth == 0;
+  return !queue.paused && !queue.limits.maxRate && !isBehindOnBus(&queue);
+}
+
+bool Intake::isBehindOnBus(const Queue* route) const {
+  return std::ranges::any_of(busBacklogs_, [&](const Queue* other) {
+    return other->depth > 0 && !other->paused && (route == nullptr || other->orderGroup == route->orderGroup);
   });
 }
 
@@ -254,17 +269,28 @@ std::span<const Delivery> Intake::planCopies(const Message& message, const Marke
     failedMapping_ = failed == message.properties.end() ? "" : failed->value.value_or("");
     check = [this](const Delivery& delivery) { return isRepeat(delivery); };
   }
-  const Arrival arrival{origin.link, message.address,         marker.topic,    message.key, message.replyTo,
-                        covered_,    origin.onlyRoutes,       message.atQueue, &message,    idOf(marker),
-                        fault,       check ? &check : nullptr};
+  JsonFields json(message);
+  const Arrival arrival{origin.link,
+                        message.address,
+                        marker.topic,
+                        message.key,
+                        message.replyTo,
+                        covered_,
+                        origin.onlyRoutes,
+                        message.atQueue,
+                        &message,
+                        idOf(marker),
+                        fault,
+                        check ? &check : nullptr,
+                        &json};
   skipped_.clear();
   auto deliveries = router_->route(arrival, trace ? &skipped_ : nullptr);
 
   fanOut_.start(message, id_, origin.publisher);
-  if (local) fanOut_.plan({{.published = true}, origin.parkedBy});
+  if (local) fanOut_.plan({{.published = true}, origin.parkedBy}, json);
   for (size_t at = 0; at < deliveries.size(); ++at) {
     const Delivery& delivery = deliveries[at];
-    if (endsOnBus(delivery)) fanOut_.plan({copyOf(delivery, message), &queueOf(delivery), at});
+    if (endsOnBus(delivery)) fanOut_.plan({copyOf(plan(), delivery, message), &queueOf(delivery), at}, json);
   }
   for (const FanOut::Target& target : fanOut_.targets()) {
     const Queue* const forwarding =
@@ -275,7 +301,8 @@ std::span<const Delivery> Intake::planCopies(const Message& message, const Marke
                                  target.way.delivery);
   }
   if (anyExactlyOnce_ && origin.mayRepeat && !marker.id) warnIfNotFromGateway(deliveries);
-  if (trace) trace.skipped(skipped_);
+  if (step_ != Step::trial) countUndecided();
+  if (trace) trace.skipped(skipped_, fanOut_, json);
   return deliveries;
 }
 
@@ -290,7 +317,7 @@ void Intake::queue(const Message& message, const Marker& marker, size_t link,
         marker.path.hops, table_->settings().maxHops);
     trace.decide("dead_lettered", reason);
     queues_.addMessage(message, stampOf(marker, link, {}));
-    Copy copy = deliveries.empty() ? Copy{.published = true} : copyOf(deliveries.front(), message);
+    Copy copy = deliveries.empty() ? Copy{.published = true} : copyOf(plan(), deliveries.front(), message);
     copy.resumption = arrivalOf(message, marker);
     if (deliveries.empty()) {
       deadLetters_.addFromBus(copy, reason);
@@ -301,16 +328,19 @@ void Intake::queue(const Message& message, const Marker& marker, size_t link,
   }
   rememberCopies(deliveries);
   const Stamp stamp = stampOf(marker, link, deliveries);
-  const size_t routed = deliveries.size() - std::ranges::count_if(deliveries, [this](const Delivery& one) {
-                          return endsOnBus(one);
-                        });
+  endsOnBus_.clear();
+  for (const Delivery& delivery : deliveries) endsOnBus_.push_back(endsOnBus(delivery));
+  const auto routed = static_cast<size_t>(std::count(endsOnBus_.begin(), endsOnBus_.end(), false));
   if (routed > 0 || fanOut_.addsCopies()) queues_.addMessage(message, stamp);
-  for (const Delivery& delivery : deliveries) {
+  for (size_t at = 0; at < deliveries.size(); ++at) {
+    const Delivery& delivery = deliveries[at];
     if (!delivery.fault.empty()) {
       deadLetterCopy(message, marker, deliveries, delivery);
-    } else if (!endsOnBus(delivery)) {
-      queueCopy(message, delivery, filled);
+      continue;
     }
+    if (const Route& route = routeOf(delivery); route.shaping.maxAddresses)
+      addresses_.remember(route, delivery.address);
+    if (!endsOnBus_[at]) queueCopy(message, delivery, filled);
   }
   fanOut_.place(stamp);
   for (const FanOut::Target& target : fanOut_.targets()) {
@@ -333,7 +363,7 @@ void Intake::deadLetterCopy(const Message& message, const Marker& marker,
     resumption = {.atQueue = before.fixed && queues, .address = before.address, .topic = before.topic};
   }
   resumption.from = Resumption::From::route;
-  Copy copy = copyOf(failed, message);
+  Copy copy = copyOf(plan(), failed, message);
   copy.resumption = resumption;
   deadLetters_.add(queueOf(failed).definition, copy, failed.fault);
 }
@@ -341,9 +371,13 @@ void Intake::deadLetterCopy(const Message& message, const Marker& marker,
 void Intake::queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled) {
   Queue& route = queueOf(delivery);
   if (delivery.parkedFor.empty()) {
-    queues_.addCopy(route, copyOf(delivery, message));
+    if (route.depth == 0 && routeOf(delivery).to == plan().bus()) {
+      std::erase_if(busBacklogs_, [](const Queue* other) { return other->depth == 0; });
+      busBacklogs_.push_back(&route);
+    }
+    queues_.addCopy(route, copyOf(plan(), delivery, message));
   } else {
-    bus_.parked.add(route, delivery.parkedFor, copyOf(delivery, message));
+    bus_.parked.add(route, delivery.parkedFor, copyOf(plan(), delivery, message));
   }
   noteIfFull(route, filled);
 }
@@ -395,29 +429,6 @@ Stamp Intake::stampOf(const Marker& marker, size_t link, std::span<const Deliver
   }
   writeTrail(marker.path.hops + 1, gateways_, domains_, trail_);
   return {id_, trail_};
-}
-
-void setForm(Copy& copy, const Form& form) {
-  copy.plain = form.format == Format::plain;
-  copy.rfh2 = form.format == Format::rfh2;
-  copy.charset.reset();
-  if (!form.charset.empty()) copy.charset = form.charset;
-}
-
-Copy Intake::copyOf(const Delivery& delivery, const Message& message) const {
-  const Route& route = routeOf(delivery);
-  Copy copy;
-  setForm(copy, route.writes);
-  copy.keyedByTopic = delivery.fixed;
-  copy.published = !delivery.fixed && route.to == plan().bus();
-  if (!delivery.types.empty()) copy.types = delivery.types;
-  if (delivery.address != message.address && !delivery.address.empty()) copy.address = delivery.address;
-  if (copy.keyedByTopic ||
-      !plan().links[route.to].capabilities.naming.readsAs(delivery.address, delivery.topic)) {
-    copy.topic = delivery.topic;
-  }
-  if (delivery.replyTo && delivery.replyTo != message.replyTo) copy.replyTo = *delivery.replyTo;
-  return copy;
 }
 
 }  // namespace topicbridge

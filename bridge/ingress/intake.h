@@ -5,6 +5,7 @@
 
 #include "bridge/bus/bus.h"
 #include "bridge/ingress/backlog_guard.h"
+#include "bridge/ingress/computed_addresses.h"
 #include "bridge/ingress/dedup_window.h"
 #include "bridge/ingress/echo_ledger.h"
 #include "bridge/ingress/recent_copies.h"
@@ -13,9 +14,6 @@
 #include "bridge/message/incoming.h"
 
 namespace topicbridge {
-
-// Has the copy leave in that format and character set. The copy then refers to `form`.
-void setForm(Copy& copy, const Form& form);
 
 // Takes a message that has arrived: drops an echo, routes the rest, and queues the copies with their marker.
 class Intake {
@@ -45,8 +43,11 @@ class Intake {
   // Routes a dead letter anew, by `only` or by any route. Returns the reason if it would fail again.
   std::string takeAgain(const Message& message, const Stamp& stamp, std::string_view topic, size_t link,
                         const Route* only);
-  // Puts the oldest entry of a route onto the bus. Such a route has entries only if it has been paused.
+  // Puts the oldest entry of a route onto the bus. Such a route has entries only if it has a rate or has been
+  // paused, or if it must stay behind a route that has.
   void placeOnBus(const Item& item);
+  // Whether any running route into the bus has entries: of the order group of `route`, if that is given.
+  [[nodiscard]] bool isBehindOnBus(const Queue* route = nullptr) const;
   // Publishes a copy that has left a side queue of that route, and routes it on from the bus.
   void publishParked(const Item& item, Queue& route, std::string_view topic);
 
@@ -85,6 +86,7 @@ class Intake {
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
   void leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace);
   void countCopies(size_t copies);
+  void countUndecided();
   std::string_view idOf(const Marker& marker);
   std::span<const Delivery> planCopies(const Message& message, const Marker& marker, const Origin& origin,
                                        bool local, TraceEntry& trace, std::string_view fault = "");
@@ -97,7 +99,6 @@ class Intake {
   void noteIfFull(const Queue& route, std::vector<const Queue*>& filled);
   [[nodiscard]] bool endsOnBus(const Delivery& delivery) const;
   Stamp stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries);
-  [[nodiscard]] Copy copyOf(const Delivery& delivery, const Message& message) const;
 
   Queues& queues_;
   RouteQueues& routes_;
@@ -111,8 +112,8 @@ class Intake {
   Tracer& tracer_;
   RoutingTablePtr table_;
   std::unique_ptr<Router> router_;
-  std::vector<Queue*> removedBusRoutes_;  // New copies must not overtake their backlogs.
-  std::string newId_;                     // A random half for this run, then a count.
+  std::vector<const Queue*> busBacklogs_;  // Has every route into the bus that has entries.
+  std::string newId_;                      // A random half for this run, then a count.
   std::uint64_t idCount_ = 0;
   std::string trailFromBus_;
   Step step_ = Step::single;
@@ -122,6 +123,7 @@ class Intake {
   DedupWindow dedup_;    // For exactly-once routes.
   RecentCopies recent_;  // For the other routes.
   StoredReplyAliases replyAliases_;
+  ComputedAddresses addresses_;
   bool anyExactlyOnce_ = false;
 
   // The rest describes the message in hand.
@@ -131,6 +133,7 @@ class Intake {
   std::string_view failedMapping_;          // Tells apart the dead letters of one message, which share an id.
   bool wasRepeat_ = false;                  // Some copy was made when the message came before.
   std::vector<std::uint64_t> firstCopies_;  // The targets to skip if the message comes again.
+  std::vector<bool> endsOnBus_;             // For each delivery, as it was before any of them was queued.
   std::vector<size_t> covered_;
   std::vector<Skipped> skipped_;
   std::string gateways_;

@@ -1,5 +1,7 @@
 // The part of Intake for applications on the bus, which can be refused, and can send in transactions.
 
+#include <fmt/format.h>
+
 #include "bridge/base/hash.h"
 #include "bridge/base/scope_exit.h"
 #include "bridge/ingress/intake.h"
@@ -110,6 +112,7 @@ void Intake::publish(const Message& message, Needs needs, const Application* pub
 void Intake::publishParked(const Item& item, Queue& route, std::string_view topic) {
   Stored value(item.message(), item.copy());
   Message& message = value.message;
+  route.spendRate(message.body.value_or("").size(), queues_.clock().now());
   message.address = topic;
   message.bodyOnly = false;
   Arena arena;
@@ -133,7 +136,8 @@ void Intake::put(const Message& message) {
   if (dropsAsEcho(table_->isAmong(gateways) && !gateways.ends_with(table_->mark()), trace)) return;
   if (dropsAsRepeat(marker, message, trace)) return;
   fanOut_.start(message, idOf(marker));
-  fanOut_.plan({{.topic = marker.topic}});
+  JsonFields json(message);
+  fanOut_.plan({{.topic = marker.topic}}, json);
   if (const auto& refusal = fanOut_.targets().front().refusal; refusal && step_ != Step::promised) {
     trace.decide("refused", refusal->what());
     throw Refusal(*refusal);

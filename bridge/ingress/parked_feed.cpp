@@ -15,7 +15,8 @@ bool mayRelease(const Queue& side) { return side.depth > 0 && !side.parent->paus
 
 }  // namespace
 
-void ParkedFeed::advance(bool routesAreBehind) {
+std::optional<Clock::time_point> ParkedFeed::advance() {
+  const auto isBehind = [this](const Queue* side) { return intake_.isBehindOnBus(side->parent); };
   ParkedCopies& parked = bus_.parked;
   const ParkedCopies::ByAddress& all = parked.all();
   size_t allowance = maxWorkPerTurn;
@@ -23,14 +24,15 @@ void ParkedFeed::advance(bool routesAreBehind) {
   for (size_t left = all.size(); left > 0 && allowance > 0; --left, ++next) {
     if (next == all.end()) next = all.begin();
     lastServed_ = next->first;
-    // A publication is parked as it arrives, so whatever a pause has left in a route's own queue is older.
-    if (routesAreBehind && ParkedCopies::isForTopics(next->first)) continue;
+    // A publication is parked as it arrives, so whatever waits in a route's own queue is older.
+    if (ParkedCopies::isForTopics(next->first) && std::ranges::any_of(next->second, isBehind)) continue;
     if (!isStillBlocked(next->first)) allowance = release(next->first, next->second, allowance);
   }
   for (const std::string& address : parked.removeEmpty()) {
     blockages_.erase(address);
     notices_.notice(parkedSubjectOf(address), std::nullopt);
   }
+  return std::exchange(notBefore_, std::nullopt);
 }
 
 std::optional<std::uint64_t> ParkedFeed::depthAt(const std::string& address) const {
@@ -64,6 +66,12 @@ size_t ParkedFeed::release(const std::string& address, const ParkedCopies::SideQ
       requireRoom(address);
       const auto item = reader.next();
       if (!item) break;
+      // A copy that waits for a queue has been counted against its route's rate already.
+      const Clock::time_point due = queues_.find(item->entry->queue)->root().nextSendAt;
+      if (ParkedCopies::isForTopics(address) && due > queues_.clock().now()) {
+        notBefore_ = std::min(notBefore_.value_or(due), due);
+        break;
+      }
       deliver(address, *item);
       allowance -= std::min(allowance, workOf(*item));
       queues_.store().changed(true);
@@ -100,8 +108,7 @@ std::optional<Refusal> ParkedFeed::refusalOf(LocalQueue& queue, size_t bodyBytes
 
 void ParkedFeed::deliver(const std::string& address, const Item& item) {
   const Copy copy = decodeCopy(item.copy());
-  const bool expired =
-      decodeHead(item.message()).expiresAt.value_or(INT64_MAX) <= queues_.clock().wallClockMs();
+  const bool expired = item.head().expiresAt.value_or(INT64_MAX) <= queues_.clock().wallClockMs();
   if (bus_.queues.isGoneForGood(address) && isTemporaryQueue(address)) {
     deadLetter(item, goneWithItsOwner(address));
     return;

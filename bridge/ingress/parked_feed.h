@@ -25,9 +25,8 @@ class ParkedFeed {
         counters_(counters),
         notices_(notices) {}
 
-  // Takes a step. Call after each commit, and say whether any running route into the bus has copies in its
-  // own queue.
-  void advance(bool routesAreBehind);
+  // Takes a step. Call after each commit, and at the time that it returns if a rate holds copies back.
+  std::optional<Clock::time_point> advance();
   // Call about once a second.
   void tick();
   // Why the bus last refused the oldest copy for that address, or nothing.
@@ -61,8 +60,9 @@ class ParkedFeed {
   DeadLetters& deadLetters_;
   Counters& counters_;
   Supervisor& notices_;
-  std::map<std::string, Blockage> blockages_;  // By address.
-  std::string lastServed_;                     // The next step starts after it, so that each has its turn.
+  std::map<std::string, Blockage> blockages_;   // By address.
+  std::optional<Clock::time_point> notBefore_;  // What advance() will return.
+  std::string lastServed_;                      // The next step starts after it, so that each has its turn.
 };
 
 }  // namespace topicbridge

@@ -31,7 +31,7 @@ RouteQueues::RouteQueues(Queues& queues, Trimmer& trimmer, DeadLetters& deadLett
       queues.remove(*queue);
       continue;
     }
-    open(definition);
+    list(definition);
     if (inUse || queue->totalDepth == 0) continue;
     log::warning("mapping \"{}\" ({} to {}) is no longer configured, and has {} messages queued",
                  definition.mapping, definition.from, definition.to, queue->totalDepth);
@@ -48,12 +48,14 @@ bool RouteQueues::leadsToRetiring(const Queue& queue) const {
 void RouteQueues::setTable(RoutingTablePtr table) {
   table_ = std::move(table);
   const Plan& plan = table_->plan();
+  std::vector<std::pair<Queue*, Rate>> rates;
   for (Queue* queue : all_) {
+    if (queue->limits.maxRate) rates.emplace_back(queue, queue->limits.maxRate);
     queue->planned = false;
     queue->limits = {};
   }
   for (const Route& route : plan.routes) {
-    Queue& queue = open({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
+    Queue& queue = list({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
     queue.planned = true;
     queue.limits = route.limits;
     if (queue.limits.dropOldest) trimmer_.watch(queue);
@@ -70,12 +72,29 @@ void RouteQueues::setTable(RoutingTablePtr table) {
   deadLetters_.keep();
   if (const auto& outlet = plan.deadLetters) {
     const LinkConfig& link = plan.links[outlet->link];
-    deadLetters_.sendThrough(open(DeadLetters::outletTo(link.name)), outlet->address,
+    deadLetters_.sendThrough(list(DeadLetters::outletTo(link.name)), outlet->address,
                              link.capabilities.addresses);
+  }
+  order_.setPlan(plan, all_);
+  for (const auto& [queue, before] : rates) {
+    if (queue->limits.maxRate != before) queue->nextSendAt = {};
   }
 }
 
 Queue& RouteQueues::open(const QueueDefinition& definition) {
+  const size_t known = all_.size();
+  Queue& queue = list(definition);
+  if (all_.size() > known) order_.assign(table_->plan(), all_);
+  return queue;
+}
+
+bool RouteQueues::reviewOrder() {
+  if (!order_.prune()) return false;
+  order_.assign(table_->plan(), all_);
+  return true;
+}
+
+Queue& RouteQueues::list(const QueueDefinition& definition) {
   Queue& queue = queues_.open(definition);
   if (listed_.insert(&queue).second) all_.push_back(&queue);
   return queue;

@@ -54,14 +54,14 @@ void forgetRoute(Store& store, const std::string& name) { store.put(routeKeyOf(n
 
 std::vector<const Route*> successorsOf(Store& store, const Plan& plan, const QueueDefinition& old) {
   std::vector<const Route*> successors;
-  if (std::ranges::count(plan.routes, old.name, &Route::name) > 0) return successors;
+  if (plan.routeNamed(old.name) != nullptr) return successors;
   const auto shape = recordedShapeOf(store, old);
   if (!shape) return successors;
   // A source link that is gone may have been renamed too.
   const auto from = plan.find(old.from);
   for (const Route& route : plan.routes) {
     if (route.from == from.value_or(route.from) && plan.links[route.to].name == old.to &&
-        shape->overlaps({route.readAddress, route.renaming.from(), route.writeAddress, route.renaming.to()}))
+        shape->overlaps({route.readAddress, route.renaming.from(), route.writeAddress, route.written()}))
       successors.push_back(&route);
   }
   return successors;

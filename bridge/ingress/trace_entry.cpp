@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bridge/message/marker.h"
+#include "bridge/message/selection.h"
 
 namespace topicbridge {
 
@@ -16,9 +17,13 @@ void TraceEntry::begin(size_t link, const Message& message) {
       0, from.name, std::move(topic), body.size(), std::string(body.substr(0, Tracer::shownBodyBytes))});
 }
 
-void TraceEntry::skipped(const std::vector<Skipped>& routes) {
+void TraceEntry::skipped(const std::vector<Skipped>& routes, const FanOut& fanOut, JsonFields& json) {
   for (const auto& [route, reason] : routes)
     event_->decisions.push_back({"skipped", "mapping " + plan_.routes[route].mapping, reason});
+  for (const auto& [subscription, lack] : fanOut.undecided()) {
+    event_->decisions.push_back({"skipped", "subscription " + subscription->name(),
+                                 whyNotSelected(subscription->selector, std::nullopt, json)});
+  }
 }
 
 void TraceEntry::queued(std::string_view id, std::span<const Delivery> deliveries, const RouteQueues& routes,
@@ -45,7 +50,7 @@ void TraceEntry::queued(std::string_view id, std::span<const Delivery> deliverie
                        target.refusal ? target.refusal->what() : "older copies come first")});
     } else if (target.refusal) {
       event_->decisions.push_back(
-          {fanOut.isDropped(target) ? "dropped" : "dead_lettered", subject, target.refusal->what()});
+          {FanOut::isDropped(target) ? "dropped" : "dead_lettered", subject, target.refusal->what()});
     } else if (target.queue != nullptr) {
       event_->decisions.push_back({"queued", subject, "on " + target.queue->name()});
     } else if (target.subscription != nullptr) {

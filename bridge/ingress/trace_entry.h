@@ -28,7 +28,7 @@ class TraceEntry {
     if (event_) event_->decisions.push_back({outcome, "", std::string(detail)});
   }
   // Call these two only if the entry is wanted.
-  void skipped(const std::vector<Skipped>& routes);
+  void skipped(const std::vector<Skipped>& routes, const FanOut& fanOut, JsonFields& json);
   void queued(std::string_view id, std::span<const Delivery> deliveries, const RouteQueues& routes,
               const FanOut& fanOut);
 

@@ -62,6 +62,11 @@ struct Message {
   bool operator==(const Message&) const = default;
 };
 
+inline void setKey(std::optional<std::string_view> key, Message& message) {
+  message.key = key;
+  message.origin.number = message.origin.count;  // There is no such partition, so the new key chooses one.
+}
+
 // Removes everything that a `plain` copy does not have.
 inline void keepBodyOnly(Message& message) {
   message = {.address = message.address,

@@ -20,7 +20,7 @@ constexpr size_t signatureDigits = 20;
 constexpr size_t maxDestinationBytes = 300;
 
 bool canCarryReplies(const Route& route) {
-  return route.writeAddress.empty() && !route.renaming.to().isLiteral();
+  return route.writeAddress.empty() && !route.shaping.topic && !route.renaming.to().isLiteral();
 }
 
 }  // namespace

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "bridge/message/edits.h"
 #include "bridge/message/formats/jms.h"
 #include "bridge/message/selection.h"
+#include "bridge/routing/shaper.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge {
@@ -24,11 +26,13 @@ bool limitsReplyTo(const LinkConfig& link) { return static_cast<bool>(link.capab
 
 }  // namespace
 
-Router::Router(const RoutingTable& table, BusRules* busRules, ReplyAliases* aliases)
+Router::Router(const RoutingTable& table, BusRules* busRules, ReplyAliases* aliases,
+               const AddressLimit* addresses)
     : table_(table),
       plan_(table.plan()),
       busRules_(busRules),
-      aliases_(std::ranges::any_of(plan_.links, limitsReplyTo) ? aliases : nullptr) {
+      aliases_(std::ranges::any_of(plan_.links, limitsReplyTo) ? aliases : nullptr),
+      addresses_(addresses) {
   deliveries_.reserve(maxCopies + 1);
 }
 
@@ -36,6 +40,7 @@ std::span<const Delivery> Router::route(const Arrival& arrival, std::vector<Skip
   arrival_ = &arrival;
   skipped_ = skipped;
   count_ = 0;
+  undecided_.clear();
   const Place entry{arrival.link, arrival.address, arrival.carriedTopic, std::nullopt};
   if (!arrival.atQueue) followTopic(entry);
   if (arrival.atQueue || !plan_.links[arrival.link].capabilities.queues) followAddress(entry);
@@ -106,7 +111,8 @@ void Router::followAddress(const Place& place) {
 
 // A message at a fixed address that does not carry its topic takes the first name that a mapping accepts.
 void Router::followUnnamed(const AddressReaders& readers, const Place& place) {
-  const std::string_view key = arrival_->key.value_or("");
+  if (place.delivery) present(place.delivery);
+  const std::string_view key = (place.delivery ? presented_.key : arrival_->key).value_or("");
   matches_.clear();
   if (!key.empty() && isPlainText(key)) readers.tree.match(key, matches_);
   if (!matches_.empty()) {
@@ -138,7 +144,7 @@ void Router::followByAddress(const Place& place) {
   std::ranges::sort(matches_);
   for (const size_t id : matches_) {
     const Renaming& renaming = plan_.routes[id].renaming;
-    if (renaming.from() == renaming.to()) {
+    if (renaming.from() == renaming.to() && !plan_.routes[id].shaping.usesWildcards) {
       follow(id, topic_, place);
     } else if (const auto topic = fixedPartOf(renaming.from())) {
       follow(id, *topic, place);
@@ -167,7 +173,11 @@ Delivery& Router::draft(size_t id, const Place& place) {
   delivery.replyTo.reset();
   delivery.fixed = !plan_.routes[id].writeAddress.empty();
   delivery.types.clear();
-  if (place.delivery) delivery.types += deliveries_[*place.delivery].types;
+  delivery.edits.clear();
+  if (place.delivery) {
+    delivery.types += deliveries_[*place.delivery].types;
+    delivery.edits += deliveries_[*place.delivery].edits;
+  }
   delivery.fault.clear();
   delivery.parkedFor.clear();
   return delivery;
@@ -192,15 +202,16 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
 
   Delivery& delivery = draft(id, place);
   route.renaming.applyInto(topic, delivery.topic);
-  if (aliases_ != nullptr) expandAlias(delivery);
+  if (aliases_ != nullptr && !route.shaping.topic) expandAlias(delivery);
   for (const Pattern& excluded : route.exclude) {
     if (!excluded.matches(route.returning ? std::string_view(delivery.topic) : topic)) continue;
     skip(id, [&] { return "excluded by " + excluded.text(); });
     return;
   }
+  const bool isShaped = route.shaping.computesPlace() || route.shaping.editsMessage();
   if (!arrival_->fault.empty()) {
     delivery.fault = arrival_->fault;
-  } else if ((!route.selector.empty() || !route.types.empty()) && !selects(id, delivery)) {
+  } else if ((isShaped || !route.selector.empty() || !route.types.empty()) && !selects(id, delivery)) {
     return;
   }
   if (delivery.topic.empty()) delivery.fault = "renaming leaves it without a topic";
@@ -210,31 +221,80 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     delivery.fault = place.fault;
     delivery.topic.clear();
   }
+  const bool isFilled = !isShaped || shape(topic, delivery);
+  if (route.shaping.address && delivery.address == place.address &&
+      plan_.domainOf[route.from] == plan_.domainOf[route.to]) {
+    skip(id, [&] { return fmt::format("it would loop: the message has come from {}", delivery.address); });
+    return;
+  }
   if (route.to == plan_.bus() && busRules_ != nullptr && delivery.fault.empty()) busRules_->admit(delivery);
-  if (const Delivery* twin = twinOf(delivery)) {
-    skip(id, [&] {
-      return fmt::format("duplicate: mapping {} already delivers {} to {}", plan_.routes[twin->route].mapping,
-                         delivery.topic, target.name);
-    });
-    return;
-  }
-  if (arrival_->isRepeat != nullptr && (*arrival_->isRepeat)(delivery)) {
-    skip(id, [&] {
-      return fmt::format("duplicate: {} has already been sent this tb_id on {}", target.name, delivery.topic);
-    });
-    return;
-  }
-  delivery.replyTo = replyToOf(id, place);
+  if (isDuplicate(delivery, isFilled)) return;
+  if (!route.shaping.changes(Header::replyTo)) delivery.replyTo = replyToOf(id, place);
   ++count_;
+}
+
+bool Router::isDuplicate(const Delivery& delivery, bool mayHaveTwin) {
+  const std::string& target = plan_.links[plan_.routes[delivery.route].to].name;
+  if (const Delivery* twin = mayHaveTwin ? twinOf(delivery) : nullptr) {
+    skip(delivery.route, [&] {
+      return fmt::format("duplicate: mapping {} already delivers {} to {}", plan_.routes[twin->route].mapping,
+                         delivery.topic, target);
+    });
+    return true;
+  }
+  if (arrival_->isRepeat == nullptr || !(*arrival_->isRepeat)(delivery)) return false;
+  skip(delivery.route, [&] {
+    return fmt::format("duplicate: {} has already been sent this tb_id on {}", target, delivery.topic);
+  });
+  return true;
+}
+
+// Call after selects(). Returns false for a dead letter, which has no address and none of this route's edits,
+// so that a retry shapes it afresh.
+bool Router::shape(std::string_view topic, Delivery& delivery) {
+  const Route& route = plan_.routes[delivery.route];
+  const Shaping& shaping = route.shaping;
+  const Capabilities& target = plan_.links[route.to].capabilities;
+  const size_t inherited = delivery.edits.size();
+  try {
+    if (!delivery.fault.empty()) throw Problem(delivery.fault, "");
+    Shaper shaper(presented_, topic, arrival_->id, json());
+    if (shaping.topic) {
+      shaper.fillTopic(*shaping.topic,
+                       delivery.fixed ? plan_.links.back().capabilities.naming : target.naming,
+                       delivery.topic);
+      if (!delivery.fixed) target.naming.spellInto(delivery.topic, delivery.address);
+    }
+    if (shaping.address) shaper.fillAddress(*shaping.address, target, delivery.address);
+    shaper.addEdits(shaping, delivery.edits);
+    if (shaping.maxAddresses && addresses_ != nullptr && !addresses_->admits(route, delivery.address)) {
+      throw Problem(fmt::format("{} would be one address too many, since `max_addresses` is {}",
+                                inQuotes(delivery.address), *shaping.maxAddresses),
+                    "");
+    }
+  } catch (const Problem& problem) {
+    delivery.fault = problem.what();
+    delivery.edits.resize(inherited);
+    delivery.address.clear();
+    if (shaping.topic) delivery.topic = topic;
+    return false;
+  }
+  if (shaping.changes(Header::replyTo)) {
+    Message edited;
+    applyEdits(delivery.edits, edited);
+    delivery.replyTo = edited.replyTo;
+  }
+  return true;
 }
 
 void Router::address(Delivery& delivery) const {
   const Route& route = plan_.routes[delivery.route];
   const auto& replyTopics = table_.replyTopics();
+  const bool mayBeReply = replyTopics && !route.shaping.topic;
   if (!route.writeAddress.empty()) {
     delivery.address = route.writeAddress;
   } else if (auto requester =
-                 replyTopics ? replyTopics->destinationOf(route.to, delivery.topic) : std::nullopt) {
+                 mayBeReply ? replyTopics->destinationOf(route.to, delivery.topic) : std::nullopt) {
     delivery.address = std::move(*requester);
     delivery.fixed = true;
   } else {
@@ -276,19 +336,30 @@ void Router::expandAlias(Delivery& delivery) const {
     delivery.topic = std::move(*topic);
 }
 
-// A value that cannot take its type is a fault, since the selector would pass it over in silence.
+void Router::present(std::optional<size_t> delivery) {
+  presented_ = arrival_->message == nullptr ? blank_ : *arrival_->message;
+  presented_.key = arrival_->key;
+  if (!delivery) return;
+  const Delivery& before = deliveries_[*delivery];
+  applyEdits(before.edits, presented_);
+  presented_.replyTo = before.replyTo;
+  if (!presented_.key && before.fixed && !plan_.links[plan_.routes[before.route].to].capabilities.queues)
+    presented_.key = before.topic;
+}
+
+// A value that cannot take its type is a fault, since the selector would pass it over in silence. So is a
+// body that is too large to parse.
 bool Router::selects(size_t id, Delivery& delivery) {
   const Route& route = plan_.routes[id];
-  typed_.reset();
-  if (arrival_->message != nullptr) typed_ = *arrival_->message;
+  present(delivery.after);
   if (!route.types.empty()) delivery.types.append(delivery.types.empty() ? "" : ",").append(route.types);
-  delivery.fault = applyTypes(delivery.types, typed_);
-  const std::optional<bool> verdict = evaluate(route.selector, typed_, arrival_->id);
+  if (!delivery.types.empty()) delivery.fault = applyTypes(delivery.types, presented_);
+  const std::optional<bool> verdict = evaluate(route.selector, presented_, arrival_->id, &json());
+  if (!route.selector.fields().empty() && json().isOverLimit()) delivery.fault = json().fault();
   if (verdict == true || !delivery.fault.empty()) return true;
-  skip(id, [&] {
-    return fmt::format("the selector {} is {}", route.selector.text(),
-                       verdict ? "false" : "unknown, as when a property is missing");
-  });
+  if (const auto lack = verdict ? std::nullopt : lackOf(route.selector, json()))
+    undecided_.push_back({id, *lack});
+  skip(id, [&] { return whyNotSelected(route.selector, verdict, json()); });
   return false;
 }
 

@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "bridge/message/message.h"
+#include "bridge/base/counters.h"
+#include "bridge/message/json_fields.h"
 #include "bridge/routing/routing_table.h"
 
 namespace topicbridge {
@@ -23,11 +24,12 @@ struct Arrival {
   std::span<const size_t> coveredDomains;  // The domains that other gateways have served.
   const RouteSet* onlyRoutes = nullptr;    // If set, the first hop must be one of these.
   bool atQueue = false;                    // On a link with queues, the address is one, and not a topic.
-  const Message* message = nullptr;        // For selectors. Without one, it has no properties.
+  const Message* message = nullptr;        // For selectors and templates. Without one, it has no properties.
   std::string_view id;
   std::string_view fault;  // If set, why every copy can only be dead-lettered.
   // If set, tells for each copy whether it was made when the same message came before.
   const std::function<bool(const Delivery&)>* isRepeat = nullptr;
+  JsonFields* json = nullptr;  // Of `message`. Without it, the message has no JSON body.
 };
 
 struct Delivery {
@@ -38,6 +40,7 @@ struct Delivery {
   std::optional<std::string> replyTo;
   bool fixed = false;  // The address is not the topic's spelling.
   std::string types;   // The type lists of the routes that it has taken.
+  std::string edits;   // What those routes have changed in it; see edits.h.
   std::string fault;   // If set, why this copy can only be dead-lettered.
   // If set, the bus cannot publish this copy yet. It waits under this name, and goes no further until then.
   std::string parkedFor;
@@ -46,6 +49,12 @@ struct Delivery {
 struct Skipped {
   size_t route = 0;
   std::string reason;
+};
+
+// A route whose selector was unknown for want of a JSON field.
+struct Undecided {
+  size_t route = 0;
+  JsonLack lack;
 };
 
 // Routes a message once, breadth first, to every domain that the mappings reach. Does no I/O.
@@ -62,8 +71,17 @@ class Router {
     [[nodiscard]] virtual bool hides(const Pattern& pattern, std::string_view topic) const = 0;
   };
 
+  // The addresses that templates have given so far.
+  class AddressLimit {
+   public:
+    virtual ~AddressLimit() = default;
+    // Whether the route has used that address before, or is below its `max_addresses`.
+    [[nodiscard]] virtual bool admits(const Route& route, std::string_view address) const = 0;
+  };
+
   // Without `aliases`, a reply-to is never shortened.
-  explicit Router(const RoutingTable& table, BusRules* busRules = nullptr, ReplyAliases* aliases = nullptr);
+  explicit Router(const RoutingTable& table, BusRules* busRules = nullptr, ReplyAliases* aliases = nullptr,
+                  const AddressLimit* addresses = nullptr);
 
   // The result holds until the next call. `skipped`, if given, is told of routes that matched in vain.
   std::span<const Delivery> route(const Arrival& arrival, std::vector<Skipped>* skipped = nullptr);
@@ -72,6 +90,9 @@ class Router {
   // That copy is made from the delivery `after`, or else from the arrival, which must still exist.
   std::span<const Delivery> goOn(size_t link, std::string_view address, std::string_view topic,
                                  std::optional<size_t> after);
+
+  // Of the last result.
+  [[nodiscard]] std::span<const Undecided> undecided() const { return undecided_; }
 
  private:
   using AddressReaders = RoutingTable::AddressReaders;
@@ -85,7 +106,11 @@ class Router {
   };
 
   std::span<const Delivery> spread(size_t first);
+  void present(std::optional<size_t> delivery);
   bool selects(size_t id, Delivery& delivery);
+  bool shape(std::string_view topic, Delivery& delivery);
+  bool isDuplicate(const Delivery& delivery, bool mayHaveTwin);
+  [[nodiscard]] JsonFields& json() { return arrival_->json == nullptr ? noJson_ : *arrival_->json; }
   void followTopic(const Place& place);
   void followAddress(const Place& place);
   void followUnnamed(const AddressReaders& readers, const Place& place);
@@ -113,6 +138,7 @@ class Router {
   const Plan& plan_;
   BusRules* busRules_;
   ReplyAliases* aliases_;  // Null unless some link limits a reply-to.
+  const AddressLimit* addresses_;
 
   // The state of one call. Its buffers are kept, so that routing does not allocate.
   const Arrival* arrival_ = nullptr;
@@ -121,7 +147,10 @@ class Router {
   size_t count_ = 0;
   std::vector<size_t> matches_;
   std::string topic_;
-  Message typed_;
+  std::vector<Undecided> undecided_;
+  Message presented_;  // The message as the route in hand reads it.
+  const Message blank_;
+  JsonFields noJson_{blank_};
 };
 
 }  // namespace topicbridge

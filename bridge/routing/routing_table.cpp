@@ -43,7 +43,7 @@ RoutingTable::RoutingTable(Plan plan, Settings settings, const RoutingTable* pre
 void RoutingTable::addRoute(size_t index) {
   Route& route = plan_.routes[index];
   route.id = intern(routeIds_, route.name);
-  links_[plan_.domainOf[route.to]].returns.add(route.renaming.to(), index);
+  if (!route.shaping.topic) links_[plan_.domainOf[route.to]].returns.add(route.renaming.to(), index);
   Link& source = links_[route.from];
   source.routes.push_back(index);
   if (route.readAddress.empty()) {

@@ -138,7 +138,7 @@ class Comparison {
 
   void notePause(const Queue& queue) {
     const QueueDefinition& old = queue.definition;
-    if (!queue.paused || std::ranges::count(plan_.routes, old.name, &Route::name) > 0) return;
+    if (!queue.paused || plan_.routeNamed(old.name) != nullptr) return;
     const std::vector<const Route*> successors = successorsOf(queues_.store(), plan_, old);
     for (const Route* successor : successors) {
       const Route& route = *successor;

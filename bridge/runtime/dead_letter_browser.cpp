@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "bridge/ingress/copies.h"
+#include "bridge/message/edits.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge {
@@ -16,9 +18,11 @@ bool fits(const DeadLetterBrowser::Filter& filter, const Copy& copy) {
          (filter.reason.empty() || lowerCase(failure.reason).find(filter.reason) != std::string::npos);
 }
 
-const Route* routeNamed(const Plan& plan, const std::string& name) {
-  const auto found = std::ranges::find(plan.routes, name, &Route::name);
-  return found == plan.routes.end() ? nullptr : &*found;
+// Whether the route could have made a copy for that fixed address, which is empty for a copy to a topic.
+bool writesTo(const Route& route, std::string_view address, const Naming& naming) {
+  const auto& computed = route.shaping.address;
+  if (!computed || address.empty()) return route.writeAddress == address;
+  return computed->outline(naming.separator).matches(naming.read(address));
 }
 
 }  // namespace
@@ -70,7 +74,8 @@ std::string DeadLetterBrowser::retry(const Letter& letter) {
   const auto failure = std::exchange(copy.failure, std::nullopt);
   const Resumption resumption = std::exchange(copy.resumption, std::nullopt).value_or(Resumption{});
   copy.placement.reset();
-  if (decodeHead(letter.item.message()).expiresAt.value_or(INT64_MAX) <= queues_.clock().wallClockMs())
+  if (decodeHead(letter.item.message(), resumption.from == From::arrival ? Copy{} : copy)
+          .expiresAt.value_or(INT64_MAX) <= queues_.clock().wallClockMs())
     return "it has expired";
 
   std::string why = "it has no known destination; read it with `topicbridge get`, and send it again";
@@ -95,11 +100,12 @@ std::string DeadLetterBrowser::requeue(const Item& item, const Failure& failure,
   if (route.full()) return fmt::format("the queue of {} is full", route.definition.name);
   // The operator may have corrected the mapping's `format` or `charset`. A form that is meant for another
   // fixed address than the copy's does not apply.
-  if (const Route* today = routeNamed(table_->plan(), route.definition.name)) {
+  if (const Route* today = table_->plan().routeNamed(route.definition.name)) {
     Message message;
     decodeMessage(item.message(), message);
     const std::string_view fixedAddress = copy.keyedByTopic ? copy.address.value_or(message.address) : "";
-    if (today->writeAddress == fixedAddress) setForm(copy, today->writes);
+    if (writesTo(*today, fixedAddress, table_->plan().links[*link].capabilities.naming))
+      setForm(copy, today->writes);
   }
   queues_.addMessage(item.message());
   queues_.addCopy(route, copy);
@@ -117,7 +123,7 @@ std::string DeadLetterBrowser::putBack(const Item& item, std::string_view queue,
     if (const auto refusal = LocalQueues::refusalOf(*base, stored.message.body.value_or("").size()))
       return refusal->what();
     queues_.addMessage(item.message());
-    bus_.queues.add(*base, copy, stored.message.priority.value_or(base->priority));
+    bus_.queues.add(*base, copy, decodeHead(item.message(), copy).priority.value_or(base->priority));
   } catch (const Refusal& refusal) {
     return refusal.what();
   }
@@ -136,8 +142,10 @@ std::string DeadLetterBrowser::routeAgain(const Item& item, const Failure& failu
   const Route* route = nullptr;
   if (resumption.from == Resumption::From::route) {
     const std::string name = routeOf({.failure = failure});
-    route = routeNamed(table_->plan(), name);
+    route = table_->plan().routeNamed(name);
     if (route == nullptr) return fmt::format("there is no route {} any more", name);
+    // These are the edits of the routes that the message had taken before.
+    applyEdits(decodeCopy(item.copy()).edits.value_or(""), message);
   }
   return intake_.takeAgain(message, stamp, resumption.topic, *link, route);
 }

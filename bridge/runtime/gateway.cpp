@@ -243,6 +243,10 @@ void Gateway::announceReady() {
 void Gateway::tick() {
   ticker_.start(1s, [this] { tick(); });
   routes_.sampleRates(std::max<Clock::duration>(1s, loop_.now() - std::exchange(tickedAt_, loop_.now())));
+  if (routes_.reviewOrder()) {
+    links_.adoptQueues();
+    busFeed_.adoptQueues();
+  }
   tracer_.tick();
   links_.tick();
   busFeed_.tick();

@@ -42,6 +42,8 @@ std::string waitingNoteOf(const Queue& route, const BusFeed& busFeed) {
 }
 
 RouteStatus statusOf(Queues& queues, const BusFeed& busFeed, Queue& queue, std::string note) {
+  if (note.empty() && queue.depth > 0 && queue.limits.maxRate)
+    note = "limited to " + formatRate(queue.limits.maxRate);
   if (std::string waiting = waitingNoteOf(queue, busFeed); !waiting.empty()) note = std::move(waiting);
   if (queue.paused) note = note.empty() ? "paused" : "paused; " + note;
   const QueueDefinition& route = queue.definition;

@@ -141,7 +141,7 @@ void verify(const fs::path& copy) {
   const std::int64_t version = connection.number("PRAGMA user_version");
   if (version > storeFormat)
     throw Problem("a newer topicbridge wrote the store", "back it up with that version");
-  if (version < storeFormat) throw obsoleteFormat("the store", version);
+  if (version < oldestStoreFormat) throw obsoleteFormat("the store", version);
   sqlite::Statement check(connection, "PRAGMA integrity_check(1)");
   if (sqlite::Query verdict = check.query(); verdict.step() && verdict.bytes(0) != "ok")
     throw unsound(verdict.bytes(0));

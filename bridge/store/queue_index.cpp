@@ -69,7 +69,7 @@ unsigned priorityOf(const Copy& copy) { return copy.placement ? copy.placement->
 EntryRef::EntryRef(const Row& row, const Row::Entry& entry, unsigned backouts)
     : queue(entry.queue), bytes(entry.messageSize) {
   const Copy copy = decodeCopy(row.copy(entry));
-  const Message head = decodeHead(row.message(entry));
+  const Message head = decodeHead(row.message(entry), copy);
   slot = {entry.sequence, row.id(), priorityOf(copy), backouts};
   if (head.correlationId && (!copy.plain || copy.failure)) correlation = hashOf(*head.correlationId);
   if (!copy.failure) expiresAt = head.expiresAt;

@@ -35,6 +35,17 @@ bool isOldest(const Queue& queue, const Item& item) {
 
 }  // namespace
 
+// A timer is never exact, so a little unused time may be made up for.
+void Queue::spendRate(size_t bodyBytes, Clock::time_point now) {
+  constexpr std::chrono::milliseconds slack{25};
+  constexpr std::chrono::duration<double> longest = std::chrono::years(1);  // The clock must not overflow.
+  if (!limits.maxRate) return;
+  const double amount = limits.maxRate.countsBytes ? static_cast<double>(bodyBytes) : 1;
+  const std::chrono::duration<double> cost{amount / limits.maxRate.perSecond};
+  nextSendAt =
+      std::max(nextSendAt, now - slack) + std::chrono::ceil<Clock::duration>(std::min(cost, longest));
+}
+
 size_t numberAfter(const std::string& prefix, std::string_view key) {
   const auto number = parseDigits(key.substr(prefix.size()));
   if (!number || *number > INT32_MAX) throw MalformedBytes();
@@ -93,7 +104,7 @@ Queue& Queues::place(QueueId id, QueueDefinition definition) {
   movedPages_.resize((queues_.size() / queuesPerPage) + 1);
   queues_[id] = std::make_unique<Queue>();
   Queue& queue = *queues_[id];
-  queue.id = id;
+  queue.id = queue.orderGroup = id;
   queue.definition = std::move(definition);
   byName_[queue.definition.name] = &queue;
   return queue;
@@ -352,12 +363,17 @@ void Queues::compact(Clock::time_point cutoff) {
   }
 }
 
-QueueReader::QueueReader(Queues& queues, Filter filter, Sequence after, bool needsData)
+QueueReader::QueueReader(Queues& queues, const Filter& filter, Sequence after, bool needsData)
+    : QueueReader(
+          queues, [&queues, filter](const Row::Entry& entry) { return filter(*queues.find(entry.queue)); },
+          after, needsData) {}
+
+QueueReader::QueueReader(Queues& queues, EntryFilter filter, Sequence after, bool needsData)
     : queues_(queues), filter_(std::move(filter)), maxDataBytes_(needsData ? SIZE_MAX : 0), after_(after) {}
 
 QueueReader::QueueReader(Queues& queues, const Queue& queue, bool needsData)
     : QueueReader(
-          queues, [id = queue.id](const Queue& other) { return other.id == id; },
+          queues, [id = queue.id](const Row::Entry& entry) { return entry.queue == id; },
           queue.depth == 0 ? queues.lastSequence() : queue.head, needsData) {}
 
 void QueueReader::seek(Sequence after) {
@@ -366,7 +382,7 @@ void QueueReader::seek(Sequence after) {
 }
 
 bool QueueReader::wants(const Row::Entry& entry) const {
-  return entry.sequence > after_ && queues_.isLive(entry) && filter_(*queues_.find(entry.queue));
+  return entry.sequence > after_ && queues_.isLive(entry) && filter_(entry);
 }
 
 std::optional<Item> QueueReader::next(size_t maxRows) {

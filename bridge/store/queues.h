@@ -64,9 +64,13 @@ struct Queue {
   size_t forwarders = 0;  // How many subscriptions of the bus feed it.
   bool paused = false;
   Flow flow;
+  QueueId orderGroup = 0;        // Equal for the queues of a link whose entries must not pass each other.
+  Clock::time_point nextSendAt;  // The earliest that `max_rate` lets the next entry go.
 
   Queue& root() { return parent == nullptr ? *this : *parent; }
   [[nodiscard]] bool full() const { return totalDepth >= limits.maxDepth || totalBytes >= limits.maxBytes; }
+  // Counts a message that is being sent against `max_rate`.
+  void spendRate(size_t bodyBytes, Clock::time_point now);
   [[nodiscard]] bool halfEmpty() const {
     return totalDepth <= limits.maxDepth / 2 && totalBytes <= limits.maxBytes / 2;
   }
@@ -100,6 +104,7 @@ struct Item {
 
   [[nodiscard]] std::string_view message() const { return row->message(*entry); }
   [[nodiscard]] std::string_view copy() const { return row->copy(*entry); }
+  [[nodiscard]] Message head() const { return decodeHead(message(), decodeCopy(copy())); }
 };
 
 // A long job on the loop stops for a commit once it has handled about this many bytes.
@@ -200,15 +205,21 @@ class Queues {
 class QueueReader {
  public:
   using Filter = std::function<bool(const Queue&)>;
+  using EntryFilter = std::function<bool(const Row::Entry&)>;
 
   // Without `needsData`, an item's message() must not be used.
-  QueueReader(Queues& queues, Filter filter, Sequence after, bool needsData = true);
+  QueueReader(Queues& queues, const Filter& filter, Sequence after, bool needsData = true);
+  QueueReader(Queues& queues, EntryFilter filter, Sequence after, bool needsData = true);
   // Reads one queue from its oldest entry.
   QueueReader(Queues& queues, const Queue& queue, bool needsData = true);
 
   // From now on, items of rows larger than `bytes` may lack their data. Queues::read() loads it.
   void leaveDataOver(size_t bytes) { maxDataBytes_ = bytes; }
   void seek(Sequence after);
+  // Makes next() return that item again. It must be the last that next() has returned.
+  void putBack(const Item& item) { after_ = item.entry->sequence - 1; }
+  // Every wanted entry up to this one has been returned.
+  [[nodiscard]] Sequence position() const { return after_; }
   // Returns nothing at the end, or after skipping `maxRows` rows of other queues.
   std::optional<Item> next(size_t maxRows = SIZE_MAX);
   [[nodiscard]] bool atEnd() const { return !row_ && after_ >= queues_.store().lastRowId(); }
@@ -217,7 +228,7 @@ class QueueReader {
   [[nodiscard]] bool wants(const Row::Entry& entry) const;
 
   Queues& queues_;
-  Filter filter_;
+  EntryFilter filter_;
   size_t maxDataBytes_;
   Sequence after_;
   RowPtr row_;

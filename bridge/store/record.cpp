@@ -1,6 +1,7 @@
 #include "bridge/store/record.h"
 
 #include "bridge/base/bytes.h"
+#include "bridge/message/edits.h"
 #include "bridge/message/marker.h"
 
 namespace topicbridge {
@@ -119,17 +120,23 @@ Stamp decodeMessage(std::string_view bytes, Message& message) {
   return stamp;
 }
 
-Message decodeHead(std::string_view bytes) {
+void applyShape(const Copy& copy, Message& message) {
+  if (copy.edits && !copy.failure) applyEdits(*copy.edits, message);
+  if (copy.replyTo) message.replyTo = copy.replyTo;
+}
+
+Message decodeHead(std::string_view bytes, const Copy& copy) {
   PartReader reader(bytes);
   Message message;
   readHead(reader, message);
+  applyShape(copy, message);
   return message;
 }
 
 void encodeCopy(const Copy& copy, std::string& out) {
-  putNumber(out,
-            presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
-                     copy.published, copy.types, copy.placement, copy.rfh2, copy.charset, copy.resumption));
+  putNumber(out, presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
+                          copy.published, copy.types, copy.placement, copy.rfh2, copy.charset,
+                          copy.resumption, copy.edits));
   put(out, copy.address);
   put(out, copy.topic);
   put(out, copy.replyTo);
@@ -149,6 +156,7 @@ void encodeCopy(const Copy& copy, std::string& out) {
     putText(out, resumption->address);
     putText(out, resumption->topic);
   }
+  put(out, copy.edits);
 }
 
 Copy decodeCopy(std::string_view bytes) {
@@ -173,6 +181,7 @@ Copy decodeCopy(std::string_view bytes) {
     if (kind / 2 > static_cast<unsigned>(Resumption::From::arrival)) throw MalformedBytes();
     copy.resumption = {static_cast<Resumption::From>(kind / 2), kind % 2 != 0, reader.text(), reader.text()};
   }
+  reader.read(copy.edits);
   return copy;
 }
 

@@ -18,8 +18,6 @@ struct Stamp {
 // Leaves out the marker's properties, which are generated for each copy.
 void encodeMessage(const Message& message, const Stamp& stamp, std::string& out);
 Stamp decodeMessage(std::string_view bytes, Message& message);
-// Decodes only the fields that are stored before the address and the properties.
-Message decodeHead(std::string_view bytes);
 
 struct Failure {
   std::string_view mapping;
@@ -59,9 +57,15 @@ struct Copy {
   bool rfh2 = false;
   std::optional<std::string_view> charset;  // The character set to convert the body to.
   std::optional<Resumption> resumption;
+  std::optional<std::string_view> edits;  // See edits.h. A dead letter shows the message without them.
 };
 
 void encodeCopy(const Copy& copy, std::string& out);
 Copy decodeCopy(std::string_view bytes);
+
+// Decodes only a message's key, flags and headers, as that copy's edits leave them.
+Message decodeHead(std::string_view bytes, const Copy& copy);
+// Gives the message the copy's edits and reply-to.
+void applyShape(const Copy& copy, Message& message);
 
 }  // namespace topicbridge

@@ -176,7 +176,7 @@ void requireKnownFormat(const std::filesystem::path& folder) {
                   "run the newer topicbridge that wrote it; the store has not been changed");
   }
   // Formats 1 and 2 had no commit count file. Beside one, an old format number means damage.
-  if (owner == applicationId && version > 0 && version < storeFormat &&
+  if (owner == applicationId && version > 0 && version < oldestStoreFormat &&
       CommitCountFile::commitsIn(folder) == 0)
     throw obsoleteFormat(file.string(), version);
 }
@@ -190,7 +190,7 @@ void checkStore(const std::filesystem::path& folder) {
   const std::int64_t version = connection.number("PRAGMA user_version");
   if (connection.number("PRAGMA application_id") != applicationId || version < 1)
     throw damage(fmt::format("{} is not a topicbridge store", file.string()));
-  const std::uint64_t commits = version == storeFormat ? readProgress(connection).commits : 0;
+  const std::uint64_t commits = version >= oldestStoreFormat ? readProgress(connection).commits : 0;
   if (const std::uint64_t recordedCommits = CommitCountFile::commitsIn(folder); commits < recordedCommits) {
     throw damage(fmt::format("it lacks its last {}: {} is missing or damaged, or {} is an older copy",
                              counted(recordedCommits - commits, "commit"), logFileName, storeFileName));
@@ -211,6 +211,8 @@ sqlite::Connection openStore(const DataFolder& folder) {
   sqlite::Connection connection(folder.path() / storeFileName);
   // Debian builds SQLite to overwrite what is deleted, which would write every message twice.
   connection.execute("PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF");
+  if (connection.number("PRAGMA user_version") == oldestStoreFormat)
+    connection.execute(fmt::format("PRAGMA user_version = {}", storeFormat));
   return connection;
 }
 

@@ -11,7 +11,9 @@
 // Creates and checks the store's files. docs/formats.md describes them.
 namespace topicbridge {
 
-inline constexpr int storeFormat = 3;
+inline constexpr int storeFormat = 4;
+// Format 4 only adds to format 3, so opening such a store just raises its number.
+inline constexpr int oldestStoreFormat = 3;
 inline constexpr const char* storeFileName = "store.db";
 inline constexpr const char* logFileName = "store.db-wal";
 inline constexpr const char* commitCountFileName = "store.witness";

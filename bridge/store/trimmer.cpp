@@ -50,7 +50,7 @@ void Trimmer::dropExpired(Queue& queue) {
   for (size_t bytes = 0; queue.depth > 0 && bytes < maxBytesAtOnce;) {
     const auto item = reader.next();
     if (!item) return;
-    front = {queue.head, decodeHead(item->message()).expiresAt.value_or(INT64_MAX)};
+    front = {queue.head, item->head().expiresAt.value_or(INT64_MAX)};
     if (front.expiresAt > now) return;
     bytes += item->message().size();
     queues_.settle(*item);

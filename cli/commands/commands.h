@@ -8,6 +8,7 @@ namespace topicbridge::cli {
 
 int check(const Arguments& arguments);
 int explain(const Arguments& arguments);
+int test(const Arguments& arguments);
 int probe(const Arguments& arguments);
 int status(const Arguments& arguments);
 int reload(const Arguments& arguments);

@@ -3,12 +3,13 @@
 #include "adapters/admin/console/explanation.h"
 #include "cli/commands/commands.h"
 #include "mappings/text/text.h"
+#include "mappings/text/text_file.h"
 
 namespace topicbridge::cli {
 namespace {
 
+using console::ExplainedCopy;
 using console::Explanation;
-using console::faultOf;
 
 std::string noMatchText(const Plan& plan, size_t link, const std::string& topic) {
   constexpr size_t maxListed = 20;
@@ -25,13 +26,29 @@ std::string noMatchText(const Plan& plan, size_t link, const std::string& topic)
   return text + "\n" + table.text();
 }
 
+// Says nothing of a copy that has only a topic and a body.
+std::string detailsOf(const Plan& plan, const ExplainedCopy& copy) {
+  if (!copy.key && copy.properties.empty() && !copy.retain) return "";
+  const Route& route = plan.routes[copy.delivery.route];
+  Table table({"  address", copy.delivery.address});
+  if (copy.key) table.add({"  key", *copy.key});
+  for (const Assignment& property : copy.properties)
+    table.add({"  property", fmt::format("{} = {}", property.name, console::literalOf(property))});
+  if (copy.retain) table.add({"  retain", "true"});
+  return fmt::format("\nThe copy that {} sends to {}:\n{}", route.mapping, plan.links[route.to].name,
+                     table.text());
+}
+
 std::string asText(const Plan& plan, const Explanation& explanation) {
   Table table({"MAPPING", "FROM", "TO", "TOPIC", "OUTCOME"});
   const auto add = [&](size_t id, const std::string& topic, const std::string& outcome) {
     const Route& route = plan.routes[id];
     table.add({route.mapping, plan.links[route.from].name, plan.links[route.to].name, topic, outcome});
   };
-  for (const Delivery& delivery : explanation.deliveries) {
+  std::string details;
+  for (const ExplainedCopy& copy : explanation.copies) {
+    const Delivery& delivery = copy.delivery;
+    details += detailsOf(plan, copy);
     const Route& route = plan.routes[delivery.route];
     std::string outcome =
         delivery.address == delivery.topic ? "delivered" : "delivered at " + delivery.address;
@@ -40,30 +57,40 @@ std::string asText(const Plan& plan, const Explanation& explanation) {
     if (route.to == plan.bus())
       outcome += delivery.fixed ? ", or waits if that queue is full, disabled or missing"
                                 : ", or waits if the topic or a subscriber's queue refuses it";
-    if (const std::string fault = faultOf(plan, delivery); !fault.empty())
-      outcome = "dead-lettered: " + fault;
+    if (!copy.fault.empty()) outcome = "dead-lettered: " + copy.fault;
     const std::string selector = route.selector.empty() ? "" : fmt::format(" and {}", route.selector.text());
     add(delivery.route, delivery.topic,
         fmt::format("{} (matches {}{})", outcome, route.renaming.from().text(), selector));
   }
   for (const Skipped& skip : explanation.skipped) add(skip.route, "-", "skipped: " + skip.reason);
-  return table.text();
+  return table.text() + details;
 }
 
 }  // namespace
 
 int explain(const Arguments& arguments) {
+  if (arguments.name.empty() && arguments.address.empty()) {
+    complain(Problem("the message has neither a topic nor an address", "give TOPIC, or --address, or both"));
+    return wrongUsage;
+  }
   Diagnostics diagnostics(arguments.config);
   const auto config = loadConfig(arguments.config, false, diagnostics);
   if (!config) return failed;
-  const Plan plan(*config);
+  const RoutingTable table{Plan(*config)};
+  const Plan& plan = table.plan();
   const size_t link = findLink(plan.links, arguments.from);
-  const Explanation explanation =
-      console::follow(plan, {link, arguments.name, arguments.address, arguments.properties});
+  const Explanation explanation = console::follow(
+      table, {.link = link,
+              .topic = arguments.name,
+              .address = arguments.address,
+              .properties = std::vector<Assignment>(arguments.properties.begin(), arguments.properties.end()),
+              .key = arguments.key,
+              .body = arguments.file.empty() ? arguments.body : readFile(arguments.file, maxBodyBytes),
+              .retain = arguments.retain});
   if (arguments.json) {
     emit(console::asJson(plan, explanation) + "\n");
-  } else if (explanation.deliveries.empty() && explanation.skipped.empty()) {
-    emit(noMatchText(plan, link, arguments.name));
+  } else if (explanation.copies.empty() && explanation.skipped.empty()) {
+    emit(noMatchText(plan, link, arguments.name.empty() ? arguments.address : arguments.name));
   } else {
     emit(asText(plan, explanation));
   }

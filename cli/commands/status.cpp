@@ -83,6 +83,9 @@ std::string countersText(const json::object& counters) {
   for (const auto& [reason, value] : counters.at("dropped").as_object()) {
     if (value != 0) table.add({"dropped: " + std::string(reason), cell(value)});
   }
+  for (const auto& [reason, value] : counters.at("selector_unknown").as_object()) {
+    if (value != 0) table.add({"selector unknown: " + std::string(reason), cell(value)});
+  }
   return table.text();
 }
 
@@ -131,7 +134,7 @@ std::string statusText(const Arguments& arguments) {
 bool runsOrCanStart(const Arguments& arguments) {
   if (runsIn(dataFolderOf(arguments)) || !arguments.data.empty()) return true;
   Diagnostics diagnostics(arguments.config);
-  return loadConfig(arguments.config, false, diagnostics, false).has_value();
+  return loadConfig(arguments.config, false, diagnostics).has_value();
 }
 
 int awaitReady(const Arguments& arguments) {

@@ -6,13 +6,13 @@
 namespace topicbridge::cli {
 
 // Reads a config and verifies its MQSC files. If either has errors, adds them to `report` and returns
-// nothing. With `inPlaceOf`, relative paths start beside that file.
+// nothing. With `inPlaceOf`, relative paths start beside that file. `scripts`, if given, gets each MQSC
+// file's diagnostics, and their warnings are then in the report too.
 std::optional<Config> verifiedConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
-                                     std::string& report, bool warnsOfScripts = false,
+                                     std::string& report, std::vector<Diagnostics>* scripts = nullptr,
                                      const std::string& inPlaceOf = "");
 // Like verifiedConfig(), but prints the report to stderr.
-std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
-                                 bool warnsOfScripts = false);
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics);
 
 // Runs the gateway until a signal stops it, and then exits. Returns only if the config is refused.
 int run(const Arguments& arguments);

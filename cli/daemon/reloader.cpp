@@ -112,7 +112,7 @@ void Reloader::attempt(Outcome& outcome, const Request& request) {
                   "beforehand what it would change");
   }
   Diagnostics diagnostics(outcome.file);
-  auto next = verifiedConfig(outcome.file, true, diagnostics, outcome.report, false, file_);
+  auto next = verifiedConfig(outcome.file, true, diagnostics, outcome.report, nullptr, file_);
   if (!next) throw Problem("the config has errors", "correct them, and reload again");
   outcome.report = diagnostics.report();
   requireNoRestart(*next);

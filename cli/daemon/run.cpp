@@ -116,7 +116,8 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
 }  // namespace
 
 std::optional<Config> verifiedConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
-                                     std::string& report, bool warnsOfScripts, const std::string& inPlaceOf) {
+                                     std::string& report, std::vector<Diagnostics>* scripts,
+                                     const std::string& inPlaceOf) {
   const auto addErrors = [&](const std::string& of, const Diagnostics& found) {
     report += fmt::format("{}{}: {}.\n", found.report(), printable(of), counted(found.errors(), "error"));
   };
@@ -132,17 +133,17 @@ std::optional<Config> verifiedConfig(const std::string& file, bool needsSecrets,
   for (const std::string& script : config->mqscFiles) {
     Diagnostics ofScript(script);
     mqsc::verifyFile(script, Plan(*config), verifier, ofScript);
-    if (ofScript.errors() == 0 && warnsOfScripts) report += ofScript.report();
+    if (ofScript.errors() == 0 && scripts != nullptr) report += ofScript.report();
     if (ofScript.errors() > 0) addErrors(script, ofScript);
     errors += ofScript.errors();
+    if (scripts != nullptr) scripts->push_back(std::move(ofScript));
   }
   return errors == 0 ? config : std::nullopt;
 }
 
-std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics,
-                                 bool warnsOfScripts) {
+std::optional<Config> loadConfig(const std::string& file, bool needsSecrets, Diagnostics& diagnostics) {
   std::string report;
-  auto config = verifiedConfig(file, needsSecrets, diagnostics, report, warnsOfScripts);
+  auto config = verifiedConfig(file, needsSecrets, diagnostics, report);
   fmt::print(stderr, "{}", report);
   return config;
 }

@@ -183,7 +183,7 @@ class Lister {
       } else {
         const std::string& source = plan.links[route.from].name;
         listing.attributes.insert(
-            {{"DEST", route.writeAddress.empty() ? route.renaming.to().text() : route.writeAddress},
+            {{"DEST", route.writeAddress.empty() ? route.written().text() : route.writeAddress},
              {"DESTQMGR", plan.links[route.to].name},
              {"MAPPING", route.mapping},
              {"SELECTOR", std::string(route.selector.text())},

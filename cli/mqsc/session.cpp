@@ -71,10 +71,9 @@ class Change {
   }
 
   void refuseRoute() const {
-    const auto& routes = session_.gateway.plan().routes;
-    const auto route =
-        name_.find('>') == std::string::npos ? routes.end() : std::ranges::find(routes, name_, &Route::name);
-    if (route == routes.end()) return;
+    const Route* const route =
+        name_.find('>') == std::string::npos ? nullptr : session_.gateway.plan().routeNamed(name_);
+    if (route == nullptr) return;
     throw Refusal(
         Reason::objectInUse,
         fmt::format("{} is a route of mapping \"{}\", and is read-only here", name_, route->mapping),

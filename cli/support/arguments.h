@@ -42,6 +42,13 @@ struct Arguments {
 
   std::string from;
   std::string address;
+  std::optional<std::string> key;
+  std::string body;
+  bool retain = false;
+
+  bool strict = false;
+  bool withoutSecrets = false;
+  std::string junit;
 
   Parameters parameters;  // From flags of the same names.
   bool whole = false;

@@ -56,7 +56,7 @@ class GroupReview {
     for (const Route& next : plan_.routes) {
       const bool goesOn = plan_.domainOf[next.from] == plan_.domainOf[route.to] &&
                           plan_.domainOf[next.to] != plan_.domainOf[route.from];
-      if (next.unbuffered || !goesOn || !next.renaming.from().overlaps(route.renaming.to())) continue;
+      if (next.unbuffered || !goesOn || !next.renaming.from().overlaps(route.written())) continue;
       warn(fmt::format(
                "its messages are forwarded by mapping {}, whose copies wait on this gateway's disk only",
                inQuotes(next.mapping)),

@@ -17,8 +17,7 @@ bool mayBeTwins(const Plan& plan, const Route& twin, const Route& route) {
   return plan.domainOf[twin.from] == plan.domainOf[route.from] &&
          plan.domainOf[twin.to] == plan.domainOf[route.to] && twin.readAddress == route.readAddress &&
          twin.writeAddress == route.writeAddress && twin.renaming.from().overlaps(route.renaming.from()) &&
-         twin.renaming.to().overlaps(route.renaming.to()) &&
-         std::ranges::count(twin.exclude, excludable) == 0;
+         twin.written().overlaps(route.written()) && std::ranges::count(twin.exclude, excludable) == 0;
 }
 
 class Review {
@@ -33,6 +32,7 @@ class Review {
 
   void run() {
     reviewGroup(plan_, diagnostics_);
+    reviewRates(plan_, diagnostics_);
     for (const Route& route : plan_.routes) {
       checkLeavesDomain(route);
       checkQueues(route);
@@ -43,6 +43,7 @@ class Review {
       warnOfManyTopics(route);
       if (route.exactlyOnce) checkExactlyOnce(route);
       if (route.exactlyOnce || route.unbuffered) warnOfWeakerTwin(route);
+      if (route.shaping.editsMessage()) warnOfUnshapedTwin(route);
     }
     for (size_t link = 0; link < plan_.links.size(); ++link) {
       warnOfMissingMarkers(link);
@@ -124,7 +125,7 @@ class Review {
 
   void checkNames(const Route& route) {
     const Capabilities& target = capabilitiesOf(route.to);
-    if (route.writeAddress.empty()) {
+    if (route.writeAddress.empty() && !route.shaping.topic) {
       std::vector<Level> sample = route.renaming.to().levels();
       for (Level& level : sample) {
         if (level.kind != Level::Kind::literal) level = {Level::Kind::literal, "x"};
@@ -210,6 +211,20 @@ class Review {
                         inQuotes((twin->returning ? route.renaming.to() : route.renaming.from()).text())));
   }
 
+  // An earlier mapping with a selector is taken for a deliberate special case.
+  void warnOfUnshapedTwin(const Route& route) {
+    const auto twin = std::ranges::find_if(readers_[route.from], [&](const Route* other) {
+      return other < &route && other->selector.empty() && !other->shaping.editsMessage() &&
+             mayBeTwins(plan_, *other, route);
+    });
+    if (twin == readers_[route.from].end()) return;
+    warning(route,
+            fmt::format("mapping {} comes first and takes some of its messages to the same place, so those "
+                        "copies are not shaped",
+                        inQuotes((*twin)->mapping)),
+            "move this mapping above that one, or `exclude` its topics there");
+  }
+
   // Warns once per link, at the first mapping concerned.
   void warnOfLosses(const Route& route) {
     const Capabilities& source = capabilitiesOf(route.from);
@@ -224,7 +239,8 @@ class Review {
           "use `version: 5` if the broker has it, `format: rfh2`, or `format: plain` to say that the body is "
           "enough");
     }
-    if (source.hidesRetainFlag && target.retained && warnedOfRetain_.insert(route.from).second) {
+    if (source.hidesRetainFlag && target.retained && !route.shaping.retain &&
+        warnedOfRetain_.insert(route.from).second) {
       warning(
           route,
           fmt::format("link {} speaks {}, which hides the retain flag of live messages, so their copies are "
@@ -241,7 +257,7 @@ class Review {
     const auto& levels = route.renaming.to().levels();
     const auto isOne = [](const Level& level) { return level.kind == Level::Kind::one; };
     if (!target.partitioned || capabilitiesOf(route.from).partitioned || route.twoWay ||
-        !route.writeAddress.empty() || std::ranges::none_of(levels, isOne))
+        !route.writeAddress.empty() || route.shaping.topic || std::ranges::none_of(levels, isOne))
       return;
     const bool startsWithName = levels.front().kind == Level::Kind::literal;
     warning(route,
@@ -257,7 +273,9 @@ class Review {
     // A copy on a queue reaches no subscription.
     const auto staysOnQueue = [&](const Route& route) {
       return capabilitiesOf(link).queues && !route.writeAddress.empty() &&
-             std::ranges::count(readers_[link], route.writeAddress, &Route::readAddress) == 0;
+             std::ranges::none_of(readers_[link], [&](const Route* reader) {
+               return !reader->readAddress.empty() && plan_.bringsBack(route, *reader);
+             });
     };
     const auto unmarked = std::ranges::find_if(writers_[link], [&](const Route* route) {
       return !plan_.carriesMarker(*route) && !staysOnQueue(*route);

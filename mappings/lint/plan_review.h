@@ -11,4 +11,7 @@ void reviewPlan(const Config& config, Diagnostics& diagnostics);
 // Part of reviewPlan(): warns of what a group or `buffer: none` gives up, and refuses what they cannot do.
 void reviewGroup(const Plan& plan, Diagnostics& diagnostics);
 
+// Part of reviewPlan(): warns where one mapping's `max_rate` holds back another mapping.
+void reviewRates(const Plan& plan, Diagnostics& diagnostics);
+
 }  // namespace topicbridge

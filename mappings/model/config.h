@@ -12,7 +12,9 @@
 #include "mappings/model/capabilities.h"
 #include "mappings/model/endpoint.h"
 #include "mappings/selector/selector.h"
+#include "mappings/shape/shaping.h"
 #include "mappings/text/diagnostics.h"
+#include "mappings/text/units.h"
 #include "mappings/topic/renaming.h"
 
 namespace topicbridge {
@@ -60,6 +62,7 @@ struct QueueLimits {
   std::uint64_t maxDepth = unlimited;
   std::uint64_t maxBytes = unlimited;
   bool dropOldest = false;  // Otherwise the source is held.
+  Rate maxRate;
 };
 
 enum class Format : std::uint8_t { native, plain, rfh2 };
@@ -83,7 +86,8 @@ struct MappingConfig {
   std::string types;  // A type list; see value.h.
   bool bidirectional = false;
   std::string fromAddress;
-  std::string toAddress;
+  std::string toAddress;  // As it was written, if it is a template.
+  Shaping shaping;
   Form fromForm;
   Form toForm;
   Start start = Start::latest;

@@ -32,6 +32,11 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   route.fromGateway = mapping.fromGateway;
   route.unbuffered = mapping.unbuffered;
   route.limits = mapping.limits;
+  if (returning) {
+    route.limits.maxRate = {};
+  } else {
+    route.shaping = mapping.shaping;
+  }
 
   // A single topic written the broker's way, such as Kafka's orders.v1, is read as that address.
   const Capabilities& source = links[route.from].capabilities;
@@ -45,7 +50,7 @@ Route routeOf(const MappingConfig& mapping, const std::vector<LinkConfig>& links
   route.name =
       fmt::format("{}:{}{}", mapping.name, direction, returning && route.from == route.to ? ":back" : "");
   route.fingerprint = fmt::format("{}\n{}\n{}\n{}\n{}", direction, route.readAddress, topic,
-                                  route.writeAddress, route.renaming.to().text());
+                                  route.writeAddress, route.written().text());
   return route;
 }
 
@@ -70,6 +75,11 @@ std::optional<size_t> Plan::find(std::string_view link) const {
   return found == links.end() ? std::nullopt : std::optional<size_t>(found - links.begin());
 }
 
+const Route* Plan::routeNamed(std::string_view name) const {
+  const auto found = std::ranges::find(routes, name, &Route::name);
+  return found == routes.end() ? nullptr : &*found;
+}
+
 void Plan::retire(size_t link) {
   if (!retiring.insert(link).second) return;
   if (deadLetters && deadLetters->link == link) deadLetters.reset();
@@ -86,6 +96,7 @@ void Plan::retire(size_t link) {
 }
 
 bool Plan::bringsBack(const Route& writer, const Route& reader) const {
+  if (writer.shaping.address || (writer.shaping.topic && writer.writeAddress.empty())) return true;
   if (writer.writeAddress.empty() && reader.readAddress.empty()) {
     return writer.renaming.to().overlaps(reader.renaming.from());
   }

@@ -21,9 +21,10 @@ struct Route {
   Renaming renaming;
   std::vector<Pattern> exclude;  // Written as topics of the mapping's `from` side.
   Selector selector;
-  std::string types;        // A type list; see value.h.
-  std::string readAddress;  // Empty if the route reads topics, and not a fixed address.
-  std::string writeAddress;
+  std::string types;         // A type list; see value.h.
+  std::string readAddress;   // Empty if the route reads topics, and not a fixed address.
+  std::string writeAddress;  // As it was written, if it is a template.
+  Shaping shaping;           // Empty for a returning route.
   Form reads;
   Form writes;
   Start start = Start::latest;
@@ -34,6 +35,11 @@ struct Route {
   // After an edit, the route is recognised by `name` if its topics changed, or by `fingerprint` if renamed.
   std::string name;
   std::string fingerprint;
+
+  // The topics that its copies can have.
+  [[nodiscard]] const Pattern& written() const {
+    return shaping.topic ? shaping.topicOutline : renaming.to();
+  }
 };
 
 // Where messages go: the links, grouped in domains, and the routes between them.
@@ -46,7 +52,8 @@ struct Plan {
            (route.writes.format == Format::native && links[route.to].capabilities.properties);
   }
 
-  // Whether `reader` would read what `writer` writes, if both were in one domain.
+  // Whether `reader` would read what `writer` writes, if both were in one domain. A template counts as any
+  // place.
   [[nodiscard]] bool bringsBack(const Route& writer, const Route& reader) const;
 
   // Whether the link's subscriptions belong to the whole group, so that this member must not remove them.
@@ -59,6 +66,7 @@ struct Plan {
   [[nodiscard]] size_t bus() const { return links.size() - 1; }
   [[nodiscard]] std::vector<size_t> routesFrom(size_t link) const;
   [[nodiscard]] std::optional<size_t> find(std::string_view link) const;
+  [[nodiscard]] const Route* routeNamed(std::string_view name) const;
 
   // Removes the routes into a link. The routes from it stay, to drain what its broker still holds.
   void retire(size_t link);

@@ -57,6 +57,17 @@ bool readPatterns(Section& section, MappingConfig& mapping) {
   return renaming.has_value();
 }
 
+std::string readSourceAddress(const Field& field, const LinkConfig* link) {
+  const auto address = field.text();
+  return address && link != nullptr && checkAddress(field, *address, *link) ? *address : "";
+}
+
+Rate readRate(const std::string& text) {
+  if (const auto rate = parseRate(text)) return *rate;
+  throw Problem(fmt::format("`max_rate` cannot be {}", inQuotes(text)),
+                "write whole messages as in 200/s or 30/min, or bytes with a capital B as in 1MiB/s");
+}
+
 QueueLimits readLimits(Section& section) {
   QueueLimits limits;
   const Field maxDepth = section["max_depth"];
@@ -68,6 +79,7 @@ QueueLimits readLimits(Section& section) {
   if (limits.dropOldest && !maxDepth && !maxBytes) {
     whenFull.warning("`drop_oldest` does nothing without a limit", "add `max_depth` or `max_bytes`");
   }
+  limits.maxRate = section["max_rate"].parse(readRate).value_or(Rate{});
   return limits;
 }
 
@@ -123,22 +135,6 @@ std::optional<size_t> MappingReader::readLinkName(const Field& field) const {
   return std::nullopt;
 }
 
-std::string MappingReader::readAddress(const Field& field, std::optional<size_t> link) const {
-  auto address = field.text();
-  if (!address || !link) return "";
-  const Capabilities& capabilities = links_[*link].capabilities;
-  if (!capabilities.addresses) {
-    field.error(fmt::format("link {} speaks {}, which has topics but no fixed addresses",
-                            inQuotes(links_[*link].name), capabilities.protocol),
-                fmt::format("remove `{}`; `as` gives topics another name", field.key()));
-    return "";
-  }
-  if (const std::string fault = capabilities.fixedAddressFault(*address); !fault.empty()) {
-    field.error(fault, fmt::format("correct `{}`", field.key()));
-  }
-  return std::move(*address);
-}
-
 std::optional<MappingConfig> MappingReader::read(const Field& field) {
   MappingConfig mapping;
   Section section(field);
@@ -159,10 +155,12 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
   const auto to = readLinkName(section.required("to", "LINK"));
   const bool hasPatterns = readPatterns(section, mapping);
   mapping.bidirectional = section["bidirectional"].flag().value_or(false);
-  mapping.fromAddress = readAddress(section["from_address"], from);
-  mapping.toAddress = readAddress(section["to_address"], to);
-  mapping.toForm = readForm(section, "", to ? &links_[*to] : nullptr);
-  mapping.fromForm = readForm(section, "from_", from ? &links_[*from] : nullptr);
+  const LinkConfig* const source = from ? &links_[*from] : nullptr;
+  const LinkConfig* const target = to ? &links_[*to] : nullptr;
+  mapping.fromAddress = readSourceAddress(section["from_address"], source);
+  mapping.toForm = readForm(section, "", target);
+  mapping.fromForm = readForm(section, "from_", source);
+  readShaping(section, source, target, hasPatterns, mapping);
   mapping.limits = readLimits(section);
   mapping.exactlyOnce = section["delivery"].choice({"at-least-once", "exactly-once"}) == "exactly-once";
   const Field fromGateway = section["from_gateway"];

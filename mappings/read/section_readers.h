@@ -23,6 +23,13 @@ void forEachIncluded(const Field& include, ReadContext& context,
 // Reads a mapping's `selector` and `types`, and warns of what could never match a message from `sources`.
 void readSelection(Section& section, const std::vector<const LinkConfig*>& sources, MappingConfig& mapping);
 
+// Reads the keys that shape a mapping's copies, `to_address` among them. Call it once the mapping has its
+// patterns, its direction and its forms. A link that is null has been reported already.
+void readShaping(Section& section, const LinkConfig* source, const LinkConfig* target, bool hasPatterns,
+                 MappingConfig& mapping);
+// Reports what is wrong with a fixed address. Returns whether the link has such addresses at all.
+bool checkAddress(const Field& field, const std::string& address, const LinkConfig& link);
+
 // Reads the entries of `mappings`, in order.
 class MappingReader {
  public:
@@ -34,8 +41,6 @@ class MappingReader {
   [[nodiscard]] std::optional<size_t> readLinkName(const Field& field) const;
 
  private:
-  [[nodiscard]] std::string readAddress(const Field& field, std::optional<size_t> link) const;
-
   const std::vector<LinkConfig>& links_;
   std::map<std::string, Position> placeOfName_;
 };

@@ -47,9 +47,11 @@ std::optional<Problem> mismatchOf(const Selector::Use& use, Types types, const L
                 {"JMSCorrelationID", ValueType::string}});
   const auto declared = types.find(use.name);
   if (!source.capabilities.properties) {
-    return because(fmt::format("link {} speaks {}, which has no properties", inQuotes(source.name),
-                               source.capabilities.protocol),
-                   "use `version: 5` if the broker has it, or select by topic");
+    return because(
+        fmt::format("link {} speaks {}, which has no properties", inQuotes(source.name),
+                    source.capabilities.protocol),
+        fmt::format("write {} for a field of a JSON body, or use `version: 5` if the broker has it",
+                    JsonPath::spell(use.name)));
   }
   if (declared != types.end() && familyOf(declared->second) != use.type)
     return because(fmt::format("its type is {}", nameOf(declared->second)),
@@ -57,7 +59,8 @@ std::optional<Problem> mismatchOf(const Selector::Use& use, Types types, const L
   if (declared != types.end() || use.type == ValueType::string || source.capabilities.typedProperties)
     return std::nullopt;
   return because(fmt::format("link {} carries properties as text", inQuotes(source.name)),
-                 fmt::format("add `types: {{{}: {}}}`", use.name, nameOf(use.type)));
+                 fmt::format("add `types: {{{}: {}}}`, or write {} for a field of a JSON body", use.name,
+                             nameOf(use.type), JsonPath::spell(use.name)));
 }
 
 }  // namespace
@@ -66,12 +69,13 @@ std::vector<std::string> selectorWarnings(const Selector& selector, const Patter
   std::set<std::string> warnings;
   for (const Route& route : plan.routes) {
     if (selector.empty() || route.to != plan.bus() || !route.writeAddress.empty() ||
-        route.reads.format == Format::rfh2 || !route.renaming.to().overlaps(topics)) {
+        route.reads.format == Format::rfh2 || !route.written().overlaps(topics)) {
       continue;
     }
     Types types;
     forEachType(route.types, [&](std::string_view name, ValueType type) { types.emplace(name, type); });
     for (const Selector::Use& use : selector.uses()) {
+      if (std::ranges::count(route.shaping.set, use.name, &Shaping::Setting::name) > 0) continue;
       if (const auto mismatch = mismatchOf(use, types, plan.links[route.from]))
         warnings.insert(fmt::format("for mapping {}, {}; {}", inQuotes(route.mapping), mismatch->what(),
                                     mismatch->fix()));

@@ -152,6 +152,18 @@ std::optional<std::string> Field::text() const {
   return std::nullopt;
 }
 
+ValueType Field::plainType() const {
+  if (!isScalar() || node_->quote != "") return ValueType::string;
+  const std::string_view text = node_->scalar;
+  if (isAmong(text, "true false")) return ValueType::boolean;
+  // An exponent counts only after a point, since 12e4 is more often a code in hex.
+  std::string_view fraction = text.substr(text.starts_with('-') ? 1 : 0);
+  const std::string_view whole = takeUntil(fraction, '.');
+  if (!parseDigits(whole) || (whole.size() > 1 && whole.starts_with('0'))) return ValueType::string;
+  if (readValue(ValueType::int64, text)) return ValueType::int64;
+  return !fraction.empty() && readValue(ValueType::float64, text) ? ValueType::float64 : ValueType::string;
+}
+
 std::optional<std::string> Field::secret() const { return context_->needsSecrets ? text() : std::nullopt; }
 
 std::optional<std::string> Field::name() const {

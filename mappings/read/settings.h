@@ -11,6 +11,7 @@
 #include "mappings/read/yaml_tree.h"
 #include "mappings/text/diagnostics.h"
 #include "mappings/text/problem.h"
+#include "mappings/text/value.h"
 
 namespace topicbridge {
 
@@ -60,6 +61,8 @@ class Field {
   [[nodiscard]] std::uint64_t digestOf(const std::function<void()>& read) const;
   [[nodiscard]] const Diagnostics& diagnostics() const { return context_->diagnostics; }
   [[nodiscard]] bool isScalar() const { return node_ != nullptr && node_->kind == YamlNode::Kind::scalar; }
+  // As in YAML, a number or a truth value without quotes is not text. A leading zero makes a code, as in 007.
+  [[nodiscard]] ValueType plainType() const;
   [[nodiscard]] bool isNull() const { return node_ != nullptr && node_->kind == YamlNode::Kind::null; }
 
   void error(const std::string& cause, const std::string& fix) const;

@@ -14,29 +14,20 @@ using TokenKind = SelectorToken::Kind;
 constexpr std::string_view keywords = "NULL TRUE FALSE NOT AND OR BETWEEN LIKE IN IS ESCAPE";
 constexpr std::array<std::string_view, 14> operators{"<>", "<=", ">=", "<", ">", "=", "+",
                                                      "-",  "*",  "/",  "%", "(", ")", ","};
-constexpr std::array<std::pair<std::string_view, const char*>, 9> slips{
+constexpr std::array<std::pair<std::string_view, const char*>, 10> slips{
     {{"==", "write ="},
      {"!=", "write <>"},
      {"&&", "write AND"},
      {"||", "write OR"},
      {"!", "write NOT"},
+     {".",
+      "start a field of a JSON body with $, as in $.order.id; put a property with a dot in double quotes"},
      {"‘", "use straight quotes: '...'"},
      {"’", "use straight quotes: '...'"},
      {"“", "use straight quotes: '...'"},
      {"\u00A0", "use an ordinary space"}}};
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
-
-// Counts the leading bytes that can belong to an identifier. Outside ASCII, all but punctuation can.
-size_t identifierLength(std::string_view text) {
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t length = text.size() - rest.size();
-    const char32_t c = takeCharacter(rest).value_or(0);
-    const bool ascii = c < 0x80 && (std::isalnum(static_cast<int>(c)) != 0 || c == '_' || c == '$');
-    if (!ascii && (c <= 0xA1 || (c >= 0x2000 && c < 0x2070))) return length;
-  }
-  return text.size();
-}
 
 bool isKeyword(std::string_view word) { return isAmong(upperCase(word), keywords); }
 
@@ -57,6 +48,16 @@ std::optional<Value> numberOf(std::string_view written, bool negated) {
 }
 
 }  // namespace
+
+size_t SelectorLexer::identifierLength(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const size_t length = text.size() - rest.size();
+    const char32_t c = takeCharacter(rest).value_or(0);
+    const bool ascii = c < 0x80 && (std::isalnum(static_cast<int>(c)) != 0 || c == '_' || c == '$');
+    if (!ascii && (c <= 0xA1 || (c >= 0x2000 && c < 0x2070))) return length;
+  }
+  return text.size();
+}
 
 bool SelectorLexer::isIdentifier(std::string_view text) {
   return !text.empty() && !isDigit(text.front()) && identifierLength(text) == text.size() && !isKeyword(text);
@@ -105,6 +106,13 @@ SelectorToken SelectorLexer::next(bool negated) {
   if (first == '\'' || first == '"')
     return {first == '"' ? TokenKind::quotedName : TokenKind::string, quoted(), {}, column};
 
+  if (JsonPath::startsAt(rest_)) {
+    try {
+      return {TokenKind::jsonField, std::string(take(JsonPath::at(rest_).text.size())), {}, column};
+    } catch (const Problem& problem) {
+      throw SelectorError(column, problem.what(), problem.fix());
+    }
+  }
   if (isDigit(first) || (first == '.' && rest_.size() > 1 && isDigit(rest_[1]))) {
     const std::string_view text = take(numberLength());
     if (const auto number = numberOf(text, negated))

@@ -10,7 +10,7 @@ namespace topicbridge {
 
 struct SelectorToken {
   // A symbol is an operator, a bracket or a keyword.
-  enum class Kind : std::uint8_t { end, symbol, name, quotedName, string, number };
+  enum class Kind : std::uint8_t { end, symbol, name, quotedName, jsonField, string, number };
   Kind kind = Kind::end;
   std::string text;  // Without quotes; a keyword is in upper case.
   Value number;
@@ -26,6 +26,8 @@ class SelectorLexer {
   SelectorToken next(bool negated = false);
 
   static bool isIdentifier(std::string_view text);
+  // Counts the leading bytes that can belong to an identifier. Outside ASCII, all but punctuation can.
+  static size_t identifierLength(std::string_view text);
 
  private:
   std::string_view take(size_t bytes);

@@ -26,7 +26,7 @@ const char* wordFor(ValueType type) {
 // What is known of an expression before it runs.
 struct Operand {
   size_t column;
-  std::optional<ValueType> type;  // Not known for a property or NULL.
+  std::optional<ValueType> type;  // Not known for a property, a JSON field or NULL.
   std::optional<std::string_view> name;
 };
 
@@ -177,6 +177,11 @@ class Parser {
       const std::string_view name = program_.strings.emplace_back(advance().text);
       emit(Op::property, name);
       return {column, std::nullopt, name};
+    }
+    if (token_.kind == TokenKind::jsonField) {
+      program_.fields.push_back(JsonPath::at(advance().text));
+      emit(Op::jsonField, {}, program_.fields.size() - 1);
+      return {column};
     }
     if (token_.kind == TokenKind::string) {
       emit(Op::constant, std::string_view(program_.strings.emplace_back(advance().text)));

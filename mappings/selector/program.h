@@ -15,6 +15,7 @@ struct SelectorProgram {
   enum class Op : std::uint8_t {
     constant,
     property,
+    jsonField,
     negate,
     add,
     subtract,
@@ -41,7 +42,7 @@ struct SelectorProgram {
   struct Step {
     Op op;
     Value value;       // The constant, or the property's name.
-    size_t index = 0;  // In `lists` or `patterns`.
+    size_t index = 0;  // In `lists`, `patterns` or `fields`.
   };
 
   // Throws SelectorError.
@@ -54,6 +55,7 @@ struct SelectorProgram {
   std::deque<std::string> strings;              // Owns the text that the steps' values point to.
   std::vector<std::vector<std::string>> lists;  // Each sorted.
   std::vector<Glob> patterns;
+  std::vector<JsonPath> fields;
   std::vector<Selector::Use> uses;
   std::vector<Selector::Use> needlesslyQuoted;
 };

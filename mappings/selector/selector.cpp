@@ -137,7 +137,7 @@ Selector::Selector(std::string_view text) {
 
 std::string_view Selector::text() const { return program_ ? program_->text : std::string_view(); }
 
-std::optional<bool> Selector::evaluate(const Lookup& lookup) const {
+std::optional<bool> Selector::evaluate(const Lookup& lookup, const FieldLookup& fieldLookup) const {
   if (!program_) return true;
   thread_local std::vector<Value> stack;
   stack.clear();
@@ -146,11 +146,17 @@ std::optional<bool> Selector::evaluate(const Lookup& lookup) const {
       stack.push_back(step.value);
     } else if (step.op == Op::property) {
       stack.push_back(lookup(std::get<std::string_view>(step.value)));
+    } else if (step.op == Op::jsonField) {
+      stack.push_back(fieldLookup ? fieldLookup(program_->fields[step.index]) : unknown);
     } else {
       run(*program_, step, stack);
     }
   }
   return truthOf(stack.back());
+}
+
+std::span<const JsonPath> Selector::fields() const {
+  return program_ ? program_->fields : std::span<const JsonPath>();
 }
 
 std::vector<Selector::Use> Selector::uses() const { return program_ ? program_->uses : std::vector<Use>(); }

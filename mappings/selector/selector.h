@@ -3,10 +3,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "mappings/selector/json_path.h"
 #include "mappings/text/problem.h"
 #include "mappings/text/value.h"
 
@@ -33,6 +35,8 @@ class Selector {
 
   // Returns the value of a message's header or property.
   using Lookup = std::function<Value(std::string_view name)>;
+  // Returns the value of a field of its JSON body.
+  using FieldLookup = std::function<Value(const JsonPath&)>;
 
   // An empty selector selects every message, and so does one made from blank text.
   Selector() = default;
@@ -41,8 +45,9 @@ class Selector {
 
   [[nodiscard]] bool empty() const { return !program_; }
   [[nodiscard]] std::string_view text() const;
-  // True, false, or nothing for unknown. Only true selects.
-  [[nodiscard]] std::optional<bool> evaluate(const Lookup& lookup) const;
+  // True, false, or nothing for unknown. Only true selects. Without `fieldLookup`, each field is NULL.
+  [[nodiscard]] std::optional<bool> evaluate(const Lookup& lookup, const FieldLookup& fieldLookup = {}) const;
+  [[nodiscard]] std::span<const JsonPath> fields() const;
 
   // A property that the selector reads, and the type that it expects. float64 stands for any number.
   struct Use {
@@ -62,6 +67,8 @@ class Selector {
 // removes the quotes of s='x'. Throws Problem.
 struct Assignment {
   explicit Assignment(std::string_view text);
+  Assignment(std::string itsName, ValueType itsType, std::optional<std::string> itsValue)
+      : name(std::move(itsName)), type(itsType), value(std::move(itsValue)) {}
 
   std::string name;
   ValueType type = ValueType::string;

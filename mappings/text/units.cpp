@@ -89,6 +89,24 @@ std::optional<std::chrono::milliseconds> parseDuration(std::string_view text) {
   return std::chrono::milliseconds(std::llround(total));
 }
 
+// A size must end in B, since 5k/s may mean messages and 5Mb/s means bits.
+std::optional<Rate> parseRate(std::string_view text) {
+  const std::string_view amount = trimmed(takeUntil(text, '/'));
+  const bool countsBytes = amount.ends_with('B');
+  const auto count = countsBytes ? parseSize(amount) : parseCount(amount);
+  const auto period = parseDuration("1" + std::string(text));
+  if (!count || *count == 0 || !period || text.empty() ||
+      text.find_first_of("0123456789.") != std::string_view::npos)
+    return std::nullopt;
+  return Rate{static_cast<double>(*count) / std::chrono::duration<double>(*period).count(), countsBytes};
+}
+
+std::string formatRate(const Rate& rate) {
+  if (rate.countsBytes && rate.perSecond >= 1)
+    return formatSize(static_cast<std::uint64_t>(rate.perSecond)) + "/s";
+  return fmt::format("{:.7g}{}/s", rate.perSecond, rate.countsBytes ? " bytes" : "");
+}
+
 std::string formatSize(std::uint64_t bytes) {
   constexpr std::array names{"bytes", "KiB", "MiB", "GiB", "TiB"};
   auto amount = static_cast<double>(bytes);

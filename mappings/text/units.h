@@ -11,15 +11,25 @@ namespace topicbridge {
 inline constexpr std::uint64_t kibibyte = 1024;
 inline constexpr std::uint64_t mebibyte = 1024 * kibibyte;
 
+// Messages, or bytes of their bodies, a second. Zero means no limit.
+struct Rate {
+  double perSecond = 0;
+  bool countsBytes = false;
+  explicit operator bool() const { return perSecond > 0; }
+  bool operator==(const Rate&) const = default;
+};
+
 // These parse values as people write them, in any letter case, and return nothing for other text.
 std::optional<bool> parseFlag(std::string_view text);                           // yes, Off, true
 std::optional<std::uint64_t> parseCount(std::string_view text);                 // 5000, 5_000
 std::optional<std::uint64_t> parseSize(std::string_view text);                  // 512, 10MiB, 1.5 GB
 std::optional<std::chrono::milliseconds> parseDuration(std::string_view text);  // 30s, 1h30m; 30 is seconds
+std::optional<Rate> parseRate(std::string_view text);                           // 200/s, 30/min, 1MiB/s
 
 // Parses all of `text` as a number in `base`. No sign or blank is allowed.
 std::optional<std::uint64_t> parseDigits(std::string_view text, int base = 10);
 
 std::string formatSize(std::uint64_t bytes);
+std::string formatRate(const Rate& rate);
 
 }  // namespace topicbridge

@@ -8,6 +8,8 @@
   <packaging>pom</packaging>
   <dependencies>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-amqp</artifactId><version>4.17.0</version></dependency>
+    <dependency><groupId>org.apache.camel</groupId><artifactId>camel-bean</artifactId><version>4.17.0</version></dependency>
+    <dependency><groupId>org.apache.camel</groupId><artifactId>camel-jackson</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-jms</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-main</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-kafka</artifactId><version>4.17.0</version></dependency>

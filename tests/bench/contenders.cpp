@@ -162,6 +162,47 @@ Contender camel() {
   });
 }
 
+Contender gatewayForReadings(bool shapes) {
+  return {shapes ? "topicbridge, shaped" : "topicbridge, unshaped",
+          [shapes](const Ends& ends, Running& running) {
+            const std::string keys =
+                shapes ? "names: [site, device], selector: '$.celsius > 80', to_address: 'readings.{site}', "
+                         "key: '{device}', "
+                         "set: {site: '{site}', JMSCorrelationID: '{$.order.id}'}, remove: [operator, 'x-*']"
+                       : "to_address: readings.berlin";
+            configureGateway(running, mqttLink(ends.source), kafkaLink(ends.target),
+                             {"topic: plant/+/+/temp, " + keys})
+                .spawn();
+          }};
+}
+
+// It parses each body once, and sends the original bytes. Its MQTT component makes no headers of user
+// properties.
+Contender camelForReadings() {
+  return javaPeer("Apache Camel, shaped", "TOPICBRIDGE_CAMEL_JARS", [](const Ends& ends, Running& running) {
+    const auto route = running.peerFolder.write("route.yaml", fmt::format(R"(- route:
+    from:
+      uri: "paho-mqtt5:plant/+/+/temp?brokerUrl=tcp://127.0.0.1:{}&qos=1&cleanStart=false&clientId=camel&persistence=MEMORY"
+      steps:
+        - setProperty: {{name: bytes, simple: "${{body}}"}}
+        - unmarshal: {{json: {{library: Jackson, unmarshalType: java.util.HashMap}}}}
+        - filter:
+            simple: "${{body[celsius]}} > 80"
+            steps:
+              - setProperty: {{name: levels, simple: "${{header.CamelMqttTopic.split('/')}}"}}
+              - setHeader: {{name: site, simple: "${{exchangeProperty.levels[1]}}"}}
+              - setHeader: {{name: kafka.KEY, simple: "${{exchangeProperty.levels[2]}}"}}
+              - setHeader: {{name: kafka.OVERRIDE_TOPIC, simple: "readings.${{header.site}}"}}
+              - setHeader: {{name: JMSCorrelationID, simple: "${{body[order][id]}}"}}
+              - setBody: {{exchangeProperty: bytes}}
+              - to: "kafka:readings?brokers={}&requestRequiredAcks=all&lingerMs=10&producerBatchSize=524288&recordMetadata=false&valueSerializer=org.apache.kafka.common.serialization.ByteArraySerializer"
+)",
+                                                                          ends.source, ends.target));
+    return std::vector<std::string>{"-Dcamel.main.routesIncludePattern=file:" + route.string(),
+                                    "org.apache.camel.main.Main"};
+  });
+}
+
 Contender gatewayIntoAmqp(bool detectsDuplicates) {
   return {detectsDuplicates ? "topicbridge" : "topicbridge, no duplicate ids",
           [=](const Ends& ends, Running& running) {

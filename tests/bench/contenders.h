@@ -62,6 +62,11 @@ Contender mirrorMaker();
 Contender gatewayIntoKafka(const std::string& driver);
 Contender camel();
 
+// Each writes plant/SITE/DEVICE/temp from MQTT to the Kafka topic readings.SITE. With `shapes`, it also
+// selects by a JSON field, and sets the key and headers, as the guide "MQTT to Kafka and back" does.
+Contender gatewayForReadings(bool shapes);
+Contender camelForReadings();
+
 // Each writes bench/# from MQTT to the queue, as persistent messages.
 Contender gatewayIntoAmqp(bool detectsDuplicates);
 Contender camelIntoAmqp();

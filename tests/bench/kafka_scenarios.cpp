@@ -11,14 +11,16 @@ namespace {
 using test::Kafka;
 
 const std::string topic = "bench";
+// Wide enough that a producer's and the reader's waits for full batches are not what is measured.
+constexpr size_t wideWindow = 50'000;
 
 // An empty target topic, and a reader of it.
 class Target {
  public:
-  Target(Kafka& kafka, size_t streams) : ledger(usualBody, streams) {
-    kafka.deleteTopic(topic);
-    kafka.createTopic(topic);
-    reader_ = readTopic(kafka.address(), topic, Kafka::partitions, ledger);
+  Target(Kafka& kafka, size_t streams, const std::string& name = topic) : ledger(usualBody, streams) {
+    kafka.deleteTopic(name);
+    kafka.createTopic(name);
+    reader_ = readTopic(kafka.address(), name, Kafka::partitions, ledger);
   }
 
   Ledger ledger;
@@ -67,8 +69,6 @@ void kafkaToKafka(Report& report) {
 }
 
 void mqttToKafka(Report& report) {
-  // Wide enough that a producer's and the reader's waits for full batches are not what is measured.
-  constexpr size_t window = 50'000;
   const auto kafka = startKafka();
   const auto measure = [&](const Contender& contender) {
     Target target(*kafka, 1);
@@ -78,7 +78,7 @@ void mqttToKafka(Report& report) {
     Running running;
     contender.start({std::to_string(port), kafka->address()}, running);
     const bool slow = contender.name.ends_with("paho");
-    return measureFlow(load, target.ledger, running, slow ? 2000 : window,
+    return measureFlow(load, target.ledger, running, slow ? 2000 : wideWindow,
                        Seconds(std::max(contender.warmUpSeconds, slow ? 1.0 : 5.0)));
   };
   const char* const title = "MQTT to Kafka";
@@ -87,6 +87,33 @@ void mqttToKafka(Report& report) {
   report.plot(title, results);
   report.atLeast("MQTT to Kafka: pipelined rate / Camel's",
                  results.ratio("topicbridge, pipelined", "Apache Camel", rate), 3);
+}
+
+// Every reading passes the selector, so that both of the gateway's rows store and send as many messages.
+void shaping(Report& report) {
+  std::vector<std::string> topics;
+  while (topics.size() < 12) topics.push_back(fmt::format("plant/berlin/d{}/temp", topics.size()));
+  const auto kafka = startKafka();
+  const auto measure = [&](const Contender& contender) {
+    Target target(*kafka, topics.size(), "readings.berlin");
+    target.ledger.useReadings();
+    MqttLoad load(usualBody, target.ledger, topics);
+    load.addProperty("operator", "night-shift");
+    load.addProperty("x-trace", "4bf92f35");
+    const std::uint16_t port = test::freePort();
+    load.serveSource(port);
+    Running running;
+    contender.start({std::to_string(port), kafka->address()}, running);
+    return measureFlow(load, target.ledger, running, wideWindow,
+                       Seconds(std::max(contender.warmUpSeconds, 5.0)));
+  };
+  const Results results = report.compare(
+      "Shaping JSON readings, from MQTT to Kafka",
+      entriesOf({gatewayForReadings(true), gatewayForReadings(false), camelForReadings()}, measure));
+  report.atLeast("Shaping: rate / the unshaped rate",
+                 results.ratio("topicbridge, shaped", "topicbridge, unshaped", rate), 0.7);
+  report.atLeast("Shaping: rate / Camel's",
+                 results.ratio("topicbridge, shaped", "Apache Camel, shaped", rate), 3);
 }
 
 void idle(Report& report) {

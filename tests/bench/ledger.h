@@ -22,6 +22,9 @@ class Ledger {
  public:
   Ledger(size_t bodyBytes, size_t streams) : bodyBytes_(bodyBytes), highest_(streams) {}
 
+  // Makes each body a JSON reading, whose first field has the number.
+  void useReadings();
+  void appendBody(std::uint64_t number, std::string& out) const;
   void record(std::string_view body);
   void keepLatencies() { keepsLatencies_ = true; }
 
@@ -34,6 +37,7 @@ class Ledger {
 
  private:
   size_t bodyBytes_;
+  std::string reading_;
   std::vector<std::uint64_t> highest_;
   std::vector<bool> seen_;
   std::atomic<std::uint64_t> arrived_ = 0;

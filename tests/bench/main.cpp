@@ -14,6 +14,7 @@ int run(int argc, char** argv) {
                                                                          {"brokers", betweenMosquittos},
                                                                          {"kafka", kafkaToKafka},
                                                                          {"mqtt-kafka", mqttToKafka},
+                                                                         {"shaping", shaping},
                                                                          {"mqtt-amqp", mqttToAmqp},
                                                                          {"sizes", bodySizes},
                                                                          {"latency", latency},

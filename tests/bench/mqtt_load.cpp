@@ -71,6 +71,14 @@ MqttLoad::~MqttLoad() {
   for (const Peer& peer : peers_) close(peer.socket);
 }
 
+void MqttLoad::addProperty(std::string_view name, std::string_view value) {
+  properties_ += '\x26';
+  for (const std::string_view text : {name, value}) {
+    putTwoBytes(properties_, text.size());
+    properties_ += text;
+  }
+}
+
 void MqttLoad::listen(std::uint16_t port, bool isSource) {
   peers_.push_back({socketAt(port, bind), isSource, true});
   ::listen(peers_.back().socket, 16);
@@ -133,13 +141,12 @@ void MqttLoad::publish(Peer& peer, std::uint64_t allowed) {
        ++sent_) {
     const std::string& topic = topics_[sent_ % topics_.size()];
     peer.out += '\x32';
-    putNumber(peer.out, topic.size() + 5 + bodyBytes_);
+    putNumber(peer.out, topic.size() + 5 + properties_.size() + bodyBytes_);
     putTwoBytes(peer.out, topic.size());
     peer.out += topic;
     putTwoBytes(peer.out, (sent_ % 65535) + 1);
-    peer.out += '\0';
-    peer.out.append(bodyBytes_, 'x');
-    stamp(&peer.out[peer.out.size() - bodyBytes_], sent_);
+    putText(peer.out, properties_);
+    ledger_.appendBody(sent_, peer.out);
   }
 }
 

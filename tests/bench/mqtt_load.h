@@ -18,6 +18,9 @@ class MqttLoad {
   MqttLoad(const MqttLoad&) = delete;
   MqttLoad& operator=(const MqttLoad&) = delete;
 
+  // Gives every message that user property.
+  void addProperty(std::string_view name, std::string_view value);
+
   void serveSource(std::uint16_t port) { listen(port, true); }
   void serveTarget(std::uint16_t port) { listen(port, false); }
   void dialSource(std::uint16_t port) { dial(port, true); }
@@ -57,6 +60,7 @@ class MqttLoad {
   size_t bodyBytes_;
   Ledger& ledger_;
   std::vector<std::string> topics_;
+  std::string properties_;  // Encoded, in under 128 bytes.
   std::list<Peer> peers_;
   std::vector<char> scratch_;
   std::uint64_t sent_ = 0;

@@ -17,6 +17,7 @@ void backlog(Report& report);
 void fanOut(Report& report);
 void kafkaToKafka(Report& report);
 void mqttToKafka(Report& report);
+void shaping(Report& report);
 void mqttToAmqp(Report& report);
 void manySubscriptions(Report& report);
 void deepQueue(Report& report);

@@ -147,6 +147,8 @@ TEST_F(KeptStore, TheKeptStoreOfFormat3OpensWhole) {
   load(keptStore());
   EXPECT_THAT(findings(), IsEmpty());
   expectAllThatWasFilled();
+  // A release that knows only format 3 would deliver shaped copies without their shape.
+  EXPECT_EQ(sqlite::Connection(storeFile()).number("PRAGMA user_version"), 4);
 }
 
 TEST_F(KeptStore, SalvageKeepsEveryKindOfThingAndTheOriginalWhenTheHeaderIsGone) {

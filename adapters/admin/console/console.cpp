@@ -32,13 +32,16 @@ void explain(http::Call& call) {
   const std::string from = call.text("from").value_or("");
   Question question{.topic = call.text("topic").value_or(""),
                     .address = call.text("address").value_or(""),
-                    .properties = call.texts("property")};
+                    .key = call.text("key"),
+                    .body = call.text("body").value_or("")};
+  for (const std::string& property : call.texts("property")) question.properties.emplace_back(property);
   call.finishQuery();
   const Plan& plan = call.gateway.plan();
   question.link = linkNamed(plan, from);
-  if (question.topic.empty() || !isUtf8(question.topic) || !isUtf8(question.address))
+  if ((question.topic.empty() && question.address.empty()) || !isUtf8(question.topic) ||
+      !isUtf8(question.address))
     throw Problem("the topic is empty, or the topic or the address is not UTF-8", "give `topic` as text");
-  call.answer(asJson(plan, follow(plan, question, &call.gateway.bus())));
+  call.answer(asJson(plan, follow(RoutingTable(plan), question, &call.gateway.bus())));
 }
 
 // Works in steps, so that a million subscriptions do not hold up the messages.

@@ -3,10 +3,16 @@
 #include <boost/json.hpp>
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "bridge/bus/bus.h"
+#include "bridge/egress/outgoing.h"
+#include "bridge/ingress/copies.h"
+#include "bridge/message/edits.h"
+#include "bridge/message/marker.h"
 #include "bridge/message/selection.h"
+#include "mappings/text/text.h"
 
 namespace topicbridge::console {
 
@@ -15,17 +21,18 @@ namespace json = boost::json;
 namespace {
 
 constexpr const char* behindOlderCopies = "older copies come first";
+constexpr std::string_view sampleId = "00000000000000000000000000000000";
 
 // Returns why a copy for the bus would wait: for its topic, or for the first queue that cannot take it.
-std::string waitOnBus(Bus& bus, const Delivery& delivery, const Message& message) {
+std::string waitOnBus(Bus& bus, const Delivery& delivery, const Copy& copy, const Message& message,
+                      JsonFields& fields) {
   if (!delivery.parkedFor.empty()) {
     const bool enabled = bus.topics.inherited(delivery.topic, "PUB") == "ENABLED";
     return fmt::format("for {}: {}", delivery.parkedFor,
                        enabled ? behindOlderCopies : "it has PUB(DISABLED)");
   }
   bus.fanOut.start(message, "");
-  bus.fanOut.plan(
-      {.copy = {.address = delivery.address, .published = !delivery.fixed, .types = delivery.types}});
+  bus.fanOut.plan({copy}, fields);
   for (const FanOut::Target& target : bus.fanOut.targets()) {
     if (!target.isDurable()) continue;
     if (target.refusal && target.refusal->isTemporary())
@@ -36,71 +43,161 @@ std::string waitOnBus(Bus& bus, const Delivery& delivery, const Message& message
   return "";
 }
 
-}  // namespace
-
-Explanation follow(const Plan& plan, const Question& question, Bus* bus) {
-  const size_t link = question.link;
-  std::vector<std::string> addresses{question.address};
-  if (question.address.empty()) {
-    addresses = {plan.links[link].capabilities.naming.spell(question.topic)};
-    std::set<std::string> seen{""};
-    for (const size_t route : plan.routesFrom(link)) {
-      if (!plan.links[link].capabilities.queues && seen.insert(plan.routes[route].readAddress).second)
-        addresses.push_back(plan.routes[route].readAddress);
-    }
+std::vector<std::string> addressesToTry(const Plan& plan, const Question& question) {
+  if (!question.address.empty()) return {question.address};
+  const Capabilities& source = plan.links[question.link].capabilities;
+  std::vector<std::string> addresses{source.naming.spell(question.topic)};
+  std::set<std::string> seen{""};
+  for (const size_t route : plan.routesFrom(question.link)) {
+    if (!source.queues && seen.insert(plan.routes[route].readAddress).second)
+      addresses.push_back(plan.routes[route].readAddress);
   }
-  const std::vector<Assignment> properties(question.properties.begin(), question.properties.end());
-  Message message;
-  for (const Assignment& property : properties) assign(property, message);
-  const bool hasQueues = plan.links[link].capabilities.queues;
-  const RoutingTable table(plan);
-  Router router(table, bus);
-  Explanation explanation;
-  for (const std::string& address : addresses) {
-    const auto deliveries = router.route({.link = link,
-                                          .address = address,
-                                          .carriedTopic = question.topic,
-                                          .atQueue = hasQueues && !question.address.empty(),
-                                          .message = &message},
-                                         &explanation.skipped);
-    explanation.deliveries.assign(deliveries.begin(), deliveries.end());
-    if (!deliveries.empty() || !explanation.skipped.empty()) break;
-  }
-  for (const Delivery& delivery : explanation.deliveries) {
-    const bool reachesBus = plan.routes[delivery.route].to == plan.bus() && delivery.fault.empty();
-    explanation.waits.push_back(bus != nullptr && reachesBus ? waitOnBus(*bus, delivery, message) : "");
-  }
-  return explanation;
+  return addresses;
 }
 
-std::string faultOf(const Plan& plan, const Delivery& delivery) {
-  if (!delivery.fault.empty() || delivery.fixed) return delivery.fault;
-  return plan.links[plan.routes[delivery.route].to].capabilities.addressFault(delivery.address);
+void show(const Message& message, ExplainedCopy& shown) {
+  const auto add = [&](const Property& property) {
+    shown.properties.emplace_back(std::string(property.name), property.type,
+                                  std::optional<std::string>(property.value));
+  };
+  shown.key = message.key;
+  shown.retain = message.retain;
+  for (const Property& property : message.properties) {
+    if (!isMarkerProperty(property.name)) add(property);
+  }
+  std::string digits;
+  for (size_t index = 0; index < headerNames.size(); ++index) {
+    const auto header = static_cast<Header>(index);
+    const Property property = headerOf(header, message, digits);
+    if (property.value && (header != Header::deliveryMode || message.transient)) add(property);
+  }
+}
+
+// An RFH2 header is shown as the properties that it holds.
+void showOnLink(std::string_view stored, Copy copy, Capabilities link, ExplainedCopy& shown) {
+  Arena arena;
+  Message message;
+  shown.fault = Outgoing(stored, copy, link, message, arena).fault;
+  if (shown.fault.empty() && !shown.delivery.fixed) shown.fault = link.addressFault(shown.delivery.address);
+  if (!shown.fault.empty()) return;
+  if (std::exchange(copy.rfh2, false)) {
+    link.properties = true;
+    message = {};
+    shown.fault = Outgoing(stored, copy, link, message, arena).fault;
+  }
+  show(message, shown);
+}
+
+void showOnBus(std::string_view stored, const Copy& copy, const Capabilities& bus, ExplainedCopy& shown) {
+  if (!shown.delivery.fixed) shown.fault = bus.addressFault(shown.delivery.address);
+  if (!shown.fault.empty()) return;
+  Message message;
+  decodeMessage(stored, message);
+  applyCopy(copy, message);
+  show(message, shown);
+}
+
+// JSON holds only text, and has no numbers for NaN and the infinities.
+std::string asText(const std::string& bytes) { return isUtf8(bytes) ? bytes : printable(bytes); }
+
+json::value valueOf(const Assignment& property) {
+  if (!property.value) return nullptr;
+  const ValueType type = property.type == ValueType::float32 ? ValueType::float64 : property.type;
+  return std::visit(
+      [&]<typename Type>(Type value) -> json::value {
+        if constexpr (std::is_arithmetic_v<Type>) {
+          if (std::isfinite(static_cast<double>(value))) return value;
+        }
+        return json::string(asText(*property.value));
+      },
+      readValue(type, *property.value).value_or(Value()));
+}
+
+json::object entryOf(const Plan& plan, const ExplainedCopy& copy) {
+  const Delivery& delivery = copy.delivery;
+  const Route& route = plan.routes[delivery.route];
+  json::object entry{
+      {"mapping", route.mapping}, {"link", plan.links[route.to].name}, {"topic", delivery.topic}};
+  if (delivery.address != delivery.topic || !route.writeAddress.empty()) entry["address"] = delivery.address;
+  if (copy.key) entry["key"] = asText(*copy.key);
+  json::object properties;
+  for (const Assignment& property : copy.properties) properties[asText(property.name)] = valueOf(property);
+  if (!properties.empty()) entry["properties"] = std::move(properties);
+  if (copy.retain) entry["retain"] = true;
+  if (!route.selector.empty()) entry["selector"] = route.selector.text();
+  if (!copy.waits.empty()) entry["waits"] = copy.waits;
+  return entry;
+}
+
+}  // namespace
+
+Explanation follow(const RoutingTable& table, const Question& question, Bus* bus) {
+  const Plan& plan = table.plan();
+  Message message{.body = question.body,
+                  .key = question.key,
+                  .retain = question.retain,
+                  .atQueue = plan.links[question.link].capabilities.queues && !question.address.empty()};
+  for (const Assignment& property : question.properties) assign(property, message);
+  JsonFields fields(message);
+  Router router(table, bus);
+  Explanation explanation;
+  std::span<const Delivery> deliveries;
+  const std::vector<std::string> addresses = addressesToTry(plan, question);
+  for (const std::string& address : addresses) {
+    message.address = address;
+    Arrival arrival{.link = question.link,
+                    .address = address,
+                    .key = message.key,
+                    .replyTo = message.replyTo,
+                    .atQueue = message.atQueue,
+                    .message = &message,
+                    .id = sampleId,
+                    .json = &fields};
+    if (!question.topic.empty()) arrival.carriedTopic = question.topic;
+    deliveries = router.route(arrival, &explanation.skipped);
+    if (!deliveries.empty() || !explanation.skipped.empty()) break;
+  }
+  std::string stored;
+  encodeMessage(message, {sampleId, ""}, stored);
+  for (const Delivery& delivery : deliveries) {
+    ExplainedCopy& shown = explanation.copies.emplace_back(ExplainedCopy{delivery, delivery.fault});
+    if (!shown.fault.empty()) continue;
+    const Copy copy = copyOf(plan, delivery, message);
+    const size_t target = plan.routes[delivery.route].to;
+    if (target != plan.bus()) {
+      showOnLink(stored, copy, plan.links[target].capabilities, shown);
+      continue;
+    }
+    showOnBus(stored, copy, plan.links[target].capabilities, shown);
+    if (bus != nullptr) shown.waits = waitOnBus(*bus, delivery, copy, message, fields);
+  }
+  return explanation;
 }
 
 std::string asJson(const Plan& plan, const Explanation& explanation) {
   json::array deliveries;
   json::array skipped;
-  for (size_t at = 0; at < explanation.deliveries.size(); ++at) {
-    const Delivery& delivery = explanation.deliveries[at];
-    const Route& route = plan.routes[delivery.route];
-    if (const std::string fault = faultOf(plan, delivery); !fault.empty()) {
-      skipped.push_back(json::object{{"mapping", route.mapping}, {"reason", "dead-lettered: " + fault}});
-      continue;
+  const auto skip = [&](size_t route, const std::string& reason) {
+    skipped.push_back(json::object{{"mapping", plan.routes[route].mapping}, {"reason", reason}});
+  };
+  for (const ExplainedCopy& copy : explanation.copies) {
+    if (copy.fault.empty()) {
+      deliveries.push_back(entryOf(plan, copy));
+    } else {
+      skip(copy.delivery.route, "dead-lettered: " + copy.fault);
     }
-    json::object entry{
-        {"mapping", route.mapping}, {"link", plan.links[route.to].name}, {"topic", delivery.topic}};
-    if (delivery.address != delivery.topic || !route.writeAddress.empty())
-      entry["address"] = delivery.address;
-    if (!route.selector.empty()) entry["selector"] = route.selector.text();
-    if (!explanation.waits[at].empty()) entry["waits"] = explanation.waits[at];
-    deliveries.push_back(std::move(entry));
   }
-  for (const Skipped& skip : explanation.skipped) {
-    skipped.push_back(json::object{{"mapping", plan.routes[skip.route].mapping}, {"reason", skip.reason}});
-  }
+  for (const auto& [route, reason] : explanation.skipped) skip(route, reason);
   return json::serialize(
       json::object{{"deliveries", std::move(deliveries)}, {"skipped", std::move(skipped)}});
+}
+
+std::string literalOf(const Assignment& property) {
+  if (!property.value) return "null";
+  if (property.type >= ValueType::boolean) return *property.value;
+  std::string literal = "'";
+  for (const char character : *property.value) literal.append(character == '\'' ? 2 : 1, character);
+  return literal + "'";
 }
 
 }  // namespace topicbridge::console

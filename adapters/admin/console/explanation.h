@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,27 +10,41 @@ namespace topicbridge {
 class Bus;
 }  // namespace topicbridge
 
-// Where a message would go and why, for the `explain` command and the console alike.
+// What would become of a message and why, for the `explain` and `test` commands and the console alike. It
+// uses the gateway's own code, from routing to the copy that a link is given.
 namespace topicbridge::console {
 
+// A message as the mappings read it, which is after `from_format` and `from_charset`.
 struct Question {
   size_t link = 0;
-  std::string topic;
+  std::string topic;  // Empty for a message at `address` that does not carry its topic.
   // If empty, the topic's own address is tried first, and then each fixed address that a route reads.
   std::string address;
-  std::vector<std::string> properties;  // Each NAME=LITERAL.
+  std::vector<Assignment> properties;
+  std::optional<std::string> key;
+  std::string body;
+  bool retain = false;
+};
+
+// A copy as its consumer gets it.
+struct ExplainedCopy {
+  Delivery delivery;
+  std::string fault;  // If set, why it is a dead letter. It then has none of the following.
+  std::optional<std::string> key;
+  std::vector<Assignment> properties;  // With the JMS headers, and without the marker.
+  bool retain = false;
+  std::string waits;  // Why the running bus would keep it waiting, if it would.
 };
 
 struct Explanation {
-  std::vector<Delivery> deliveries;
+  std::vector<ExplainedCopy> copies;
   std::vector<Skipped> skipped;
-  std::vector<std::string> waits;  // Per delivery: why the running bus would keep it waiting, or empty.
 };
 
-// Routes the message. The bus's objects count only if `bus` is given. Throws Problem for a bad property.
-Explanation follow(const Plan& plan, const Question& question, Bus* bus = nullptr);
-// Returns why the copy would be dead-lettered, or an empty string.
-std::string faultOf(const Plan& plan, const Delivery& delivery);
+// The bus's objects count only if `bus` is given. Throws Problem for a header with a wrong value.
+Explanation follow(const RoutingTable& table, const Question& question, Bus* bus = nullptr);
 std::string asJson(const Plan& plan, const Explanation& explanation);
+// The value as a selector would write it, which shows its type: 5, true or '5'.
+std::string literalOf(const Assignment& property);
 
 }  // namespace topicbridge::console

@@ -53,13 +53,17 @@ json::object countersOf(const Status& status) {
   json::object dropped;
   for (size_t reason = 0; reason < dropNames.size(); ++reason)
     dropped[dropNames.at(reason)] = counters.dropped.at(reason);
+  json::object unknown;
+  for (size_t reason = 0; reason < jsonLackNames.size(); ++reason)
+    unknown[jsonLackNames.at(reason)] = counters.selectorUnknown.at(reason);
   return {{"recovered", counters.recovered},
           {"received", counters.received},
           {"extra_copies", counters.extraCopies},
           {"delivered", counters.delivered},
           {"queued", status.queued},
           {"dead_lettered", counters.deadLettered},
-          {"dropped", std::move(dropped)}};
+          {"dropped", std::move(dropped)},
+          {"selector_unknown", std::move(unknown)}};
 }
 
 json::object linkOf(const LinkStatus& link) {
@@ -91,6 +95,7 @@ json::object routeOf(const RouteStatus& route) {
           {"configured", route.configured},
           {"delivered", route.flow.delivered},
           {"dead_lettered", route.flow.deadLettered},
+          {"selector_unknown", route.flow.selectorUnknown},
           {"rate", isTrickle ? json::value(std::round(10 * route.flow.rate) / 10) : wholeOf(route.flow.rate)},
           {"oldest_age_seconds", route.oldestAgeSeconds ? wholeOf(*route.oldestAgeSeconds) : json::value()}};
 }

@@ -62,6 +62,10 @@ void putTotals(Exposition& out, const Status& status) {
   out.family("dropped_total", "Copies that have been dropped, by reason.");
   for (size_t reason = 0; reason < dropNames.size(); ++reason)
     out.sample({{"reason", dropNames.at(reason)}}, counters.dropped.at(reason));
+  out.family("selector_unknown_total",
+             "Times that a selector passed a message over for want of a JSON field, by reason.");
+  for (size_t reason = 0; reason < jsonLackNames.size(); ++reason)
+    out.sample({{"reason", jsonLackNames.at(reason)}}, counters.selectorUnknown.at(reason));
 }
 
 void putLatency(Exposition& out, const Latency& latency) {
@@ -103,6 +107,9 @@ void putRoutes(Exposition& out, const std::vector<RouteStatus>& routes) {
       [](Route route) { return route.flow.delivered; });
   put("route_dead_lettered_total", "Copies of the route that have become dead letters.",
       [](Route route) { return route.flow.deadLettered; });
+  put("route_selector_unknown_total",
+      "Messages that the route's selector passed over for want of a JSON field.",
+      [](Route route) { return route.flow.selectorUnknown; });
   put("route_depth", "Copies in the route's queue.", &RouteStatus::depth);
   put("route_bytes", "Bytes in the route's queue.", &RouteStatus::bytes);
   put("route_oldest_age_seconds", "How long the oldest copy in the route's queue has waited, or 0.",

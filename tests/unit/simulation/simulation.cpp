@@ -24,7 +24,7 @@ struct Flow {
   bool twoWay = false;
   bool removable = false;
   bool present = true;
-  unsigned variant = 0;  // Its bits choose the name, the pattern, the limit and the buffering.
+  unsigned variant = 0;  // Its bits choose the name, the pattern, the limits and the buffering.
   unsigned removals = 0;
 };
 
@@ -102,7 +102,8 @@ class Simulation {
            .renaming = {pattern, pattern},
            .bidirectional = flow.twoWay,
            .unbuffered = (flow.variant & 24U) == 24U,
-           .limits = {.maxDepth = (flow.variant & 4U) != 0 ? 4 : unlimited}});
+           .limits = {.maxDepth = (flow.variant & 4U) != 0 ? 4 : unlimited,
+                      .maxRate = {(flow.variant & 96U) == 96U ? 10.0 : 0.0}}});
     }
     return config;
   }
@@ -160,7 +161,7 @@ class Simulation {
   void reload() {
     ++report_.reloads;
     Flow& flow = pick(flows_);
-    flow.variant = static_cast<unsigned>(loop_.below(32));
+    flow.variant = static_cast<unsigned>(loop_.below(128));
     if (flow.removable && loop_.below(2) == 0) {
       flow.present = !flow.present;
       ++flow.removals;

@@ -117,7 +117,7 @@ void GatewayTest::crash() {
 void GatewayTest::start(const std::vector<std::string>& mappings, const std::string& more) {
   crash();
   log::configure("test", "error", false);
-  loop_ = std::make_unique<Loop>();
+  loop_ = makeLoop();
   data_ = std::make_unique<DataFolder>(folder_.path());
   gateway_ =
       std::make_unique<Gateway>(*loop_, *data_, configWith(mappings, more), [this](const LinkConfig& link) {
@@ -184,6 +184,14 @@ std::vector<Item> GatewayTest::deadLetters() {
        gateway_->bus().consumers.browse({"", std::string(deadLetterQueue), {}, Consumers::maxBatch}))
     letters.push_back(found.item);
   return letters;
+}
+
+std::string GatewayTest::retryDeadLetters() {
+  std::string refusal;
+  DeadLetterBrowser& browser = gateway_->deadLetters();
+  for (auto walk = browser.begin({}); !walk.done && refusal.empty();)
+    browser.step(walk, [&](const auto& letter) { return (refusal = browser.retry(letter)).empty(); });
+  return refusal;
 }
 
 void GatewayTest::TearDown() {

@@ -48,9 +48,12 @@ class GatewayTest : public testing::Test {
   // As a broker would hand back what it got.
   void echo(const std::string& link, const FakeBroker::Got& got);
 
+  virtual std::unique_ptr<Loop> makeLoop() { return std::make_unique<Loop>(); }
   Loop& loop() { return *loop_; }
   Gateway& gateway() { return *gateway_; }
   std::vector<Item> deadLetters();
+  // Returns the first reason why a dead letter could not be retried, if there is one.
+  std::string retryDeadLetters();
   std::uint64_t dropped(Drop reason) {
     return gateway().status().counters.dropped.at(static_cast<size_t>(reason));
   }

@@ -17,9 +17,13 @@ function outcomes({deliveries, skipped}) {
     }},
     {title: 'To', cell: (row) => row.link},
     {title: 'As', cell: (row) => row.topic && h('code', {}, row.topic)},
-    {title: 'Details', kind: 'wide', cell: ({reason, waits, address, selector}) => [
+    {title: 'Details', kind: 'wide', cell: ({reason, waits, address, key, properties, retain, selector}) => [
       reason ?? waits,
       address && h('p', {}, 'at the address ', h('code', {}, address)),
+      key !== undefined && h('p', {}, 'with the key ', h('code', {}, key)),
+      ...Object.entries(properties ?? {}).map(([name, value]) =>
+        h('p', {}, h('code', {}, `${name} = ${JSON.stringify(value)}`))),
+      retain && h('p', {}, 'retained'),
       selector && h('p', {}, 'selected by ', h('code', {}, selector)),
     ]},
   ]);
@@ -32,18 +36,22 @@ function outcomes({deliveries, skipped}) {
  */
 export function explainView(choices, status) {
   const from = h('select', {name: 'from'});
-  const topic = textInput(choices.get('topic'), {name: 'topic', required: true, placeholder: 'plant/7/temp'});
+  const topic = textInput(choices.get('topic'), {name: 'topic', placeholder: 'plant/7/temp'});
   const address = textInput(choices.get('address'), {name: 'address', placeholder: 'A queue or a Kafka topic'});
   const properties = h('textarea',
     {name: 'properties', rows: 2, spellcheck: 'false', placeholder: 'total=1500\nregion=\'north\''});
   properties.value = choices.getAll('property').join('\n');
+  const key = textInput(choices.get('key'), {name: 'key'});
+  const body = h('textarea', {name: 'body', rows: 2, spellcheck: 'false', placeholder: '{"celsius": 91}'});
+  body.value = choices.get('body') ?? '';
   const result = h('section', {class: 'card', 'aria-live': 'polite'},
     nothing('See where the running mappings would take a message, and why. Nothing is sent.'));
   let round = 0;
 
   async function explain() {
     const property = properties.value.split('\n').map((line) => line.trim()).filter(Boolean);
-    const query = {from: from.value, topic: topic.value, address: address.value || null, property};
+    const query = {from: from.value, topic: topic.value, address: address.value || null, property,
+      key: key.value || null, body: body.value || null};
     const mine = ++round;
     remember(query);
     const answer = await get('explain', query).then(outcomes, (error) => problem(wordsOf(error)));
@@ -53,12 +61,13 @@ export function explainView(choices, status) {
   /** @param {Status} latest */
   const update = (latest) => offerSources(from, latest, choices.get('from'));
   update(status);
-  if (topic.value) explain();
+  if (topic.value || address.value) explain();
   return {
     element: h('div', {class: 'stack'},
       h('section', {class: 'card padded'}, form(explain,
         field('From', from), field('Topic', topic), field('Fixed address, if any', address),
-        field('Properties, one NAME=LITERAL a line', properties), h('button', {class: 'primary'}, 'Explain'))),
+        field('Properties, one NAME=LITERAL a line', properties), field('Key, if any', key),
+        field('Body, if a mapping reads it', body), h('button', {class: 'primary'}, 'Explain'))),
       result),
     update,
   };

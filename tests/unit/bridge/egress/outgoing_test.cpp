@@ -14,15 +14,10 @@ class OutgoingCopy : public testing::Test {
  protected:
   // Stores the message, and returns what the link is given.
   Message send(const Message& message, const Copy& copy, const Capabilities& link) {
-    const auto row = std::make_shared<Row>();
-    rows.push_back(row);
-    encodeMessage(message, {"id", "1;n=1;g=g;d=d"}, row->data());
-    std::string encoded;
-    encodeCopy(copy, encoded);
-    row->addEntry(1, 1, encoded);
-    const Item item{row, row->entries().data()};
+    std::string stored;
+    encodeMessage(message, {"id", "1;n=1;g=g;d=d"}, stored);
     Message sent;
-    const Outgoing outgoing(item, link, sent, arena);
+    const Outgoing outgoing(arena.keep(stored), copy, link, sent, arena);
     fault = outgoing.fault;
     hash = outgoing.hash;
     return sent;
@@ -35,7 +30,6 @@ class OutgoingCopy : public testing::Test {
                        .body = "<map><b>é</b><a dt='i4'>1</a></map>",
                        .properties = {{"tb_body", "rfh2:jms_map"}},
                        .isText = true};
-  std::vector<RowPtr> rows;
   Arena arena;
   std::string fault;
   std::uint64_t hash = 0;

@@ -49,8 +49,8 @@ TEST_F(GatewayTest, OrderHoldsAcrossOverlappingAndRenamedMappings) {
   brokers["b"].online = false;
   start({oneWay});
   arrive("a", {{"s/x", "0"}});
-  start({"name: renamed, from: a, to: b, topic: s/#", "name: t, from: a, to: b, topic: t"});
-  arrive("a", {{"t", "1"}, {"s/x", "2"}, {"t", "3"}});
+  start({"name: renamed, from: a, to: b, topic: s/#", "name: t, from: a, to: b, topic: +/x"});
+  arrive("a", {{"t/x", "1"}, {"s/x", "2"}, {"t/x", "3"}});
   brokers["b"].comeOnline();
   ASSERT_TRUE(runUntil([&] { return gateway().status().queued == 0; }));
   EXPECT_EQ(brokers["b"].bodies(), numbers(4));

@@ -139,7 +139,7 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
 TEST_F(StoreTest, AStoreOfANewerVersionOrAnotherProgramIsRefusedUntouched) {
   start({fromAToB});
   stop();
-  for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 4", "store format 4"},
+  for (const auto& [change, complaint] : {std::pair{"PRAGMA user_version = 5", "store format 5"},
                                           {"PRAGMA application_id = 7", "not a topicbridge store"}}) {
     sqlite::Connection(storeFile()).execute(change);
     const std::string before = contentsOf(storeFile());

@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include "mappings/lint/plan_review.h"
+#include "mappings/model/footprint.h"
+#include "mappings/text/text.h"
+
+namespace topicbridge {
+namespace {
+
+void warnOfRoutesBehindRates(const Plan& plan, size_t link, Diagnostics& diagnostics) {
+  LinkOrder order(plan, link);
+  std::vector<const Route*> routes;
+  std::vector<std::vector<Footprint>> footprints;
+  for (const Route& route : plan.routes) {
+    if (route.to != link) continue;
+    routes.push_back(&route);
+    footprints.push_back({order.footprintOf(route)});
+  }
+  const std::vector<size_t> groups = order.groupsOf(footprints);
+  std::map<size_t, const Route*> unlimitedOfGroup;
+  for (size_t at = 0; at < routes.size(); ++at) {
+    if (!routes[at]->limits.maxRate) unlimitedOfGroup.try_emplace(groups[at], routes[at]);
+  }
+  for (size_t at = 0; at < routes.size(); ++at) {
+    const auto other = unlimitedOfGroup.find(groups[at]);
+    if (!routes[at]->limits.maxRate || other == unlimitedOfGroup.end()) continue;
+    diagnostics.warning(
+        routes[at]->at,
+        fmt::format(
+            "mapping {}: its `max_rate` can delay mapping {} too, since their copies must stay in order",
+            inQuotes(routes[at]->mapping), inQuotes(other->second->mapping)),
+        "keep the topics that they read apart with `exclude`, or send them to different topics or addresses");
+  }
+}
+
+}  // namespace
+
+void reviewRates(const Plan& plan, Diagnostics& diagnostics) {
+  std::set<size_t> links;
+  for (const Route& route : plan.routes) {
+    if (route.limits.maxRate) links.insert(route.to);
+  }
+  for (const size_t link : links) warnOfRoutesBehindRates(plan, link, diagnostics);
+}
+
+}  // namespace topicbridge
