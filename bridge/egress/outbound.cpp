@@ -21,6 +21,9 @@ constexpr auto closeTimeout = 3s;
 constexpr auto overflowRetryDelay = 1s;
 constexpr auto parkedLookInterval = 100ms;
 constexpr auto slowAnswer = 1s;
+constexpr auto memoryRetryDelay = 10ms;
+// One task of the loop takes at most this many turns that find nothing to send.
+constexpr size_t maxFruitlessTurns = 8;
 const std::string refusalSubject = "refusal";
 const std::string memorySubject = "memory";
 const std::string overflowSubject = "waiting addresses";
@@ -214,7 +217,9 @@ bool Outbound::hasRoom() const {
 }
 
 size_t Outbound::roomInWindow() const {
-  return scheduler_.groups() < 2 ? SIZE_MAX : window_.size() - std::min(window_.size(), awaitingAnswer_);
+  return scheduler_.groups() < 2
+             ? SIZE_MAX
+             : window_.size() - std::min(window_.size(), awaitingAnswer_ - parkedAwaitingAnswer_);
 }
 
 // Several batches fit into the window, so that a turn ends soon.
@@ -224,22 +229,38 @@ size_t Outbound::batchLimit() const {
                             maxBatchMessages);
 }
 
+// Returns when to look at the parked addresses again. Their batches do not count against the window, or they
+// would crowd out the other routes. They share one batch's worth of room instead.
+Clock::time_point Outbound::stageParked() {
+  if (parked_.empty()) return Clock::time_point::max();
+  Clock::time_point lookAt = loop_.now() + parkedLookInterval;
+  const std::vector<ParkedAddress*> due = parked_.due();
+  if (due.empty()) return lookAt;
+  const size_t sharing =
+      due.size() + inFlight_.size() - std::ranges::count(inFlight_, nullptr, &InFlightBatch::fromParked);
+  const size_t share = std::max<size_t>(batchLimit() / (scheduler_.groups() < 2 ? 1 : sharing), 1);
+  for (ParkedAddress* address : due) {
+    for (const QueueId group : address->groupsInTurn()) {
+      if (address->sending || !hasRoom()) break;
+      QueueReader reader = parked_.readerOf(*address, group);
+      const size_t limit =
+          address->takesBatches(loop_.now()) ? std::min<size_t>(address->sendable(group), share) : 1;
+      address->lastGroup = group;
+      address->sending = stage(reader, limit, address) == Staging::staged;
+      lookAt = std::min(lookAt, notBefore_.value_or(lookAt));
+    }
+  }
+  return lookAt;
+}
+
 void Outbound::pump() {
   if (!hasRoom() || stageOutOfTurn()) return;
-  Clock::time_point lookAt = parked_.empty() ? Clock::time_point::max() : loop_.now() + parkedLookInterval;
-  for (ParkedAddress* address : parked_.due()) {
-    if (!hasRoom()) break;
-    QueueReader reader = parked_.readerOf(*address);
-    const size_t limit =
-        address->takesBatches(loop_.now()) ? std::min<size_t>(address->sendable(), batchLimit()) : 1;
-    address->sending = stage(reader, limit, address) == Staging::staged;
-    lookAt = std::min(lookAt, notBefore_.value_or(lookAt));
-  }
+  Clock::time_point lookAt = stageParked();
   retryOverflow();
   for (size_t fruitless = 0; !overflowRetryAt_ && hasRoom() && roomInWindow() > 0;) {
     const std::optional<Staging> turn = stageTurn(std::min(batchLimit(), roomInWindow()));
-    if (turn == Staging::needsMemory) break;
-    if (turn == Staging::staged || (turn && ++fruitless <= scheduler_.readers())) continue;
+    if (turn == Staging::needsMemory && !notBefore_) break;
+    if (turn == Staging::staged || (turn && ++fruitless <= maxFruitlessTurns)) continue;
     lookAt = std::min(lookAt, scheduler_.nextTurnAt().value_or(lookAt));
     break;
   }
@@ -253,6 +274,7 @@ std::optional<Outbound::Staging> Outbound::stageTurn(size_t limit) {
   QueueReader* const reader = scheduler_.beginTurn();
   if (reader == nullptr) return std::nullopt;
   const Staging staging = stage(*reader, limit, nullptr);
+  if (staging == Staging::needsMemory && scheduler_.groups() > 1) notBefore_ = loop_.now() + memoryRetryDelay;
   scheduler_.endTurn(notBefore_);
   return staging;
 }
@@ -360,6 +382,7 @@ bool Outbound::stageOutOfTurn() {
 void Outbound::submit(InFlightBatch& batch) {
   messagesInFlight_ += batch.entries.size();
   batch.unansweredWithIt = awaitingAnswer_ += batch.outgoing->messages.size();
+  if (batch.fromParked != nullptr) parkedAwaitingAnswer_ += batch.outgoing->messages.size();
   batch.sentInSearch = poison_.isSearching();
   // A broker remembers only so many ids, so the stored positions of the queues must not fall far behind.
   if (sendsExactlyOnce() && context_.config().capabilities.deduplicatesById) {
@@ -405,6 +428,7 @@ void Outbound::answered(InFlightBatch& batch, std::vector<Outcome> outcomes) {
   batch.outcomes = std::move(outcomes);
   batch.stage = Stage::answered;
   awaitingAnswer_ -= batch.outgoing->messages.size();
+  if (batch.fromParked != nullptr) parkedAwaitingAnswer_ -= batch.outgoing->messages.size();
   if (batch.sentAt && std::ranges::count(batch.outcomes, Outcome::Kind::confirmed, &Outcome::kind) > 0)
     window_.confirmed(loop_.now() - *batch.sentAt, batch.unansweredWithIt);
   completeAnswered();

@@ -84,6 +84,7 @@ class Outbound {
   std::optional<Item> nextDue(QueueReader& reader, bool fromParked);
   std::optional<Staging> stageTurn(size_t limit);
   Staging stage(QueueReader& reader, size_t limit, ParkedAddress* fromParked);
+  Clock::time_point stageParked();
   bool stageOutOfTurn();
   bool hasMemoryFor(const Item& item);
   void retryOverflow();
@@ -134,7 +135,8 @@ class Outbound {
   std::deque<InFlightBatch> inFlight_;
   size_t messagesInFlight_ = 0;
   size_t awaitingAnswer_ = 0;  // Those of them that are sent, or about to be, and have no outcome yet.
-  size_t connection_ = 0;      // Numbers the connections.
+  size_t parkedAwaitingAnswer_ = 0;
+  size_t connection_ = 0;  // Numbers the connections.
   size_t unanswered_ =
       0;  // Messages of lost connections, or of an earlier run, that the broker may be working on.
   // Set while the oldest message is refused and no more addresses can be parked: when to try it again.

@@ -43,10 +43,23 @@ bool isDrained(const ParkedAddress& parked) {
 
 }  // namespace
 
-std::uint64_t ParkedAddress::sendable() const {
+std::uint64_t ParkedAddress::sendable(std::optional<QueueId> group) const {
   std::uint64_t count = 0;
-  for (const Queue* queue : queues) count += maySend(*queue) ? queue->depth : 0;
+  for (const Queue* queue : queues) {
+    if (maySend(*queue) && (!group || queue->parent->orderGroup == group)) count += queue->depth;
+  }
   return count;
+}
+
+std::vector<QueueId> ParkedAddress::groupsInTurn() const {
+  std::vector<QueueId> groups;
+  for (const Queue* queue : queues) {
+    if (maySend(*queue)) groups.push_back(queue->parent->orderGroup);
+  }
+  std::ranges::sort(groups);
+  groups.erase(std::ranges::unique(groups).begin(), groups.end());
+  std::ranges::rotate(groups, std::ranges::upper_bound(groups, lastGroup));
+  return groups;
 }
 
 ParkedQueues::ParkedQueues(Queues& queues, Observer& observer, const LinkConfig& link,
@@ -143,14 +156,14 @@ ParkedQueues::ByName::iterator ParkedQueues::remove(ByName::iterator at) {
   return parked_.erase(at);
 }
 
-QueueReader ParkedQueues::readerOf(const ParkedAddress& parked) const {
+QueueReader ParkedQueues::readerOf(const ParkedAddress& parked, QueueId group) const {
   Sequence oldest = queues_.lastSequence();
   for (const Queue* queue : parked.queues) {
-    if (maySend(*queue)) oldest = std::min(oldest, queue->head);
+    if (maySend(*queue) && queue->parent->orderGroup == group) oldest = std::min(oldest, queue->head);
   }
-  const auto isOwn = [this, &parked](const Queue& queue) {
+  const auto isOwn = [this, &parked, group](const Queue& queue) {
     return queue.parent != nullptr && queue.definition.waitingFor == parked.name &&
-           queue.definition.to == link_ && maySend(queue);
+           queue.definition.to == link_ && maySend(queue) && queue.parent->orderGroup == group;
   };
   return {queues_, isOwn, oldest};
 }

@@ -25,10 +25,13 @@ struct ParkedAddress {
   Clock::time_point oneByOneUntil;
   Backoff backoff;
   std::string reason;         // Of the last refusal, once that is worth reporting.
+  QueueId lastGroup = 0;      // The order group that it last sent for.
   size_t reportedQueues = 0;  // How many of its queues have a notice.
 
-  // How many messages wait here, without those of paused routes.
-  [[nodiscard]] std::uint64_t sendable() const;
+  // How many messages wait here, without those of paused routes: of one order group, if that is given.
+  [[nodiscard]] std::uint64_t sendable(std::optional<QueueId> group = std::nullopt) const;
+  // The order groups that have such messages, starting after `lastGroup`.
+  [[nodiscard]] std::vector<QueueId> groupsInTurn() const;
   [[nodiscard]] bool takesBatches(Clock::time_point now) const { return available && now >= oneByOneUntil; }
 };
 
@@ -54,8 +57,8 @@ class ParkedQueues {
 
   // The addresses to send to now. It removes those that have recovered and are empty.
   std::vector<ParkedAddress*> due();
-  // Reads the address's queues as one stream, so that order holds across a mapping's old and new names.
-  [[nodiscard]] QueueReader readerOf(const ParkedAddress& parked) const;
+  // Reads the address's queues of one order group as one stream.
+  [[nodiscard]] QueueReader readerOf(const ParkedAddress& parked, QueueId group) const;
   // Notes the outcome of a parked message. Returns whether it must stay parked, with all behind it.
   bool keeps(ParkedAddress& parked, const Outcome& outcome);
   // Makes these watched addresses due for a retry, or all watched addresses.

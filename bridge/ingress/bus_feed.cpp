@@ -39,6 +39,7 @@ void BusFeed::adoptQueues() {
 std::optional<Clock::time_point> BusFeed::catchUp() {
   constexpr size_t workPerRoute = maxWorkPerTurn / 16;
   constexpr size_t maxRows = 16;
+  constexpr size_t largeRowBytes = 512 * kibibyte;
   if (!intake_.isBehindOnBus()) {
     isBehind_ = false;
     return std::nullopt;
@@ -47,6 +48,8 @@ std::optional<Clock::time_point> BusFeed::catchUp() {
   for (size_t work = 0; work < maxWorkPerTurn;) {
     QueueReader* const reader = scheduler_.beginTurn();
     if (reader == nullptr) break;
+    // A large body is not kept in memory while it waits.
+    reader->leaveDataOver(largeRowBytes);
     std::optional<Clock::time_point> notBefore;
     for (const size_t end = work + workPerRoute; work < end;) {
       const auto item = reader->next(maxRows);
@@ -55,12 +58,15 @@ std::optional<Clock::time_point> BusFeed::catchUp() {
         break;
       }
       if (const Queue& route = *queues_.find(item->entry->queue); route.nextSendAt > queues_.clock().now()) {
-        reader->putBack(*item);
+        item->row->dataSize() > largeRowBytes ? reader->seek(item->entry->sequence - 1)
+                                              : reader->putBack(*item);
         notBefore = route.nextSendAt;
         break;
       }
       work += workOf(*item);
-      intake_.placeOnBus(*item);
+      intake_.placeOnBus(item->row->data().empty() ? queues_.read({item->entry->sequence, item->row->id()})
+                                                   : *item);
+      if (item->row->dataSize() > largeRowBytes) reader->seek(item->entry->sequence);
     }
     scheduler_.endTurn(notBefore);
   }

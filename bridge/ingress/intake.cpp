@@ -159,14 +159,31 @@ void Intake::placeOnBus(const Item& item) {
   Message message;
   const Stamp stamp = decodeMessage(item.message(), message);
   queues_.settle(item);
-  route.spendRate(message.body.value_or("").size(), queues_.clock().now());
   fanOut_.start(message, stamp.id);
   JsonFields json(message);
   fanOut_.plan({decodeCopy(item.copy()), &route}, json);
+  // A mapping may read the address that a subscription sends to, and would take the copy there for an echo.
+  for (const FanOut::Target& target : fanOut_.targets()) {
+    const auto link = forwardedTo(target);
+    if (!link || !isRead(*link, target.subscription->destination)) continue;
+    publishParked(item, route, target.topic, true);
+    return;
+  }
+  route.spendRate(message.body.value_or("").size(), queues_.clock().now());
   if (fanOut_.addsCopies()) queues_.addMessage(item.message());
   fanOut_.place(stamp);
   countCopies(fanOut_.targets().size());
   queues_.store().changed(true);
+}
+
+std::optional<size_t> Intake::forwardedTo(const FanOut::Target& target) const {
+  const Queue* const forwarding = target.subscription == nullptr ? nullptr : target.subscription->forwarding;
+  return forwarding == nullptr ? std::nullopt : table_->indexOf(forwarding->definition.to);
+}
+
+bool Intake::isRead(size_t link, std::string_view address) const {
+  return std::ranges::any_of(table_->link(link).sameDomain,
+                             [&](size_t reader) { return table_->link(reader).addresses.contains(address); });
 }
 
 void Intake::countCopies(size_t copies) {
@@ -270,19 +287,10 @@ std::span<const Delivery> Intake::planCopies(const Message& message, const Marke
     check = [this](const Delivery& delivery) { return isRepeat(delivery); };
   }
   JsonFields json(message);
-  const Arrival arrival{origin.link,
-                        message.address,
-                        marker.topic,
-                        message.key,
-                        message.replyTo,
-                        covered_,
-                        origin.onlyRoutes,
-                        message.atQueue,
-                        &message,
-                        idOf(marker),
-                        fault,
-                        check ? &check : nullptr,
-                        &json};
+  const Arrival arrival{
+      origin.link, message.address,          marker.topic,    message.key,    message.replyTo,
+      covered_,    origin.onlyRoutes,        message.atQueue, &message,       idOf(marker),
+      fault,       check ? &check : nullptr, &json,           origin.isRouted};
   skipped_.clear();
   auto deliveries = router_->route(arrival, trace ? &skipped_ : nullptr);
 
@@ -293,10 +301,7 @@ std::span<const Delivery> Intake::planCopies(const Message& message, const Marke
     if (endsOnBus(delivery)) fanOut_.plan({copyOf(plan(), delivery, message), &queueOf(delivery), at}, json);
   }
   for (const FanOut::Target& target : fanOut_.targets()) {
-    const Queue* const forwarding =
-        target.subscription == nullptr ? nullptr : target.subscription->forwarding;
-    const auto link = forwarding == nullptr ? std::nullopt : table_->indexOf(forwarding->definition.to);
-    if (link)
+    if (const auto link = forwardedTo(target))
       deliveries = router_->goOn(*link, target.subscription->destination, target.way.copy.topic.value_or(""),
                                  target.way.delivery);
   }

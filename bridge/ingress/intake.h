@@ -26,6 +26,7 @@ class Intake {
     const Application* publisher = nullptr;
     bool mayRepeat = false;     // The sender may have sent this message before.
     Queue* parkedBy = nullptr;  // The route in which it has waited to be published on the bus.
+    bool isRouted = false;      // The mappings from the bus have had their copies of it.
   };
 
   Intake(Queues& queues, RouteQueues& routes, Trimmer& trimmer, BacklogGuard& backlogs, EchoLedgers& ledgers,
@@ -48,8 +49,8 @@ class Intake {
   void placeOnBus(const Item& item);
   // Whether any running route into the bus has entries: of the order group of `route`, if that is given.
   [[nodiscard]] bool isBehindOnBus(const Queue* route = nullptr) const;
-  // Publishes a copy that has left a side queue of that route, and routes it on from the bus.
-  void publishParked(const Item& item, Queue& route, std::string_view topic);
+  // Publishes a copy that has left that route or its side queue, and routes it on from the bus.
+  void publishParked(const Item& item, Queue& route, std::string_view topic, bool isRouted = false);
 
   // Which subscribers must be able to take their copy: MQ's ALLAVAIL, ALLDUR and ALL.
   enum class Needs : std::uint8_t { none, durable, all };
@@ -85,6 +86,9 @@ class Intake {
   bool isEcho(const Message& wire, const Incoming& incoming, size_t link);
   void deadLetter(const Message& message, const Marker& marker, size_t link, const std::string& reason);
   void leaveUnrouted(const Message& message, const Marker& marker, size_t link, TraceEntry& trace);
+  // The link that the target's subscription sends to, if any.
+  [[nodiscard]] std::optional<size_t> forwardedTo(const FanOut::Target& target) const;
+  [[nodiscard]] bool isRead(size_t link, std::string_view address) const;
   void countCopies(size_t copies);
   void countUndecided();
   std::string_view idOf(const Marker& marker);

@@ -109,7 +109,7 @@ void Intake::publish(const Message& message, Needs needs, const Application* pub
   queue(message, marker, bus, deliveries, filled, trace);
 }
 
-void Intake::publishParked(const Item& item, Queue& route, std::string_view topic) {
+void Intake::publishParked(const Item& item, Queue& route, std::string_view topic, bool isRouted) {
   Stored value(item.message(), item.copy());
   Message& message = value.message;
   route.spendRate(message.body.value_or("").size(), queues_.clock().now());
@@ -123,7 +123,8 @@ void Intake::publishParked(const Item& item, Queue& route, std::string_view topi
   marker.path.hops -= std::min(marker.path.hops, 1U);
   const size_t bus = plan().bus();
   TraceEntry trace(tracer_, plan(), bus, message);
-  const auto deliveries = planCopies(message, marker, {.link = bus, .parkedBy = &route}, true, trace);
+  const auto deliveries =
+      planCopies(message, marker, {.link = bus, .parkedBy = &route, .isRouted = isRouted}, true, trace);
   std::vector<const Queue*> filled;
   queue(message, marker, bus, deliveries, filled, trace);
 }

@@ -34,8 +34,8 @@ Pattern readPattern(ByteReader& reader) {
 
 void putFootprint(std::string& out, const Footprint& footprint) {
   putText(out, footprint.from);
-  for (const bool flag :
-       {footprint.read.isQueue, footprint.written.isQueue, footprint.keyed, footprint.fixed})
+  for (const bool flag : {footprint.read.isQueue, footprint.written.isQueue, footprint.keyed, footprint.fixed,
+                          footprint.partial})
     putNumber(out, flag ? 1 : 0);
   putPattern(out, footprint.read.pattern);
   putPattern(out, footprint.written.pattern);
@@ -45,7 +45,8 @@ void putFootprint(std::string& out, const Footprint& footprint) {
 
 Footprint readFootprint(ByteReader& reader) {
   Footprint footprint{.from = std::string(reader.text())};
-  for (bool* flag : {&footprint.read.isQueue, &footprint.written.isQueue, &footprint.keyed, &footprint.fixed})
+  for (bool* flag : {&footprint.read.isQueue, &footprint.written.isQueue, &footprint.keyed, &footprint.fixed,
+                     &footprint.partial})
     *flag = reader.number() != 0;
   footprint.read.pattern = readPattern(reader);
   footprint.written.pattern = readPattern(reader);
@@ -129,8 +130,10 @@ void OrderGroups::keepAheadOf(const std::vector<Footprint>& added, const Queue& 
 void OrderGroups::setPlan(const Plan& plan, const std::vector<Queue*>& routes) {
   std::map<size_t, LinkOrder> orders;
   std::map<std::string_view, std::vector<Footprint>> addedTo;
+  std::set<std::string_view> pacedLinks;
   for (const Route& route : plan.routes) {
     LinkOrder& order = orders.try_emplace(route.to, plan, route.to).first->second;
+    if (route.limits.maxRate) pacedLinks.insert(plan.links[route.to].name);
     const Footprint footprint = order.footprintOf(route);
     if (update(*queues_.find(route.name), footprint, route.limits.maxRate))
       addedTo[plan.links[route.to].name].push_back(footprint);
@@ -143,11 +146,13 @@ void OrderGroups::setPlan(const Plan& plan, const std::vector<Queue*>& routes) {
         (!isKnown && queue->totalDepth == 0))
       continue;
     // The consumer that a rate protects is still there when its mapping has been renamed or removed.
-    const std::vector<const Route*> successors =
-        queue->totalDepth == 0 ? std::vector<const Route*>() : successorsOf(queues_.store(), plan, route);
-    if (isKnown) queue->limits.maxRate = record->second.rate;
-    if (!successors.empty()) queue->limits.maxRate = successors.front()->limits.maxRate;
-    update(*queue, std::nullopt, queue->limits.maxRate);
+    Rate& rate = queue->limits.maxRate;
+    if (isKnown) rate = record->second.rate;
+    if (queue->totalDepth > 0 && (rate || pacedLinks.contains(route.to))) {
+      const std::vector<const Route*> successors = successorsOf(queues_.store(), plan, route);
+      if (!successors.empty()) rate = successors.front()->limits.maxRate;
+    }
+    update(*queue, std::nullopt, rate);
   }
   prune();
   size_t comparisons = 0;

@@ -13,6 +13,18 @@ std::string parkedSubjectOf(const std::string& address) { return "parked for " +
 
 bool mayRelease(const Queue& side) { return side.depth > 0 && !side.parent->paused; }
 
+// Publications are released by order group, so that one route's rate does not hold back the others.
+std::map<QueueId, ParkedCopies::SideQueues> streamsOf(const std::string& address,
+                                                      const ParkedCopies::SideQueues& sides) {
+  const bool isPaced =
+      ParkedCopies::isForTopics(address) && std::ranges::any_of(sides, [](const Queue* side) {
+        return static_cast<bool>(side->parent->limits.maxRate);
+      });
+  std::map<QueueId, ParkedCopies::SideQueues> streams;
+  for (Queue* side : sides) streams[isPaced ? side->parent->orderGroup : 0].push_back(side);
+  return streams;
+}
+
 }  // namespace
 
 std::optional<Clock::time_point> ParkedFeed::advance() {
@@ -24,9 +36,12 @@ std::optional<Clock::time_point> ParkedFeed::advance() {
   for (size_t left = all.size(); left > 0 && allowance > 0; --left, ++next) {
     if (next == all.end()) next = all.begin();
     lastServed_ = next->first;
-    // A publication is parked as it arrives, so whatever waits in a route's own queue is older.
-    if (ParkedCopies::isForTopics(next->first) && std::ranges::any_of(next->second, isBehind)) continue;
-    if (!isStillBlocked(next->first)) allowance = release(next->first, next->second, allowance);
+    if (isStillBlocked(next->first)) continue;
+    for (const auto& [group, sides] : streamsOf(next->first, next->second)) {
+      // A publication is parked as it arrives, so whatever waits in a route's own queue is older.
+      if (!ParkedCopies::isForTopics(next->first) || std::ranges::none_of(sides, isBehind))
+        allowance = release(next->first, sides, allowance);
+    }
   }
   for (const std::string& address : parked.removeEmpty()) {
     blockages_.erase(address);

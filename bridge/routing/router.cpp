@@ -41,6 +41,7 @@ std::span<const Delivery> Router::route(const Arrival& arrival, std::vector<Skip
   skipped_ = skipped;
   count_ = 0;
   undecided_.clear();
+  if (arrival.isRouted) return {};
   const Place entry{arrival.link, arrival.address, arrival.carriedTopic, std::nullopt};
   if (!arrival.atQueue) followTopic(entry);
   if (arrival.atQueue || !plan_.links[arrival.link].capabilities.queues) followAddress(entry);
@@ -174,9 +175,11 @@ Delivery& Router::draft(size_t id, const Place& place) {
   delivery.fixed = !plan_.routes[id].writeAddress.empty();
   delivery.types.clear();
   delivery.edits.clear();
+  delivery.values.clear();
   if (place.delivery) {
     delivery.types += deliveries_[*place.delivery].types;
     delivery.edits += deliveries_[*place.delivery].edits;
+    delivery.values += deliveries_[*place.delivery].values;
   }
   delivery.fault.clear();
   delivery.parkedFor.clear();
@@ -221,8 +224,11 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
     delivery.fault = place.fault;
     delivery.topic.clear();
   }
+  if (!delivery.values.empty() && !delivery.fixed && !route.shaping.topic && delivery.fault.empty())
+    delivery.fault = faultOfValues(delivery.values, delivery.topic, target.capabilities.naming);
   const bool isFilled = !isShaped || shape(topic, delivery);
-  if (route.shaping.address && delivery.address == place.address &&
+  const bool isFromTopic = target.capabilities.queues && route.readAddress.empty();
+  if (route.shaping.address && delivery.address == place.address && !isFromTopic &&
       plan_.domainOf[route.from] == plan_.domainOf[route.to]) {
     skip(id, [&] { return fmt::format("it would loop: the message has come from {}", delivery.address); });
     return;
@@ -260,13 +266,13 @@ bool Router::shape(std::string_view topic, Delivery& delivery) {
     if (!delivery.fault.empty()) throw Problem(delivery.fault, "");
     Shaper shaper(presented_, topic, arrival_->id, json());
     if (shaping.topic) {
-      shaper.fillTopic(*shaping.topic,
-                       delivery.fixed ? plan_.links.back().capabilities.naming : target.naming,
-                       delivery.topic);
+      delivery.values = shaper.fillTopic(
+          *shaping.topic, delivery.fixed ? plan_.links.back().capabilities.naming : target.naming,
+          delivery.topic);
       if (!delivery.fixed) target.naming.spellInto(delivery.topic, delivery.address);
     }
     if (shaping.address) shaper.fillAddress(*shaping.address, target, delivery.address);
-    shaper.addEdits(shaping, delivery.edits);
+    shaper.addEdits(shaping, target.naming, delivery.edits);
     if (shaping.maxAddresses && addresses_ != nullptr && !addresses_->admits(route, delivery.address)) {
       throw Problem(fmt::format("{} would be one address too many, since `max_addresses` is {}",
                                 inQuotes(delivery.address), *shaping.maxAddresses),

@@ -30,6 +30,7 @@ struct Arrival {
   // If set, tells for each copy whether it was made when the same message came before.
   const std::function<bool(const Delivery&)>* isRepeat = nullptr;
   JsonFields* json = nullptr;  // Of `message`. Without it, the message has no JSON body.
+  bool isRouted = false;       // Its own routes have been followed before, so only goOn() adds copies.
 };
 
 struct Delivery {
@@ -40,6 +41,7 @@ struct Delivery {
   std::optional<std::string> replyTo;
   bool fixed = false;  // The address is not the topic's spelling.
   std::string types;   // The type lists of the routes that it has taken.
+  std::string values;  // The text that templates have put into its topic.
   std::string edits;   // What those routes have changed in it; see edits.h.
   std::string fault;   // If set, why this copy can only be dead-lettered.
   // If set, the bus cannot publish this copy yet. It waits under this name, and goes no further until then.

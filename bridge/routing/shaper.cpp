@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "bridge/message/edits.h"
 #include "bridge/message/selection.h"
 #include "mappings/text/text.h"
@@ -48,6 +50,8 @@ void requireUsualStart(const Template& text, std::string_view name, const Naming
   };
   if (isReserved(name) && (first.kind != PartKind::text || !isReserved(first.text)))
     refuseValue(fmt::format("it gives {}, which starts like a name of the broker's own", inQuotes(name)));
+  if (name.find("://") != std::string_view::npos && text.text().find("://") == std::string::npos)
+    refuseValue(fmt::format("it gives {}, which would be read as the URI of a destination", inQuotes(name)));
 }
 
 }  // namespace
@@ -87,6 +91,7 @@ ValueType Shaper::fill(const Template& text, const Target& target, std::string& 
         filled += bytes;
       } else {
         appendName(part, bytes, target.use == Use::address, *target.naming, filled);
+        if (target.use == Use::topic) values_ += bytes;
       }
       type = value.type;
     }
@@ -97,8 +102,9 @@ ValueType Shaper::fill(const Template& text, const Target& target, std::string& 
   return text.isOneField() ? type : ValueType::string;
 }
 
-void Shaper::fillTopic(const Template& text, const Naming& naming, std::string& topic) {
+std::string Shaper::fillTopic(const Template& text, const Naming& naming, std::string& topic) {
   fill(text, {"to_topic", Use::topic, &naming}, topic);
+  return std::exchange(values_, {});
 }
 
 void Shaper::fillAddress(const Template& text, const Capabilities& link, std::string& address) {
@@ -107,9 +113,8 @@ void Shaper::fillAddress(const Template& text, const Capabilities& link, std::st
     refuseValue("`to_address` cannot be filled: " + fault);
 }
 
-void Shaper::addSetting(const Shaping::Setting& setting, std::string& edits) {
-  static const Naming topicStrings;
-  Target target{setting.name, Use::text, &topicStrings};
+void Shaper::addSetting(const Shaping::Setting& setting, const Naming& naming, std::string& edits) {
+  Target target{setting.name, Use::text, &naming};
   // A reply-to steers the reply as a topic or an address steers the copy.
   if (setting.header == Header::replyTo)
     target.use = setting.value.text().starts_with("queue://") ? Use::address : Use::topic;
@@ -124,7 +129,7 @@ void Shaper::addSetting(const Shaping::Setting& setting, std::string& edits) {
   }
 }
 
-void Shaper::addEdits(const Shaping& shaping, std::string& edits) {
+void Shaper::addEdits(const Shaping& shaping, const Naming& naming, std::string& edits) {
   EditWriter writer(edits);
   thread_local std::vector<std::string_view> removed;
   removed.clear();
@@ -136,7 +141,7 @@ void Shaper::addEdits(const Shaping& shaping, std::string& edits) {
   }
   writer.removeProperties(removed);
   for (const Header header : shaping.removedHeaders) writer.setHeader(header, std::nullopt);
-  for (const Shaping::Setting& setting : shaping.set) addSetting(setting, edits);
+  for (const Shaping::Setting& setting : shaping.set) addSetting(setting, naming, edits);
   if (shaping.key) {
     fill(*shaping.key, {"key"}, filled_);
     writer.setKey(filled_);
@@ -144,6 +149,14 @@ void Shaper::addEdits(const Shaping& shaping, std::string& edits) {
   if (shaping.retain) writer.setRetain(*shaping.retain);
   if (edits.size() > maxEditBytes)
     refuseValue("`key`, `set` and `remove` would change more than " + formatSize(maxEditBytes) + " of it");
+}
+
+std::string faultOfValues(std::string_view values, std::string_view topic, const Naming& naming) {
+  const auto* const unfit =
+      std::ranges::find_if(values, [&](char one) { return one != '/' && !fitsTopicLevel(one, naming); });
+  if (unfit == values.end()) return "";
+  return fmt::format("`to_topic` has made {}, and a value cannot bring {} into a topic of this link",
+                     inQuotes(topic), inQuotes({unfit, 1}));
 }
 
 }  // namespace topicbridge

@@ -19,11 +19,11 @@ class Shaper {
   Shaper(const Message& message, std::string_view topic, std::string_view id, JsonFields& json)
       : message_(message), topic_(topic), id_(id), json_(json) {}
 
-  // `naming` is that of the link which will spell the topic.
-  void fillTopic(const Template& text, const Naming& naming, std::string& topic);
+  // `naming` is that of the link which will spell the topic. Returns the text that came from values.
+  std::string fillTopic(const Template& text, const Naming& naming, std::string& topic);
   void fillAddress(const Template& text, const Capabilities& link, std::string& address);
   // Appends what `key`, `set`, `remove` and `retain` change. Each template reads the message as it came.
-  void addEdits(const Shaping& shaping, std::string& edits);
+  void addEdits(const Shaping& shaping, const Naming& naming, std::string& edits);
 
  private:
   enum class Use : std::uint8_t { text, topic, address };
@@ -36,7 +36,7 @@ class Shaper {
   // Returns the type of the template's one field, or else text.
   ValueType fill(const Template& text, const Target& target, std::string& filled);
   Property valueOf(const Template::Part& field);
-  void addSetting(const Shaping::Setting& setting, std::string& edits);
+  void addSetting(const Shaping::Setting& setting, const Naming& naming, std::string& edits);
 
   const Message& message_;
   std::string_view topic_;
@@ -44,6 +44,10 @@ class Shaper {
   JsonFields& json_;
   std::string scratch_;
   std::string filled_;
+  std::string values_;
 };
+
+// For a later hop of a computed topic: why that link cannot take the topic's values as they are, or nothing.
+std::string faultOfValues(std::string_view values, std::string_view topic, const Naming& naming);
 
 }  // namespace topicbridge

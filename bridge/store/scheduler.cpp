@@ -12,7 +12,7 @@ constexpr std::chrono::milliseconds assignmentInterval{10};
 // If more groups than this are busy, those with backlogs of about one size share a reader.
 constexpr size_t maxGroupsApart = 8;
 // With more readers than this, none keeps a row in memory between its turns.
-constexpr size_t maxReadersWithRows = 16;
+constexpr size_t maxReadersWithRows = 64;
 
 }  // namespace
 
@@ -155,13 +155,16 @@ QueueReader* Scheduler::beginTurn() {
 void Scheduler::endTurn(std::optional<Clock::time_point> notBefore) {
   // At a high rate, waking for every message would cost more than sending it.
   constexpr std::chrono::milliseconds shortestWait{2};
+  // The entry that waits may expire or be dropped meanwhile.
+  constexpr std::chrono::seconds longestWait{1};
   if (repeating_) return;
   auto& [key, stream] = *current_;
   stream.lastTurn = ++turns_;
   stream.isBehind = !stream.reader.atEnd();
   if (streams_.size() > maxReadersWithRows) stream.reader.seek(stream.reader.position());
   if (!notBefore) return;
-  stream.readyAt = std::max(*notBefore, queues_.clock().now() + shortestWait);
+  const Clock::time_point now = queues_.clock().now();
+  stream.readyAt = std::clamp<Clock::time_point>(*notBefore, now + shortestWait, now + longestWait);
   if (key.first != Sharing::none && groups_.size() > 1)
     stream.readyAt = std::min(stream.readyAt, nextAssignment_);
 }

@@ -98,7 +98,7 @@ std::vector<TestCase> readCases(const std::string& file, const Plan& plan, Diagn
         "start each case with `- name:`, as docs/reference/shaping.md shows; -c names the config");
     return cases;
   }
-  ReadContext context{diagnostics, std::filesystem::path(file).parent_path(), processEnvironment};
+  ReadContext context{diagnostics};
   for (const Field& item : Field(context, "", "each case", root->at, root.get()).items()) {
     if (item.isNull()) {
       item.error("a case is empty", "remove its dash");

@@ -211,16 +211,16 @@ class Review {
                         inQuotes((twin->returning ? route.renaming.to() : route.renaming.from()).text())));
   }
 
-  // An earlier mapping with a selector is taken for a deliberate special case.
   void warnOfUnshapedTwin(const Route& route) {
     const auto twin = std::ranges::find_if(readers_[route.from], [&](const Route* other) {
-      return other < &route && other->selector.empty() && !other->shaping.editsMessage() &&
-             mayBeTwins(plan_, *other, route);
+      const bool isNarrower = !other->renaming.from().matches(route.renaming.from().text());
+      const bool isSpecialCase = !other->selector.empty() || (other->shaping.editsMessage() && isNarrower);
+      return other < &route && !isSpecialCase && mayBeTwins(plan_, *other, route);
     });
     if (twin == readers_[route.from].end()) return;
     warning(route,
-            fmt::format("mapping {} comes first and takes some of its messages to the same place, so those "
-                        "copies are not shaped",
+            fmt::format("mapping {} comes first and takes some of its messages to the same place, so this "
+                        "mapping does not shape those copies",
                         inQuotes((*twin)->mapping)),
             "move this mapping above that one, or `exclude` its topics there");
   }

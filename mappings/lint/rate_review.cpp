@@ -7,6 +7,9 @@
 namespace topicbridge {
 namespace {
 
+// Each route that waits for its rate has a reader of its own, which a link looks at in every turn.
+constexpr size_t maxRatesPerLink = 1000;
+
 void warnOfRoutesBehindRates(const Plan& plan, size_t link, Diagnostics& diagnostics) {
   LinkOrder order(plan, link);
   std::vector<const Route*> routes;
@@ -29,18 +32,23 @@ void warnOfRoutesBehindRates(const Plan& plan, size_t link, Diagnostics& diagnos
         fmt::format(
             "mapping {}: its `max_rate` can delay mapping {} too, since their copies must stay in order",
             inQuotes(routes[at]->mapping), inQuotes(other->second->mapping)),
-        "keep the topics that they read apart with `exclude`, or send them to different topics or addresses");
+        "keep their source topics apart, as with `exclude`; docs/guarantees.md says when routes keep one "
+        "order");
   }
 }
 
 }  // namespace
 
 void reviewRates(const Plan& plan, Diagnostics& diagnostics) {
-  std::set<size_t> links;
+  std::map<size_t, size_t> ratesOfLink;
   for (const Route& route : plan.routes) {
-    if (route.limits.maxRate) links.insert(route.to);
+    if (!route.limits.maxRate || ++ratesOfLink[route.to] != maxRatesPerLink + 1) continue;
+    diagnostics.error(route.at,
+                      fmt::format("more than {} mappings to link {} have a `max_rate`", maxRatesPerLink,
+                                  inQuotes(plan.links[route.to].name)),
+                      "cover several topics with one mapping, or use a second link");
   }
-  for (const size_t link : links) warnOfRoutesBehindRates(plan, link, diagnostics);
+  for (const auto& [link, count] : ratesOfLink) warnOfRoutesBehindRates(plan, link, diagnostics);
 }
 
 }  // namespace topicbridge

@@ -25,6 +25,11 @@ bool excludes(const Footprint& route, const Footprint& other) {
       route.excluded, [&](const Pattern& excluded) { return coversAll(excluded, other.read.pattern); });
 }
 
+bool readTheSame(const Footprint& one, const Footprint& other) {
+  return one.read.isQueue == other.read.isQueue && one.read.pattern.overlaps(other.read.pattern) &&
+         !excludes(one, other) && !excludes(other, one);
+}
+
 // Two areas can overlap only if the start of one begins with the start of the other.
 std::string startOf(const Footprint::Area& area) {
   std::string start = area.isQueue ? "q/" : "t/";
@@ -81,6 +86,9 @@ Footprint LinkOrder::footprintOf(const Route& route) {
       .written = areaOf(target, route.writeAddress, route.written()),
       .keyed = route.shaping.key.has_value(),
       .fixed = !route.writeAddress.empty() || target.partitioned};
+  const bool dividesLog = plan_.links[route.from].capabilities.partitioned && !route.readAddress.empty() &&
+                          (route.renaming.from() != Pattern({Level::many()}) || !route.exclude.empty());
+  footprint.partial = dividesLog || !route.selector.empty();
   if (const auto& address = route.shaping.address)
     footprint.written.pattern = address->outline(target.naming.separator);
   if (route.readAddress.empty() && (!route.returning || route.renaming.from() == route.renaming.to()))
@@ -94,6 +102,15 @@ Footprint LinkOrder::footprintOf(const Route& route) {
   return footprint;
 }
 
+// Two routes that divide a source's messages keep one order, wherever they write. If either takes them all,
+// its own copies have that order.
+bool LinkOrder::shareSource(const Footprint& one, const Footprint& other) {
+  const auto first = domainOfName_.find(one.from);
+  const auto second = domainOfName_.find(other.from);
+  return (first == domainOfName_.end() || second == domainOfName_.end() || first->second == second->second) &&
+         readTheSame(one, other);
+}
+
 bool LinkOrder::shareOrder(const Footprint& one, const Footprint& other) {
   if (!one.written.pattern.overlaps(other.written.pattern)) return false;
   // A source link that is gone may have been renamed, so it counts as the other's.
@@ -105,9 +122,7 @@ bool LinkOrder::shareOrder(const Footprint& one, const Footprint& other) {
     return std::ranges::any_of(upstreamOf(second->second),
                                [&](size_t domain) { return upstream.contains(domain); });
   }
-  if (one.keyed || other.keyed) return true;
-  return one.read.isQueue == other.read.isQueue && one.read.pattern.overlaps(other.read.pattern) &&
-         !excludes(one, other) && !excludes(other, one);
+  return one.keyed || other.keyed || readTheSame(one, other);
 }
 
 std::vector<size_t> LinkOrder::groupsOf(const std::vector<std::vector<Footprint>>& routes) {
@@ -115,6 +130,7 @@ std::vector<size_t> LinkOrder::groupsOf(const std::vector<std::vector<Footprint>
     std::string start;
     size_t route;
     const Footprint* footprint;
+    bool (LinkOrder::*ties)(const Footprint&, const Footprint&);
   };
   std::vector<size_t> groups(routes.size());
   DisjointSets sets(routes.size());
@@ -123,7 +139,9 @@ std::vector<size_t> LinkOrder::groupsOf(const std::vector<std::vector<Footprint>
   for (size_t route = 0; route < routes.size(); ++route) {
     for (const Footprint& footprint : routes[route]) {
       if (footprint.from.empty()) return groups;
-      entries.push_back({startOf(footprint.written), route, &footprint});
+      entries.push_back({"writes/" + startOf(footprint.written), route, &footprint, &LinkOrder::shareOrder});
+      if (footprint.partial)
+        entries.push_back({"reads/" + startOf(footprint.read), route, &footprint, &LinkOrder::shareSource});
       if (footprint.keyed && !footprint.fixed)
         sets.join(route, keyedOnTopics.try_emplace(footprint.from, route).first->second);
     }
@@ -133,7 +151,8 @@ std::vector<size_t> LinkOrder::groupsOf(const std::vector<std::vector<Footprint>
   for (auto one = entries.begin(); one != entries.end(); ++one) {
     for (auto other = one + 1; other != entries.end() && other->start.starts_with(one->start); ++other) {
       if (++comparisons > maxComparisons) return groups;
-      if (sets.find(one->route) != sets.find(other->route) && shareOrder(*one->footprint, *other->footprint))
+      if (sets.find(one->route) != sets.find(other->route) &&
+          (this->*one->ties)(*one->footprint, *other->footprint))
         sets.join(one->route, other->route);
     }
   }

@@ -23,8 +23,9 @@ struct Footprint {
   Area read;
   std::vector<Pattern> excluded;
   Area written;
-  bool keyed = false;  // A mapping gives its copies their key.
-  bool fixed = false;  // It writes to fixed addresses, or to logs, between which there is no order.
+  bool keyed = false;    // A mapping gives its copies their key.
+  bool fixed = false;    // It writes to fixed addresses, or to logs, between which there is no order.
+  bool partial = false;  // It may take only some of the messages of one source topic or partition.
 
   bool operator==(const Footprint&) const = default;
 };
@@ -44,6 +45,7 @@ class LinkOrder {
 
  private:
   const std::set<size_t>& upstreamOf(size_t domain);
+  bool shareSource(const Footprint& one, const Footprint& other);
   bool shareOrder(const Footprint& one, const Footprint& other);
 
   const Plan& plan_;

@@ -147,7 +147,8 @@ std::optional<std::string> Field::text() const {
   } else if (!isUtf8(node_->scalar)) {
     error(fmt::format("`{}` is not UTF-8", key_), "save the file as UTF-8");
   } else if (node_->scalar.find(slipFiller) == std::string_view::npos) {
-    return attempt([this] { return addToDigest(expand(node_->scalar)); });
+    return attempt(
+        [this] { return addToDigest(context_->environment ? expand(node_->scalar) : node_->scalar); });
   }
   return std::nullopt;
 }

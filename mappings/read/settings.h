@@ -25,8 +25,8 @@ inline constexpr const char* nameRule = "use up to 100 letters, digits, dots, hy
 struct ReadContext {
   Diagnostics& diagnostics;
   std::filesystem::path folder;  // Where relative paths start.
-  Environment environment;
-  bool needsSecrets = true;  // If not, secrets and key files may be missing.
+  Environment environment;       // If null, ${...} is plain text.
+  bool needsSecrets = true;      // If not, secrets and key files may be missing.
   std::uint64_t digest = 0;  // A hash of every key read so far, with its value and the files that it names.
 };
 

@@ -9,6 +9,13 @@
 #include "mappings/text/units.h"
 
 namespace topicbridge {
+namespace {
+
+// In the year 2001. A smaller number is a duration or is in seconds, and would have every copy dropped as
+// expired.
+constexpr std::uint64_t earliestExpiration = 1'000'000'000'000;
+
+}  // namespace
 
 std::optional<Header> headerNamed(std::string_view name) {
   const auto* const found = std::ranges::find(headerNames, name);
@@ -28,8 +35,11 @@ void requireHeaderValue(Header header, std::optional<std::string_view> value) {
     case Header::correlationId:
     case Header::replyTo: break;
     case Header::priority: need(number <= 9, "write a digit from 0 to 9"); break;
-    case Header::timestamp:
-    case Header::expiration: need(number <= INT64_MAX, "write the milliseconds since 1970"); break;
+    case Header::timestamp: need(number <= INT64_MAX, "write the milliseconds since 1970"); break;
+    case Header::expiration:
+      need(number == 0 || (number >= earliestExpiration && number <= INT64_MAX),
+           "write the milliseconds since 1970, not a time to live; or 0 for never");
+      break;
     case Header::deliveryMode:
       need(value == persistentMode || value == transientMode, "write PERSISTENT or NON_PERSISTENT");
   }

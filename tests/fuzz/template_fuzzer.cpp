@@ -36,7 +36,7 @@ void run(std::string_view input) {
   JsonFields json(message);
   Shaper shaper(message, "plant/berlin/a/b", "id", json);
   std::string edits;
-  shaper.addEdits({.key = parsed, .set = {{"q", std::nullopt, parsed}}}, edits);
+  shaper.addEdits({.key = parsed, .set = {{"q", std::nullopt, parsed}}}, {}, edits);
   Message edited = message;
   applyEdits(edits, edited);
   const Property& set = edited.properties.back();

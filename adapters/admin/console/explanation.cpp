@@ -85,6 +85,9 @@ void showOnLink(std::string_view stored, Copy copy, Capabilities link, Explained
     message = {};
     shown.fault = Outgoing(stored, copy, link, message, arena).fault;
   }
+  // No property carries these for a plain copy.
+  if (message.bodyOnly && !link.partitioned) message.key.reset();
+  if (message.bodyOnly && !link.retained) message.retain = false;
   show(message, shown);
 }
 

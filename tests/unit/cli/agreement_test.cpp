@@ -160,10 +160,12 @@ class Agreement : public BusTest {
     if (message.correlationId) properties["JMSCorrelationID"] = *message.correlationId;
     if (message.replyTo) properties["JMSReplyTo"] = *message.replyTo;
     if (message.priority) properties["JMSPriority"] = std::int64_t{*message.priority};
+    // Of a plain copy, MQTT sends no key, and Kafka no retain flag.
+    const bool hasKey = message.key && (!message.bodyOnly || link == "k" || link == "bus");
     return {{"link", link},
             {"address", message.address},
-            {"key", message.key ? json::value(*message.key) : json::value()},
-            {"retain", message.retain},
+            {"key", hasKey ? json::value(message.key.value_or("")) : json::value()},
+            {"retain", message.retain && (!message.bodyOnly || link != "k")},
             {"properties", properties}};
   }
 

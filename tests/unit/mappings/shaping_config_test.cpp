@@ -47,6 +47,7 @@ TEST(ShapingConfig, EachMistakeIsNamedWithItsFix) {
       {"remove: ['tb_*']", "the marker"},
       {"set: {JMSMessageID: x}", "only the broker decides"},
       {"set: {JMSPriority: 12}", "a digit from 0 to 9"},
+      {"set: {JMSExpiration: 60000}", "not a time to live"},
       {"set: {JMSCorrelationId: x}", "for the header, write JMSCorrelationID"},
       {"set: {a: b}, format: plain", "a plain copy has no place for `a`"},
       {"retain: true", "retains nothing"},
@@ -81,8 +82,9 @@ TEST(ShapingConfig, AComputedTopicCountsAsAnyTopicInTheLoopChecks) {
 }
 
 TEST(ShapingConfig, WarnsWhereOneMappingUndoesAnothersShapeOrRate) {
-  EXPECT_THAT(reportOnMappings({"from: a, to: b, topic: x/#", "from: a, to: b, topic: x/y, remove: secret"}),
-              HasSubstr("those copies are not shaped"));
+  EXPECT_THAT(
+      reportOnMappings({"from: a, to: b, topic: x/#, key: k", "from: a, to: b, topic: x/y, remove: secret"}),
+      HasSubstr("does not shape those copies"));
   EXPECT_THAT(reportOnMappings({"from: a, to: b, topic: x/y, max_rate: 5/s", "from: a, to: b, topic: x/#"}),
               HasSubstr("can delay mapping \"m1\" too"));
   EXPECT_EQ(reportOnMappings(
@@ -140,6 +142,10 @@ TEST(LinkOrder, RoutesKeepOneOrderOnlyIfATopicOrAKeyCanTakeBoth) {
   EXPECT_TRUE(keepOneOrder({ab + "birth, key: '{$.n}'", ab + "data, key: '{$.n}'"}));
   EXPECT_TRUE(
       keepOneOrder({"from: a, to: c, topic: x, as: y", "from: c, to: b, topic: y, as: z", ab + "x, as: z"}));
+  EXPECT_TRUE(keepOneOrder({ab + "x, as: y, selector: '$.a = 1'", ab + "x, as: z, selector: '$.a = 2'"}));
+  EXPECT_TRUE(keepOneOrder(
+      {"from: k, to: b, from_address: t, topic: birth/+", "from: k, to: b, from_address: t, topic: data/+"}));
+  EXPECT_FALSE(keepOneOrder({ab + "x, as: y, selector: '$.a = 1'", ab + "x, as: z"}));
   EXPECT_FALSE(keepOneOrder({ab + "x/#", ab + "y/#"}));
   EXPECT_FALSE(keepOneOrder({ab + "x", "from: c, to: b, topic: x"}));
   EXPECT_FALSE(keepOneOrder({ab + "x, as: y", ab + "x, as: z"}));

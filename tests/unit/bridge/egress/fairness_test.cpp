@@ -73,6 +73,7 @@ class Fairness : public BusTest {
  private:
   void answerEachMillisecond(simulation::SimulatedLoop& simulated) {
     std::vector<Task>& unanswered = brokers["b"].unanswered;
+    answerAt_.resize(unanswered.size());  // A batch for a refused address is answered at once.
     while (!unanswered.empty() && answerAt_.front() <= simulated.now()) {
       const Task answer = unanswered.front();
       unanswered.erase(unanswered.begin());
@@ -199,15 +200,56 @@ TEST_F(Fairness, OverlappingAndKeyedMappingsKeepOneOrder) {
 }
 
 TEST_F(Fairness, ARateHoldsForAnAddressThatWasParked) {
-  const auto confirm = std::exchange(
-      brokers["k"].judge, [](const Message&) { return Outcome{Outcome::Kind::unavailable, "missing"}; });
+  brokers["k"].judge = [](const Message&) { return Outcome{Outcome::Kind::unavailable, "missing"}; };
   start({"name: m, from: a, to: k, topic: x, max_rate: 50/s"});
   arriveNumbered("a", "x", 100);
   pass(3s);
-  brokers["k"].judge = confirm;
+  brokers["k"].judge = nullptr;
   ASSERT_TRUE(runUntil([&] { return !brokers["k"].got.empty(); }));
   pass(1s);
   EXPECT_NEAR(static_cast<double>(brokers["k"].got.size()), 50, 4);
+}
+
+TEST_F(Fairness, AtARecoveredAddressOneRoutesRateDelaysNoOther) {
+  brokers["k"].judge = [](const Message&) { return Outcome{Outcome::Kind::unavailable, "missing"}; };
+  start({"name: m, from: a, to: k, topic: x, to_address: t, max_rate: 10/s",
+         "name: n, from: a, to: k, topic: y, to_address: t"});
+  arriveNumbered("a", "x", 100);
+  pass(3s);
+  brokers["k"].judge = nullptr;
+  ASSERT_TRUE(runUntil([&] { return !brokers["k"].got.empty(); }));
+  arrive("a", {{"y", "other"}});
+  pass(50ms);
+  EXPECT_THAT(brokers["k"].bodies(), testing::Contains("other"));
+}
+
+TEST_F(Fairness, RecoveredAddressesDelayNoOtherRoute) {
+  const auto confirm = brokers["b"].judge;
+  bool refuses = true;
+  brokers["b"].judge = [&](const Message& message) {
+    const Outcome confirmed = confirm(message);
+    return refuses ? Outcome{Outcome::Kind::unavailable, "denied"} : confirmed;
+  };
+  perMessage = 1ms;
+  start({bulk, alarms});
+  for (size_t at = 0; at < 6; ++at) arriveNumbered("a", fmt::format("x/{}", at), 4000);
+  pass(2s);
+  refuses = false;
+  pass(15s);
+  EXPECT_LT(longestAlarm(), 100ms);
+  EXPECT_GT(gateway().status().queued, 1000);
+  stop();
+}
+
+TEST_F(Fairness, ARouteGoesOnOnceTheCopyBeforeItHasExpired) {
+  start({bulk + ", selector: 'slow IS NOT NULL', max_rate: 1/h", "name: rest, from: a, to: b, topic: x/1"});
+  const Message slow{.address = "x/1",
+                     .body = "slow",
+                     .properties = {{"slow", ""}},
+                     .expiresAt = loop().wallClockMs() + 2000};
+  arrive("a", {slow, slow, {"x/1", "rest"}});
+  pass(5s);
+  EXPECT_THAT(brokers["b"].bodies(), ElementsAre("slow", "rest"));
 }
 
 TEST_F(Fairness, ARateIntoTheBusDelaysOnlyItsOwnTopics) {

@@ -47,10 +47,10 @@ TEST_F(ShapedCopies, TheBusIndexesSelectsRetainsAndExpiresByTheShape) {
        "'{$.p}', "
        "JMSExpiration: '{$.until}', n: '{$.p}'}"});
   mqsc("DEFINE QLOCAL(Q)\nDEFINE SUB(S) TOPICSTR('x') DEST(Q) SELECTOR('n > 0 AND $.p < 9')");
-  const auto bodyOf = [](const char* id, int priority, int until) {
+  const auto bodyOf = [](const char* id, int priority, std::int64_t until) {
     return fmt::format(R"({{"id":"{}","p":{},"until":{}}})", id, priority, until);
   };
-  const Bodies sent{bodyOf("low", 1, 0), bodyOf("unselected", 9, 0), bodyOf("expired", 5, 1),
+  const Bodies sent{bodyOf("low", 1, 0), bodyOf("unselected", 9, 0), bodyOf("expired", 5, 1'000'000'000'000),
                     bodyOf("high", 8, 0)};
   for (const std::string& body : sent) arrive("a", {{.address = "x", .body = body, .correlationId = "own"}});
   EXPECT_THAT(browse("Q"), ElementsAre(sent[3], sent[0]));
@@ -93,6 +93,16 @@ TEST_F(ShapedCopies, ADeadLetterIsShapedAfreshWhenItIsRetried) {
   EXPECT_THAT(addressesAt("c"), ElementsAre("y/d1"));
   EXPECT_FALSE(brokers["c"].got[0].properties.contains("d"));
   EXPECT_EQ(brokers["b"].got.size(), 1);
+}
+
+TEST_F(ShapedCopies, ACopyThatHasWaitedForTheBusGoesOnFromWhereASubscriptionSendsIt) {
+  start({"name: m, from: a, to: bus, topic: x, max_rate: 1000/s, set: {p: q}",
+         "name: n, from: k, to: b, topic: '#', from_address: Q", "name: o, from: bus, to: c, topic: x"});
+  mqsc("DEFINE SUB(S) TOPICSTR('x') DEST(Q) DESTQMGR('k')");
+  arrive("a", {{"x", "paced"}});
+  ASSERT_TRUE(gets("k", 1) && gets("b", 1) && runUntil([&] { return gateway().status().queued == 0; }));
+  EXPECT_EQ(brokers["b"].got[0].properties.at("p"), "q");
+  EXPECT_EQ(brokers["c"].got.size(), 1);
 }
 
 TEST_F(ShapedCopies, TheLimitOnAddressesOutlastsARestart) {

@@ -110,6 +110,29 @@ TEST(Shaper, ATemplateThatCannotBeFilledMakesADeadLetterWithTheReason) {
               ElementsAre(HasSubstr("nested more than")));
 }
 
+TEST(Shaper, AValueCannotSteerALaterHopOrAReply) {
+  const std::vector<std::string> hops{"name: m, from: a, to: b, topic: x, to_topic: 'site/{key}'",
+                                      "name: n, from: b, to: k, topic: site/#"};
+  EXPECT_THAT(shapedBy(hops, {.topic = "x", .key = "d2"}), ElementsAre("site/d2 key=d2", "site.d2 key=d2"));
+  EXPECT_THAT(shapedBy(hops, {.topic = "x", .key = "d2.cmd"}),
+              ElementsAre("site/d2.cmd key=d2.cmd", HasSubstr("cannot bring \".\"")));
+  for (const char* keys : {"set: {JMSReplyTo: '{rest}'}", "to_topic: '{rest}'"}) {
+    EXPECT_THAT(shapedBy({std::string("name: m, from: a, to: bus, topic: p/#, names: rest, ") + keys},
+                         {.topic = "p/queue:///PAY"}),
+                ElementsAre(HasSubstr("URI of a destination")));
+  }
+}
+
+TEST(Shaper, AComputedAddressMayStayOnItsLinkUnlessItIsTheOneThatWasRead) {
+  EXPECT_THAT(shapedBy({"name: m, from: bus, to: bus, topic: '#', to_address: '{topic}'"},
+                       {.link = 5, .topic = "ORDERS"}),
+              ElementsAre("ORDERS"));
+  const std::vector<std::string> sorter{
+      "name: m, from: k, to: k, topic: '#', from_address: in, to_address: '{key}'"};
+  EXPECT_THAT(shapedBy(sorter, {.link = 4, .address = "in", .key = "out"}), ElementsAre("out key=out"));
+  EXPECT_THAT(shapedBy(sorter, {.link = 4, .address = "in", .key = "in"}), testing::IsEmpty());
+}
+
 TEST(Shaper, AnAddressNeverFillsAWildcard) {
   EXPECT_THAT(
       shapedBy(
