@@ -130,8 +130,8 @@ void readdress(const Copy& copy, const Capabilities& link, Message& message) {
 
 Outgoing::Outgoing(std::string_view messageBytes, Copy copy, const Capabilities& link, Message& message,
                    Arena& arena) {
-  constexpr size_t usualProperties = 6;
-  message.properties.reserve(usualProperties);
+  constexpr size_t usualProperties = 4;
+  message.properties.reserve(copy.edits ? 2 * usualProperties : usualProperties);
   const Stamp stamp = decodeMessage(messageBytes, message);
   if (copy.failure) {
     if (!copy.topic) copy.topic = message.address;

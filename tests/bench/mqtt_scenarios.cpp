@@ -18,7 +18,7 @@ size_t windowFor(size_t bodyBytes) { return std::min<size_t>(2000, 32 * mebibyte
 // The load tool as both brokers. The target takes no connection until it is told to.
 struct Rig {
   explicit Rig(size_t bodyBytes, std::vector<std::string> topics = {"bench/x"})
-      : ledger(bodyBytes, 1), load(bodyBytes, ledger, std::move(topics)) {
+      : ledger(bodyBytes, topics.size()), load(bodyBytes, ledger, std::move(topics)) {
     load.serveSource(sourcePort);
   }
 
@@ -109,10 +109,18 @@ Figures drainOf(std::uint64_t count) {
   const double peakFilling = mebibytes(rig.running.process().peakBytes());
   rig.running.gateway().kill();
   rig.openTarget();
-  const double ready = rig.startUntil("ready:");
+  const Clock::time_point start = Clock::now();
+  rig.startUntil("(sending) is up");
   const Meter meter(rig.running.process(), rig.ledger);
-  rig.load.serveUntil([&] { return rig.ledger.arrived() == count; });
-  Figures figures = meter.figures();
+  // The backlog may be gone before the source is ready.
+  Figures figures;
+  double ready = 0;
+  rig.load.serveUntil([&] {
+    if (ready == 0 && rig.running.log().find("ready:") != std::string::npos)
+      ready = Seconds(Clock::now() - start).count();
+    if (figures.values.empty() && rig.ledger.arrived() == count) figures = meter.figures();
+    return ready > 0 && !figures.values.empty();
+  });
   figures.values.back().second = std::max(figures.values.back().second, peakFilling);
   figures.values.emplace_back("Ready s", ready);
   figures.faults = rig.ledger.faults(count);

@@ -126,8 +126,9 @@ TEST_F(Cli, ExplainSaysWhereAndWhyNot) {
         gateway.command({"explain", "--from", from, "--property", "n=5", topic, "--json"}).out);
   };
   EXPECT_EQ(explain("a", "plant/7/temp"), json::parse(R"({"deliveries": [
-      {"mapping": "sites", "link": "k", "topic": "temps/7", "address": "temps.7"},
-      {"mapping": "audit", "link": "k", "topic": "plant/7/temp", "address": "audit"}], "skipped": []})"));
+      {"mapping": "sites", "link": "k", "topic": "temps/7", "address": "temps.7", "properties": {"n": 5}},
+      {"mapping": "audit", "link": "k", "topic": "plant/7/temp", "address": "audit", "key": "plant/7/temp",
+       "properties": {"n": 5}}], "skipped": []})"));
   EXPECT_EQ(explain("k", "temps/test"), json::parse(R"({"deliveries": [],
       "skipped": [{"mapping": "sites", "reason": "excluded by plant/test/#"}]})"));
   EXPECT_EQ(explain("k", "plant/9").at_pointer("/deliveries/0/mapping"), "audit");
@@ -142,11 +143,10 @@ TEST_F(Cli, ExplainAppliesSelectorsAndTypes) {
   const auto explain = [&](const std::string& property) {
     return gateway.command({"explain", "--from", "a", "t", "--property", property, "--json"}).out;
   };
-  for (const char* property : {"total=1001", "total='1e4'"}) {
-    EXPECT_EQ(
-        json::parse(explain(property)).at("deliveries"),
-        json::parse(R"([{"mapping": "big", "link": "bus", "topic": "t", "selector": "total > 1000"}])"));
-  }
+  EXPECT_EQ(json::parse(explain("total=1001")).at("deliveries"),
+            json::parse(R"([{"mapping": "big", "link": "bus",
+      "topic": "t", "properties": {"total": 1001}, "selector": "total > 1000"}])"));
+  EXPECT_EQ(json::parse(explain("total='1e4'")).at_pointer("/deliveries/0/properties/total"), 1e4);
   EXPECT_THAT(explain("total=1000"), HasSubstr("the selector total > 1000 is false"));
   EXPECT_THAT(explain("other=1"), HasSubstr("is unknown"));
   EXPECT_THAT(explain("total=lots"), HasSubstr("dead-lettered"));

@@ -141,7 +141,7 @@ TEST_F(KafkaLink, ACopyToAFixedAddressMayStayOnItsLink) {
   run({"name: archive, from: k, to: k, topic: 'stay/#', to_address: stay.archive"});
   kafka->send({"stay/a", "1"});
   ASSERT_TRUE(gateway.reaches("dropped/echo", 1));
-  ASSERT_TRUE(archive->gets(1));
+  ASSERT_TRUE(archive->gets(1) && gateway.drains());
   EXPECT_EQ(gateway.counter("delivered"), 1);
 }
 
@@ -332,7 +332,7 @@ TEST(KafkaSecurity, LogsInWithTlsPlainAndScram) {
   EXPECT_TRUE(inbox->gets(4));
   EXPECT_TRUE(gateway.linkComesTo("wrong", "SASL authentication error"));
   EXPECT_TRUE(gateway.linkComesTo("untrusted", "certificate verify failed"));
-  EXPECT_EQ(gateway.counter("queued"), 2);
+  EXPECT_TRUE(eventually([&] { return gateway.counter("queued") == 2; }));
   EXPECT_THAT(gateway.log(), Not(HasSubstr("-secret")));
 }
 

@@ -43,7 +43,7 @@ TEST_F(LibertyLink, SharesEveryKindOfMessageAndRepliesWithAnotherProviderWithout
 
   expectEveryKindOfMessageCrosses(onBus(""), onArtemis(""));
   expectEveryKindOfMessageCrosses(onArtemis(""), onBus(""));
-  ASSERT_TRUE(gateway.reaches("dropped/echo", 16));
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 16) && gateway.drains());
   EXPECT_EQ(gateway.counter("delivered"), 16);
 
   expectAReplyFindsItsWayBack(onBus("/quote"), onArtemis(".quote"));

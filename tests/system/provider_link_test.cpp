@@ -53,7 +53,7 @@ TEST_F(ProviderLink, JavaxAndJakartaShareEveryKindOfMessageAndReplies) {
 
   expectEveryKindOfMessageCrosses({activeMq().app(), topic}, {artemis, topic});
   expectEveryKindOfMessageCrosses({artemis, topic}, {activeMq().app(), topic});
-  ASSERT_TRUE(gateway.reaches("dropped/echo", 16));
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 16) && gateway.drains());
   EXPECT_EQ(gateway.counter("delivered"), 16);
   expectAReplyFindsItsWayBack({activeMq().app(), topic + ".quote"}, {artemis, topic + ".quote"});
   expectAReplyFindsItsWayBack({artemis, topic + ".price"}, {activeMq().app(), topic + ".price"});
