@@ -29,6 +29,9 @@ struct InFlightBatch {
   InFlightBatch(MemoryBudget::Account& account, size_t connectionNumber)
       : charge(account), connection(connectionNumber) {}
 
+  // Whether it tries an address that could not be parked, since too many are.
+  [[nodiscard]] bool retriesOverflow() const { return outgoing->retriesAddress && fromParked == nullptr; }
+
   MemoryBudget::Charge charge;
   size_t connection;  // The connection that it was made for.
   Stage stage = Stage::staged;

@@ -155,6 +155,7 @@ std::optional<std::string> Field::text() const {
 
 ValueType Field::plainType() const {
   if (!isScalar() || node_->quote != "") return ValueType::string;
+  addToDigest("unquoted");
   const std::string_view text = node_->scalar;
   if (isAmong(text, "true false")) return ValueType::boolean;
   // An exponent counts only after a point, since 12e4 is more often a code in hex.
