@@ -22,6 +22,22 @@ std::optional<std::string> fixedPartOf(const Pattern& pattern) {
   return fixed.text();
 }
 
+const Pattern* exclusionOf(const Route& route, std::string_view topic, std::string_view renamed) {
+  const std::string_view onFromSide = route.returning ? renamed : topic;
+  const auto found =
+      std::ranges::find_if(route.exclude, [&](const Pattern& one) { return one.matches(onFromSide); });
+  return found == route.exclude.end() ? nullptr : &*found;
+}
+
+// Whether a computed address is the one at which the route has read the message. A queue is not a topic of
+// its name.
+bool leadsToItsSource(const Plan& plan, const Delivery& delivery, std::string_view source) {
+  const Route& route = plan.routes[delivery.route];
+  return route.shaping.address && delivery.address == source &&
+         plan.domainOf[route.from] == plan.domainOf[route.to] &&
+         (!plan.links[route.to].capabilities.queues || !route.readAddress.empty());
+}
+
 bool limitsReplyTo(const LinkConfig& link) { return static_cast<bool>(link.capabilities.replyToFits); }
 
 }  // namespace
@@ -206,9 +222,8 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
   Delivery& delivery = draft(id, place);
   route.renaming.applyInto(topic, delivery.topic);
   if (aliases_ != nullptr && !route.shaping.topic) expandAlias(delivery);
-  for (const Pattern& excluded : route.exclude) {
-    if (!excluded.matches(route.returning ? std::string_view(delivery.topic) : topic)) continue;
-    skip(id, [&] { return "excluded by " + excluded.text(); });
+  if (const Pattern* const excluded = exclusionOf(route, topic, delivery.topic)) {
+    skip(id, [&] { return "excluded by " + excluded->text(); });
     return;
   }
   const bool isShaped = route.shaping.computesPlace() || route.shaping.editsMessage();
@@ -227,9 +242,7 @@ void Router::follow(size_t id, std::string_view topic, const Place& place) {
   if (!delivery.values.empty() && !delivery.fixed && !route.shaping.topic && delivery.fault.empty())
     delivery.fault = faultOfValues(delivery.values, delivery.topic, target.capabilities.naming);
   const bool isFilled = !isShaped || shape(topic, delivery);
-  const bool isFromTopic = target.capabilities.queues && route.readAddress.empty();
-  if (route.shaping.address && delivery.address == place.address && !isFromTopic &&
-      plan_.domainOf[route.from] == plan_.domainOf[route.to]) {
+  if (leadsToItsSource(plan_, delivery, place.address)) {
     skip(id, [&] { return fmt::format("it would loop: the message has come from {}", delivery.address); });
     return;
   }

@@ -63,7 +63,7 @@ int check(const Arguments& arguments) {
     errors += file.errors();
     warnings += file.warnings();
   }
-  const bool passes = config && errors == 0 && !(arguments.strict && warnings > 0);
+  const bool passes = config && errors == 0 && (!arguments.strict || warnings == 0);
   if (arguments.json) {
     const boost::json::object result{
         {"ok", passes}, {"errors", errors}, {"warnings", warnings}, {"problems", problemsIn(files)}};

@@ -20,9 +20,9 @@ bool coversAll(const Pattern& outer, const Pattern& inner) {
   return outer.matches(inner.text());
 }
 
-bool excludes(const Footprint& route, const Footprint& other) {
+bool excludes(const Footprint& excluding, const Footprint& reading) {
   return std::ranges::any_of(
-      route.excluded, [&](const Pattern& excluded) { return coversAll(excluded, other.read.pattern); });
+      excluding.excluded, [&](const Pattern& excluded) { return coversAll(excluded, reading.read.pattern); });
 }
 
 bool readTheSame(const Footprint& one, const Footprint& other) {

@@ -36,7 +36,7 @@ JsonPath::Step takeBracketed(std::string_view& rest) {
                   "write it as in $.items[0] or $['unit price']");
   }
   rest.remove_prefix(end + 1);
-  return {.index = *index};
+  return {.index = index};
 }
 
 }  // namespace

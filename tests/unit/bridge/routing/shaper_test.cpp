@@ -30,7 +30,7 @@ std::vector<std::string> shapedBy(const std::vector<std::string>& mappings,
 }
 
 std::vector<Assignment> assigned(const std::vector<std::string>& texts) {
-  return std::vector<Assignment>(texts.begin(), texts.end());
+  return {texts.begin(), texts.end()};
 }
 
 TEST(Shaper, TemplatesReadWildcardsTheTopicTheKeyPropertiesAndJson) {
