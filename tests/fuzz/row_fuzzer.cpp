@@ -51,7 +51,7 @@ void readMessage(std::string_view bytes) {
   Message message;
   const auto stamp = accepted([&] { return decodeMessage(bytes, message); });
   if (!stamp) return;
-  const Message head = decodeHead(bytes);
+  const Message head = decodeHead(bytes, {});
   if (head.expiresAt != message.expiresAt || head.correlationId != message.correlationId ||
       head.priority != message.priority || head.transient != message.transient)
     std::abort();
@@ -69,10 +69,10 @@ auto fieldsOf(const Copy& copy) {
   const Placement placement = copy.placement.value_or(Placement{});
   const Resumption resumption = copy.resumption.value_or(Resumption{});
   return std::tuple(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.published,
-                    copy.types, copy.rfh2, copy.charset, copy.failure.has_value(), failure.mapping,
-                    failure.from, failure.to, failure.reason, failure.at, copy.placement.has_value(),
-                    placement.priority, placement.at, copy.resumption.has_value(), resumption.from,
-                    resumption.atQueue, resumption.address, resumption.topic);
+                    copy.types, copy.rfh2, copy.charset, copy.edits, copy.failure.has_value(),
+                    failure.mapping, failure.from, failure.to, failure.reason, failure.at,
+                    copy.placement.has_value(), placement.priority, placement.at, copy.resumption.has_value(),
+                    resumption.from, resumption.atQueue, resumption.address, resumption.topic);
 }
 
 void readCopy(std::string_view bytes) {
