@@ -12,7 +12,8 @@ namespace {
 int run(int argc, char** argv) {
   const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{{"ceiling", mqttCeiling},
                                                                          {"brokers", betweenMosquittos},
-                                                                         {"kafka", kafkaToKafka},
+                                                                         {"flashmq", betweenFlashMqs},
+{"kafka", kafkaToKafka},
                                                                          {"mqtt-kafka", mqttToKafka},
                                                                          {"shaping", shaping},
                                                                          {"mqtt-amqp", mqttToAmqp},

@@ -72,7 +72,7 @@ Results Report::compare(const std::string& title, const std::vector<Entry>& entr
       const bool isOwn = !hasPeers || isNamedAsOwn(entry);
       if (!baseline_.empty() && !isOwn) continue;
       if (!entry.measure) {
-        if (round == 0) fmt::print("{} could not be fetched, and is left out.\n\n", entry.name);
+        if (round == 0) fmt::print("{} is skipped, since its program is not there.\n\n", entry.name);
         continue;
       }
       const Figures figures = entry.measure();

@@ -10,6 +10,7 @@ inline constexpr size_t usualBody = 256;
 
 void mqttCeiling(Report& report);
 void betweenMosquittos(Report& report);
+void betweenFlashMqs(Report& report);
 void bodySizes(Report& report);
 void latency(Report& report);
 void manyMappings(Report& report);
