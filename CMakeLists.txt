@@ -41,6 +41,11 @@ if(TOPICBRIDGE_UNITY)
   add_compile_options(-Wno-shadow -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
+# GCC clears and copies small structs with instructions that take tens of cycles to start. The C library's own
+# functions are faster. The linter's build is left out, since clang does not know the flag.
+if(TOPICBRIDGE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(message_path_options $<$<CONFIG:Release>:-mstringop-strategy=libcall>)
+endif()
 if(TOPICBRIDGE_SANITIZE)
   add_compile_options(-fsanitize=${TOPICBRIDGE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

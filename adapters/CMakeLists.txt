@@ -1,3 +1,4 @@
+add_compile_options(${message_path_options})
 add_library_of_folders(net net)
 target_link_libraries(net PUBLIC bridge_adapter PRIVATE Boost::headers OpenSSL::SSL)
 

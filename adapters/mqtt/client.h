@@ -35,6 +35,7 @@ struct Login {
   const Endpoint* endpoint = nullptr;
   std::string clientId;
   bool keepSession = false;
+  bool sharesSubscriptions = false;  // With the other members of a group.
   // Mosquitto's extension of MQTT 3.1.1: new subscriptions keep the retain flag, and get no echoes.
   bool bridgeMode = false;
   std::optional<OwnMessage> will;

@@ -1,5 +1,8 @@
 #include "adapters/mqtt/session_state.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
 
@@ -48,8 +51,28 @@ bool SessionState::isSubscribed(const std::string& filter) const {
   return found != filters_.end() && found->second.grantedQos;
 }
 
+std::set<std::string> SessionState::unsubscribedOf(const std::set<std::string>& filters) const {
+  std::set<std::string> missing;
+  auto known = filters_.begin();
+  for (const std::string& filter : filters) {
+    while (known != filters_.end() && known->first < filter) ++known;
+    if (known == filters_.end() || known->first != filter || !known->second.grantedQos)
+      missing.insert(filter);
+  }
+  return missing;
+}
+
+std::set<std::string> SessionState::outside(const std::set<std::string>& filters) const {
+  std::set<std::string> others;
+  std::ranges::set_difference(filters_ | std::views::keys, filters, std::inserter(others, others.end()));
+  return others;
+}
+
 void SessionState::set(const std::string& filter, Filter state) {
-  if (filters_.insert_or_assign(filter, state).second) tree_.reset();
+  if (const auto [entry, isNew] = filters_.insert_or_assign(filter, state); isNew && tree_) {
+    tree_->add(patternOf(filter), indexed_.size());
+    indexed_.push_back(&*entry);
+  }
   subscriptions_.record(filter, state.grantedQos ? std::to_string(*state.grantedQos) : "");
   inlet_.putState(noLocalPrefix + filter, state.noLocal ? std::optional<std::string>("") : std::nullopt);
 }

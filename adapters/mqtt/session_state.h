@@ -31,6 +31,9 @@ class SessionState {
   // Each filter that the broker may have.
   [[nodiscard]] const std::map<std::string, Filter>& filters() const { return filters_; }
   [[nodiscard]] bool isSubscribed(const std::string& filter) const;
+  // Those of the filters that the broker has not granted, and the session's filters that are not among them.
+  [[nodiscard]] std::set<std::string> unsubscribedOf(const std::set<std::string>& filters) const;
+  [[nodiscard]] std::set<std::string> outside(const std::set<std::string>& filters) const;
   void set(const std::string& filter, Filter state);
   void forget(const std::string& filter);
   // Returns a filter that matches the topic, or null.

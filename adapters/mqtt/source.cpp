@@ -172,9 +172,7 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
   }
 
   [[nodiscard]] bool isSubscribed() const {
-    return phase_ == Phase::receiving && !wanted_.empty() &&
-           std::ranges::all_of(wanted_,
-                               [this](const std::string& filter) { return session_.isSubscribed(filter); });
+    return phase_ == Phase::receiving && !wanted_.empty() && session_.unsubscribedOf(wanted_).empty();
   }
 
   LinkState::Echo echoOn(std::string_view topic) {
@@ -207,6 +205,7 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
     const bool fitsSession = session_.filters().empty() || session_.flags() == Flags::bridgeMode;
     return {.clientId = clientId_,
             .keepSession = keepsSession(),
+            .sharesSubscriptions = context_.group.shares(),
             .bridgeMode = mayUseBridgeMode_ && fitsSession && keepsSession()};
   }
 
@@ -325,13 +324,13 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
 
   void beginRound() {
     asked_ = wanted_;
-    for (const std::string& filter : asked_) {
-      if (session_.isSubscribed(filter)) continue;
+    for (const std::string& filter : session_.unsubscribedOf(asked_)) {
       recordOptions(filter, std::nullopt);
       recordReplay();
     }
-    for (const auto& [filter, state] : session_.filters()) {
-      if (state.grantedQos && !asked_.contains(filter)) session_.set(filter, {std::nullopt, state.noLocal});
+    for (const std::string& filter : session_.outside(asked_)) {
+      const auto& state = session_.filters().at(filter);
+      if (state.grantedQos) session_.set(filter, {std::nullopt, state.noLocal});
     }
     const Task stored = guard_([this] {
       if (!connection_->hangingUp()) subscribe();
@@ -348,8 +347,7 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
 
   // New filters are added before old ones are removed, so that a changed pattern misses nothing.
   void subscribe() {
-    std::set<std::string> missing = asked_;
-    std::erase_if(missing, [this](const std::string& filter) { return session_.isSubscribed(filter); });
+    const std::set<std::string> missing = session_.unsubscribedOf(asked_);
     RetainedReader::Request request = requestFor(missing);
     const auto answered = guard_([this](const CodeOfFilter& codes) {
       for (const auto& [filter, code] : codes) recordSubAck(filter, code);
@@ -383,10 +381,7 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
   // RabbitMQ 3 removes only subscriptions that were made on the same connection, so each is made once more
   // first. That step is skipped if it would replay values that look like live messages.
   void unsubscribe() {
-    std::set<std::string> unwanted;
-    for (const auto& [filter, state] : session_.filters()) {
-      if (!asked_.contains(filter)) unwanted.insert(filter);
-    }
+    const std::set<std::string> unwanted = session_.outside(asked_);
     std::set<std::string> again = flagMeansReplayed() ? unwanted : std::set<std::string>();
     std::erase_if(again, [this](const std::string& filter) { return madeHere_.contains(filter); });
     connection_->subscribeAll(requestFor(again).subscriptions,
@@ -572,6 +567,7 @@ class MqttSource : public Source, public RetainedSource, private Connection::Rec
 }  // namespace
 
 std::set<std::string> filtersOfLink(const LinkContext& context, const RouteSubscriptions& wanted) {
+  if (wanted.names) return *wanted.names;
   std::vector<Pattern> patterns;
   std::ranges::transform(wanted, std::back_inserter(patterns), &RouteSubscription::pattern);
   const std::string prefix =

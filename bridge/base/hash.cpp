@@ -9,7 +9,17 @@
 
 namespace topicbridge {
 
+#ifdef __x86_64__
+// The library's own build of the same hash, which uses the widest vectors that the processor has. Its header
+// cannot be combined with XXH_INLINE_ALL.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" std::uint64_t XXH3_64bits_withSeed_dispatch(const void* bytes, size_t size, std::uint64_t seed);
+#endif
+
 std::uint64_t hashOf(std::string_view bytes, std::uint64_t seed) {
+#ifdef __x86_64__
+  if (bytes.size() > XXH3_MIDSIZE_MAX) return XXH3_64bits_withSeed_dispatch(bytes.data(), bytes.size(), seed);
+#endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 

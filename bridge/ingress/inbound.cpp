@@ -37,7 +37,7 @@ Inbound::Inbound(const Collaborators& with, size_t link, const LinkContext& cont
       ledger_(with.ledgers.of(id_)),
       brokerKeepsHistory_(context.config().capabilities.history),
       retiring_(table_->plan().isRetiring(link)),
-      wanted_(table_->subscriptionsOf(link)),
+      wanted_(table_, &table_->subscriptionsOf(link)),
       state_(queues_.store(), name_),
       supervisor_(loop_, fmt::format("link \"{}\" (receiving)", name_), with.changed,
                   context.config().capabilities.exclusiveIds),
@@ -48,7 +48,7 @@ Inbound::Inbound(const Collaborators& with, size_t link, const LinkContext& cont
   routesChanged(link);
   // Until the source has delivered something, its own routes are all that it is known to feed.
   for (const size_t route : table_->link(link).routes) fed_.add(routes_.of(table_->plan().routes[route]).id);
-  source_ = adapter.makeSource(context, wanted_, supervisor_, *this);
+  source_ = adapter.makeSource(context, *wanted_, supervisor_, *this);
   if (retiring_) source_->retire();
   // A copy that was sent while the source had no session will not come back.
   if (!state_.any()) ledger_.forgetAll();
@@ -77,8 +77,8 @@ bool Inbound::resubscribe(size_t link) {
     return true;
   }
   if (retiring_) return false;
-  const RouteSubscriptions before = std::exchange(wanted_, table_->subscriptionsOf(link));
-  return source_->resubscribe(wanted_) || readAlike(before, wanted_);
+  const auto before = std::exchange(wanted_, {table_, &table_->subscriptionsOf(link)});
+  return source_->resubscribe(*wanted_) || readAlike(*before, *wanted_);
 }
 
 void Inbound::close(Task closed) {

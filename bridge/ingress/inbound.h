@@ -89,7 +89,7 @@ class Inbound : public Inlet {
   bool brokerKeepsHistory_;
   bool retiring_;
   bool postponed_ = false;
-  RouteSubscriptions wanted_;  // What the source was given last.
+  std::shared_ptr<const RouteSubscriptions> wanted_;  // What the source was given last.
   SourceState state_;
   std::set<std::string> subscriptions_;
   Supervisor supervisor_;

@@ -134,17 +134,16 @@ void OrderGroups::setPlan(const Plan& plan, const std::vector<Queue*>& routes) {
   for (const Route& route : plan.routes) {
     LinkOrder& order = orders.try_emplace(route.to, plan, route.to).first->second;
     if (route.limits.maxRate) pacedLinks.insert(plan.links[route.to].name);
-    const Footprint footprint = order.footprintOf(route);
+    const std::optional footprint = order.footprintOf(route);
     if (update(*queues_.find(route.name), footprint, route.limits.maxRate))
-      addedTo[plan.links[route.to].name].push_back(footprint);
+      addedTo[plan.links[route.to].name].push_back(*footprint);
   }
   for (Queue* queue : routes) {
     const QueueDefinition& route = queue->definition;
+    if (queue->planned || DeadLetters::isOutlet(route) || route.mapping == forwardingName) continue;
     const auto record = records_.find(route.name);
     const bool isKnown = record != records_.end();
-    if (queue->planned || DeadLetters::isOutlet(route) || route.mapping == forwardingName ||
-        (!isKnown && queue->totalDepth == 0))
-      continue;
+    if (!isKnown && queue->totalDepth == 0) continue;
     // The consumer that a rate protects is still there when its mapping has been renamed or removed.
     Rate& rate = queue->limits.maxRate;
     if (isKnown) rate = record->second.rate;
@@ -156,7 +155,9 @@ void OrderGroups::setPlan(const Plan& plan, const std::vector<Queue*>& routes) {
   }
   prune();
   size_t comparisons = 0;
-  for (const Queue* queue : routes) keepAheadOf(addedTo[queue->definition.to], *queue, comparisons);
+  for (const Queue* queue : routes) {
+    if (queue->totalDepth > 0) keepAheadOf(addedTo[queue->definition.to], *queue, comparisons);
+  }
   assign(plan, routes);
 }
 
@@ -165,7 +166,7 @@ bool OrderGroups::prune() {
   if (!std::exchange(mayPrune_, false)) return pruned;
   for (auto at = records_.begin(); at != records_.end();) {
     auto& [name, record] = *at;
-    const Queue* const queue = queues_.find(name);
+    const Queue* const queue = record.earlier.empty() ? nullptr : queues_.find(name);
     // An entry gets a new sequence when it is parked, so any parked entry may be an earlier one.
     const size_t dropped = std::erase_if(record.earlier, [&](const Earlier& earlier) {
       return queue == nullptr ||

@@ -46,7 +46,7 @@ bool RouteQueues::leadsToRetiring(const Queue& queue) const {
 }
 
 void RouteQueues::setTable(RoutingTablePtr table) {
-  table_ = std::move(table);
+  const RoutingTablePtr before = std::exchange(table_, std::move(table));
   const Plan& plan = table_->plan();
   std::vector<std::pair<Queue*, Rate>> rates;
   for (Queue* queue : all_) {
@@ -55,14 +55,18 @@ void RouteQueues::setTable(RoutingTablePtr table) {
     queue->limits = {};
   }
   for (const Route& route : plan.routes) {
-    Queue& queue = list({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
+    Queue* const known = route.id < byId_.size() ? byId_[route.id] : nullptr;
+    Queue& queue =
+        known != nullptr
+            ? *known
+            : list({route.name, route.mapping, plan.links[route.from].name, plan.links[route.to].name});
     queue.planned = true;
     queue.limits = route.limits;
     if (queue.limits.dropOldest) trimmer_.watch(queue);
     byId_.resize(std::max<size_t>(byId_.size(), route.id + 1));
     byId_[route.id] = &queue;
   }
-  recordRoutes(queues_.store(), plan);
+  recordRoutes(queues_.store(), plan, before == table_ ? nullptr : &before->plan());
   for (Queue* queue : all_) {
     if (!queue->paused || queue->planned) continue;
     for (const Route* successor : successorsOf(queues_.store(), plan, queue->definition))

@@ -1,6 +1,7 @@
 #include "bridge/ingress/succession.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "mappings/text/text.h"
 
@@ -43,8 +44,13 @@ std::optional<RouteShape> recordedShapeOf(Store& store, const QueueDefinition& r
 
 }  // namespace
 
-void recordRoutes(Store& store, const Plan& plan) {
+void recordRoutes(Store& store, const Plan& plan, const Plan* recorded) {
+  std::unordered_map<RouteId, std::string_view> known;
+  if (recorded != nullptr) {
+    for (const Route& route : recorded->routes) known.emplace(route.id, route.fingerprint);
+  }
   for (const Route& route : plan.routes) {
+    if (known[route.id] == route.fingerprint) continue;
     if (store.get(routeKeyOf(route.name)) != route.fingerprint)
       store.put(routeKeyOf(route.name), route.fingerprint);
   }

@@ -11,7 +11,8 @@
 namespace topicbridge {
 
 // Notes in the store what each route reads and writes, for when the config no longer says.
-void recordRoutes(Store& store, const Plan& plan);
+// `recorded` is the plan of the last call in this run, if there has been one.
+void recordRoutes(Store& store, const Plan& plan, const Plan* recorded);
 void forgetRoute(Store& store, const std::string& name);
 
 // The routes of `plan` that lead some of the same topics to the same place as `old` did. Empty if the plan

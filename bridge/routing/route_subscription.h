@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +42,13 @@ struct RouteSubscription {
 
   bool operator==(const RouteSubscription&) const = default;
 };
-using RouteSubscriptions = std::vector<RouteSubscription>;
+
+// What the routes from one link read.
+struct RouteSubscriptions : std::vector<RouteSubscription> {
+  using vector::vector;
+
+  // What Adapter::subscriptionNames gives for them, if that has been worked out already.
+  std::optional<std::set<std::string>> names;
+};
 
 }  // namespace topicbridge

@@ -46,6 +46,10 @@ void RoutingTable::addRoute(size_t index) {
   if (!route.shaping.topic) links_[plan_.domainOf[route.to]].returns.add(route.renaming.to(), index);
   Link& source = links_[route.from];
   source.routes.push_back(index);
+  source.subscriptions.push_back({route.id, route.mapping, route.name, route.fingerprint,
+                                  route.renaming.from(), route.readAddress, route.start,
+                                  route.exactlyOnce && !route.fromGateway, route.unbuffered,
+                                  plan_.links[route.to].capabilities.retained});
   if (route.readAddress.empty()) {
     source.topics.add(route.renaming.from(), index);
     return;
@@ -65,17 +69,6 @@ void RoutingTable::groupByForm(Link& link) const {
 
 bool RoutingTable::isAmong(std::string_view gateways) const {
   return listHas(gateways, mark_) || (!plan_.group.name.empty() && listHas(gateways, settings_.storeMark));
-}
-
-RouteSubscriptions RoutingTable::subscriptionsOf(size_t link) const {
-  RouteSubscriptions subscriptions;
-  for (const size_t index : links_[link].routes) {
-    const Route& route = plan_.routes[index];
-    subscriptions.push_back({route.id, route.mapping, route.name, route.fingerprint, route.renaming.from(),
-                             route.readAddress, route.start, route.exactlyOnce && !route.fromGateway,
-                             route.unbuffered, plan_.links[route.to].capabilities.retained});
-  }
-  return subscriptions;
 }
 
 void RoutingTable::match(size_t link, std::string_view topic, std::vector<size_t>& routes) const {

@@ -19,7 +19,8 @@ enum class LinkId : std::uint32_t {};
 // that is under way keeps the one that it began with. A route or a link has the same id in every table, so
 // whatever outlives a reload holds ids, and not indexes.
 //
-// Threading: use only on the loop, since matching keeps its scratch space in the trees.
+// Threading: it may be made and freed on any thread. Use it only on the loop, since matching keeps its
+// scratch space in the trees.
 class RoutingTable {
  public:
   struct Settings {
@@ -44,6 +45,7 @@ class RoutingTable {
     std::vector<size_t> sameDomain;  // The links of its domain, itself included.
     std::vector<size_t> routes;      // The routes that read it.
     std::vector<FormReaders> forms;  // At least one.
+    RouteSubscriptions subscriptions;
     TopicTree topics;
     StringMap<AddressReaders> addresses;
     TopicTree returns;  // On a domain's first link: the routes into the domain, by the names that they give.
@@ -72,7 +74,13 @@ class RoutingTable {
   // Whether a path's list of gateways has this one, as it is or as it was before it joined a group.
   [[nodiscard]] bool isAmong(std::string_view gateways) const;
 
-  [[nodiscard]] RouteSubscriptions subscriptionsOf(size_t link) const;
+  [[nodiscard]] const RouteSubscriptions& subscriptionsOf(size_t link) const {
+    return links_[link].subscriptions;
+  }
+  // Call before the table is shared.
+  void nameSubscriptions(size_t link, std::set<std::string> names) {
+    links_[link].subscriptions.names = std::move(names);
+  }
   // Replaces `routes` with the routes from the link whose pattern matches the topic.
   void match(size_t link, std::string_view topic, std::vector<size_t>& routes) const;
   // Whether a message published at `address`, without properties, reaches a subscription on the link.

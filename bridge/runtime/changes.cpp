@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "bridge/ingress/succession.h"
 #include "mappings/model/bus_link.h"
@@ -110,7 +111,7 @@ class Comparison {
   }
 
   void compareMappings() {
-    std::map<std::string_view, const MappingConfig*> before;
+    std::unordered_map<std::string_view, const MappingConfig*> before;
     for (const MappingConfig& mapping : old_.mappings) before[mapping.name] = &mapping;
     for (const MappingConfig& mapping : next_.mappings) {
       const auto known = before.extract(mapping.name);
@@ -127,7 +128,7 @@ class Comparison {
                         mapping.name, plan_.links[link].name));
       }
     }
-    for (const auto& [name, mapping] : before) {
+    for (const auto& [name, mapping] : std::map(before.begin(), before.end())) {
       const auto& backlog = backlogOfMapping_[mapping->name];
       const bool deliverable = std::ranges::any_of(
           backlog, [&](const Queue* queue) { return plan_.find(queue->definition.to).has_value(); });
@@ -168,20 +169,19 @@ class Comparison {
   void compareSubscriptions(size_t link) {
     const std::string& name = plan_.links[link].name;
     const auto before = oldPlan_.find(name);
-    const std::set<std::string> had = before ? links_[*before].wanted : std::set<std::string>();
-    const std::set<std::string> wanted = links_.subscriptionsOf(table_, link);
-    bool comes = false;
-    bool goes = false;
-    for (const std::string& subscription : wanted) {
-      if (had.contains(subscription)) continue;
-      changes_.list.push_back({"subscribe", "subscription", subscription, "on " + name});
-      comes = true;
-    }
-    for (const std::string& subscription : had) {
-      if (wanted.contains(subscription)) continue;
-      changes_.list.push_back({"unsubscribe", "subscription", subscription, "on " + name});
-      goes = true;
-    }
+    const std::set<std::string> none;
+    const std::set<std::string>& had = before ? links_[*before].wanted : none;
+    const std::set<std::string>& wanted = Links::subscriptionsOf(table_, link);
+    const auto list = [&](const char* action, const std::set<std::string>& these,
+                          const std::set<std::string>& others) {
+      std::vector<std::string> names;
+      std::ranges::set_difference(these, others, std::back_inserter(names));
+      for (const std::string& one : names)
+        changes_.list.push_back({action, "subscription", one, "on " + name});
+      return !names.empty();
+    };
+    const bool comes = list("subscribe", wanted, had);
+    const bool goes = list("unsubscribe", had, wanted);
     if (before && links_[*before].out && !links_[*before].out->knowsOfSource() && comes &&
         !plan_.links[link].clientId.empty()) {
       changes_.notes.push_back(fmt::format(
@@ -198,8 +198,10 @@ class Comparison {
     for (const size_t id : plan_.routesFrom(link)) untouched.insert(plan_.routes[id].fingerprint);
     Plan staying = oldPlan_;
     std::erase_if(staying.routes, [&](const Route& route) { return !untouched.contains(route.fingerprint); });
+    RoutingTable table(std::move(staying));
+    links_.nameSubscriptions(table);
     const bool moves = std::ranges::any_of(
-        links_.subscriptionsOf(RoutingTable(std::move(staying)), before),
+        Links::subscriptionsOf(table, before),
         [&](const std::string& own) { return had.contains(own) != wanted.contains(own); });
     if (!moves) return;
     changes_.notes.push_back(

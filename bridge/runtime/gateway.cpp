@@ -40,8 +40,9 @@ std::string randomSetting(Store& store, const char* key, int words) {
 Gateway::Gateway(Loop& loop, const DataFolder& folder, Config config, AdapterOf adapterOf, bool force)
     : loop_(loop),
       config_(std::move(config)),
+      adapterOf_(std::move(adapterOf)),
       store_(loop, folder, config_.maxStore),
-      links_(loop, std::move(adapterOf),
+      links_(loop, adapterOf_,
              {table_, intake_, queues_, routes_, deadLetters_, backlogs_, ledgers_, changed_},
              {queues_, routes_, trimmer_, memory_, ledgers_, deadLetters_, counters_, latency_, changed_,
               [this] { afterBatch(); }}) {
@@ -96,28 +97,45 @@ void Gateway::start() {
   tick();
 }
 
-ConfigChanges Gateway::review(const Config& next, bool force) {
+ConfigChanges Gateway::review(const Config& next, bool force, const NextTable& made) {
   if (stopping_) throw Problem("the gateway is stopping", "start it again, which reads the config");
-  const RoutingTablePtr table = tableOf(next, table_.get());
+  const RoutingTablePtr table = tableOf(next, made);
   if (const auto objection = force ? std::nullopt : deleted_.objectionTo(table->plan(), "reload"))
     throw Problem(*objection);
   return compare(queues_, routes_, links_, config_, plan(), next, *table);
 }
 
-void Gateway::reconfigure(Config next) {
-  config_ = std::move(next);
-  applyConfig();
+Config Gateway::reconfigure(Config next, const NextTable& made) {
+  std::swap(config_, next);
+  applyConfig(made);
   deleted_.abandon(plan());
+  return next;
 }
 
-RoutingTablePtr Gateway::tableOf(const Config& config, const RoutingTable* previous) {
-  Plan plan(config);
-  for (const auto& [key, value] : store_.scan(retiringPrefix)) {
-    if (const auto link = plan.find(key.substr(retiringPrefix.size()))) plan.retire(*link);
-  }
-  const RoutingTable::Settings settings{config.gateway, randomSetting(store_, "mark", 1),
-                                        randomSetting(store_, "reply_secret", 4), config.maxHops};
-  return std::make_shared<const RoutingTable>(std::move(plan), settings, previous);
+std::function<RoutingTablePtr(const Config&)> Gateway::tableMakerAfter(RoutingTablePtr previous) {
+  return [&loop = loop_, adapterOf = adapterOf_, previous = std::move(previous),
+          retiring = store_.scan(retiringPrefix), mark = randomSetting(store_, "mark", 1),
+          replySecret = randomSetting(store_, "reply_secret", 4)](const Config& config) {
+    Plan plan(config);
+    for (const auto& [key, value] : retiring) {
+      if (const auto link = plan.find(key.substr(retiringPrefix.size()))) plan.retire(*link);
+    }
+    const RoutingTable::Settings settings{config.gateway, mark, replySecret, config.maxHops};
+    auto table = std::make_shared<RoutingTable>(std::move(plan), settings, previous.get());
+    Links::nameSubscriptions(loop, adapterOf, *table);
+    return table;
+  };
+}
+
+std::function<Gateway::NextTable(const Config&)> Gateway::tableMaker() {
+  return [make = tableMakerAfter(table_), basis = table_](const Config& config) {
+    return NextTable{make(config), basis};
+  };
+}
+
+// A link may have been retired while the table was being made.
+RoutingTablePtr Gateway::tableOf(const Config& config, const NextTable& made) {
+  return made.basis == table_ ? made.table : tableMakerAfter(table_)(config);
 }
 
 void Gateway::useTable() {
@@ -129,9 +147,9 @@ void Gateway::useTable() {
   links_.setTable(table_);
 }
 
-void Gateway::applyConfig() {
+void Gateway::applyConfig(const NextTable& made) {
   reloading_ = true;
-  table_ = tableOf(config_, table_.get());
+  table_ = tableOf(config_, made);
   store_.setMaxBytes(config_.maxStore);
   routes_.setTable(table_);
   useTable();
@@ -162,7 +180,7 @@ void Gateway::retire(const std::string& link, bool retiring) {
   }
   const std::set<size_t> before = plan().retiring;
   store_.put(retiringPrefix + link, retiring ? std::optional<std::string>("") : std::nullopt);
-  applyConfig();
+  applyConfig({});
   for (size_t at = 0; at < plan().links.size(); ++at) {
     if (plan().isRetiring(at) == before.contains(at)) continue;
     log::info("link \"{}\" is {}", plan().links[at].name, retiring ? "being retired" : "back in use");
@@ -276,6 +294,12 @@ void Gateway::finishStopping() {
 }
 
 bool Gateway::ready() { return settled_ && !stopping_ && isServing(); }
+
+Status Gateway::statusOfLinks() const {
+  Status status;
+  addLinks(status, plan(), links_);
+  return status;
+}
 
 Status Gateway::status() {
   Status status{.gateway = name(), .ready = ready(), .counters = counters_, .latency = latency_};

@@ -31,10 +31,18 @@ class Gateway {
   // and not for a disk that fails.
   void stop(Task stopped);
 
+  // A routing table that has been made ahead of a reload, and the one that it is to replace.
+  struct NextTable {
+    RoutingTablePtr table;
+    RoutingTablePtr basis;
+  };
+  // The function may run on any thread. Without its result, the next two functions make the table themselves.
+  [[nodiscard]] std::function<NextTable(const Config&)> tableMaker();
   // What reconfigure() would do. Throws Problem if that would be refused. `force` is as for the constructor.
-  ConfigChanges review(const Config& next, bool force);
-  // The messages of later tasks go by the new mappings. Links follow as their brokers allow.
-  void reconfigure(Config next);
+  ConfigChanges review(const Config& next, bool force, const NextTable& made = {});
+  // The messages of later tasks go by the new mappings. Links follow as their brokers allow. Returns the old
+  // config, which takes a while to free if it is large.
+  Config reconfigure(Config next, const NextTable& made = {});
   // For the status: the config file differs from the running config.
   void setReloadRefused(bool refused) { reloadRefused_ = refused; }
   // Whether every link that is not down has followed the last reload.
@@ -48,6 +56,8 @@ class Gateway {
   // Every link is connected and subscribed, and the store takes messages.
   [[nodiscard]] bool ready();
   [[nodiscard]] Status status();
+  // Only the links, without their backlogs. This is quick however many mappings there are.
+  [[nodiscard]] Status statusOfLinks() const;
   [[nodiscard]] const std::string& name() const { return config_.gateway; }
   // A reload replaces both, so keep neither beyond the present task.
   [[nodiscard]] const Config& config() const { return config_; }
@@ -72,6 +82,8 @@ class Gateway {
 
   // Makes whenStored() wait for every change so far, and has them committed at once.
   void requestCommit() { store_.changed(true); }
+  // For a backup.
+  Database& database() { return store_.database(); }
   // Whether new messages should wait for a commit.
   [[nodiscard]] bool congested() const { return store_.congested(); }
   void whenStored(Task stored) { store_.whenStored(std::move(stored)); }
@@ -82,8 +94,9 @@ class Gateway {
 
  private:
   // The table also has the stored marks of links that are being retired.
-  [[nodiscard]] RoutingTablePtr tableOf(const Config& config, const RoutingTable* previous);
-  void applyConfig();
+  [[nodiscard]] std::function<RoutingTablePtr(const Config&)> tableMakerAfter(RoutingTablePtr previous);
+  [[nodiscard]] RoutingTablePtr tableOf(const Config& config, const NextTable& made);
+  void applyConfig(const NextTable& made);
   void useTable();
   [[nodiscard]] Replay::Others others();
   void start();
@@ -98,11 +111,12 @@ class Gateway {
 
   Loop& loop_;
   Config config_;
+  AdapterOf adapterOf_;
   Task changed_ = [this] { coordinate(); };
   Counters counters_;
   Latency latency_;
   Store store_;
-  RoutingTablePtr table_ = tableOf(config_, nullptr);
+  RoutingTablePtr table_ = tableMakerAfter(nullptr)(config_);
   Queues queues_{store_};
   Trimmer trimmer_{queues_, counters_};
   DeadLetters deadLetters_{queues_, counters_};

@@ -4,6 +4,18 @@
 #include <utility>
 
 namespace topicbridge {
+namespace {
+
+LinkContext contextOf(Loop& loop, const RoutingTable& table, size_t index, bool hasSource = false) {
+  return {loop,
+          std::make_shared<const LinkConfig>(table.plan().links[index]),
+          table.settings().gateway,
+          table.settings().storeMark,
+          table.plan().group,
+          hasSource};
+}
+
+}  // namespace
 
 Links::Links(Loop& loop, AdapterOf adapterOf, Inbound::Collaborators receiving,
              Outbound::Collaborators sending)
@@ -44,10 +56,19 @@ void Links::start() {
   }
 }
 
-std::set<std::string> Links::subscriptionsOf(const RoutingTable& table, size_t link) const {
-  const Adapter adapter = adapterOf_(table.plan().links[link]);
-  if (!adapter.subscriptionNames || table.plan().isRetiring(link)) return {};
-  return adapter.subscriptionNames(contextOf(table, link), table.subscriptionsOf(link));
+void Links::nameSubscriptions(Loop& loop, const AdapterOf& adapterOf, RoutingTable& table) {
+  for (size_t link = 0; link < table.plan().bus(); ++link) {
+    const Adapter adapter = adapterOf(table.plan().links[link]);
+    if (!adapter.subscriptionNames || table.plan().isRetiring(link)) continue;
+    table.nameSubscriptions(
+        link, adapter.subscriptionNames(contextOf(loop, table, link), table.subscriptionsOf(link)));
+  }
+}
+
+const std::set<std::string>& Links::subscriptionsOf(const RoutingTable& table, size_t link) {
+  static const std::set<std::string> none;
+  const auto& names = table.subscriptionsOf(link).names;
+  return names ? *names : none;
 }
 
 void Links::setTable(RoutingTablePtr table) {
@@ -127,15 +148,6 @@ void Links::adoptQueues() {
   fit();
 }
 
-LinkContext Links::contextOf(const RoutingTable& table, size_t index, bool hasSource) const {
-  return {loop_,
-          std::make_shared<const LinkConfig>(table.plan().links[index]),
-          table.settings().gateway,
-          table.settings().storeMark,
-          table.plan().group,
-          hasSource};
-}
-
 // A member that retires a link cannot do the whole group's work, so it leaves the election.
 void Links::fitElection() {
   const auto index = plan().find(plan().group.standbyLink);
@@ -144,7 +156,7 @@ void Links::fitElection() {
   if (!plan().retiring.empty()) dismiss(link.name, std::move(link.election));
   if (!plan().retiring.empty() || link.election || isClosing(link.name)) return;
   link.election =
-      std::make_unique<Election>(contextOf(*table_, *index), adapterOf_(plan().links[*index]), [this] {
+      std::make_unique<Election>(contextOf(loop_, *table_, *index), adapterOf_(plan().links[*index]), [this] {
         fit();
         receiving_.changed();
       });
@@ -199,7 +211,7 @@ void Links::fit(size_t index, bool hasRoutes, bool hasWork) {
   const bool lacksOut = hasWork && !link.out;
   link.awaited = ((lacksIn || lacksOut) && isClosing(link.name)) || (lacksIn && awaitsUnmarked(index));
   if (link.awaited || (!lacksIn && !lacksOut)) return;
-  LinkContext context = contextOf(*table_, index, receives);
+  LinkContext context = contextOf(loop_, *table_, index, receives);
   context.shared = link.shared;
   if (lacksIn) {
     link.in = std::make_unique<Inbound>(receiving_, index, context, adapterOf_(config));

@@ -37,8 +37,11 @@ class Links {
   [[nodiscard]] const std::vector<Link>& all() const { return links_; }
   // Whether a half of the link of that name is still closing.
   [[nodiscard]] bool isClosing(const std::string& name) const;
-  // The subscriptions that a table's routes need at one of its links.
-  [[nodiscard]] std::set<std::string> subscriptionsOf(const RoutingTable& table, size_t link) const;
+  // Records in the table which subscriptions its routes need at each link. This may run on any thread.
+  static void nameSubscriptions(Loop& loop, const AdapterOf& adapterOf, RoutingTable& table);
+  void nameSubscriptions(RoutingTable& table) const { nameSubscriptions(loop_, adapterOf_, table); }
+  // What nameSubscriptions() has recorded. A link that is being retired needs none.
+  [[nodiscard]] static const std::set<std::string>& subscriptionsOf(const RoutingTable& table, size_t link);
 
  private:
   // Whether copies without a marker are on their way to that link's domain. No echo of them is expected where
@@ -56,7 +59,6 @@ class Links {
   void fit(size_t index, bool hasRoutes, bool hasWork);
   void fitElection();
   [[nodiscard]] bool mayRead() const;
-  [[nodiscard]] LinkContext contextOf(const RoutingTable& table, size_t index, bool hasSource = false) const;
   // Closes the half, if there is one, and then destroys it.
   template <typename Half>
   void dismiss(const std::string& link, std::unique_ptr<Half> half);

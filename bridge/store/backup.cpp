@@ -3,14 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "bridge/base/hash.h"
-#include "bridge/store/schema.h"
 #include "mappings/text/problem.h"
 #include "mappings/text/units.h"
 
@@ -28,27 +25,6 @@ Problem failureTo(std::string_view verb, const fs::path& path) {
   return {fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(errno)),
           "check that this user may write there, and that the disk has room"};
 }
-
-// Never open the store itself with this: closing any descriptor of a file drops the process's locks on it.
-class OpenFile {
- public:
-  OpenFile(fs::path path, int flags)
-      : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-    if (descriptor_ < 0) throw failureTo("open", path_);
-  }
-  ~OpenFile() { close(descriptor_); }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
-  void sync() const {
-    if (fsync(descriptor_) != 0) throw failureTo("sync", path_);
-  }
-
- private:
-  fs::path path_;
-  int descriptor_;
-};
 
 void requireRoom(const fs::path& folder, std::uint64_t bytes, std::uint64_t spareBytes) {
   std::error_code unknown;
@@ -88,7 +64,7 @@ class Snapshot {
     return static_cast<std::uint64_t>(sqlite3_column_int64(size.get(), 0));
   }
 
-  // Leaves out the free pages, which still hold delivered messages. `check` runs often, and may throw.
+  // Leaves out the free pages, which still hold deleted values. `check` runs often, and may throw.
   void writeTo(const fs::path& emptyFile, std::function<void()> check) {
     check_ = std::move(check);
     const Prepared vacuum = prepare("VACUUM INTO ?");
@@ -131,31 +107,35 @@ class Snapshot {
   std::exception_ptr interruption_;
 };
 
-Problem unsound(std::string_view detail) {
-  return {fmt::format("the copy of the store is damaged: {}", detail),
-          "check the disks of both folders, and keep the earlier backups"};
+std::uint64_t bytesOfStoreIn(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  for (const std::string& name : storeFilesIn(folder)) bytes += fs::file_size(folder / name);
+  return bytes;
 }
 
-void verify(const fs::path& copy) {
-  sqlite::Connection connection(copy);
-  const std::int64_t version = connection.number("PRAGMA user_version");
-  if (version > storeFormat)
-    throw Problem("a newer topicbridge wrote the store", "back it up with that version");
-  if (version < oldestStoreFormat) throw obsoleteFormat("the store", version);
-  sqlite::Statement check(connection, "PRAGMA integrity_check(1)");
-  if (sqlite::Query verdict = check.query(); verdict.step() && verdict.bytes(0) != "ok")
-    throw unsound(verdict.bytes(0));
-  checkContents(connection);
-
-  sqlite::Statement rows(connection, "SELECT id, directory_sum, data_sum, directory, data FROM batches");
-  sqlite::Statement parts(connection, "SELECT data FROM parts WHERE batch = ? ORDER BY part");
-  for (sqlite::Query row = rows.query(); row.step();) {
-    const std::uint64_t id = row.number(0);
-    std::string data(row.bytes(4));
-    for (sqlite::Query part = parts.query(id); part.step();) data += part.bytes(0);
-    if (hashOf(row.bytes(3), id) != row.number(1) || hashOf(data, id) != row.number(2))
-      throw unsound(fmt::format("row {} does not match its checksum", id));
+// `check` is told of each step, and may throw.
+void copyFile(const fs::path& source, const fs::path& target, std::uint64_t bytes,
+              const std::function<void(std::uint64_t)>& check) {
+  const File from(source, O_RDONLY | O_NOFOLLOW);
+  const File to(target, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  for (std::uint64_t at = 0; at < bytes; at += syncStepBytes) {
+    const std::string step = from.read(at, std::min(syncStepBytes, bytes - at));
+    to.write(at, step);
+    to.sync();
+    check(step.size());
   }
+}
+
+void copyCatalog(Snapshot& snapshot, const fs::path& target,
+                 const std::function<void(std::uint64_t)>& check) {
+  const File file(target, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  snapshot.writeTo(target, [&, synced = std::uint64_t{0}]() mutable {
+    const std::uint64_t written = fs::file_size(target);
+    if (written < synced + syncStepBytes) return;
+    file.sync();
+    check(written - std::exchange(synced, written));
+  });
+  file.sync();
 }
 
 fs::path prepareEmptyFolder(fs::path folder) {
@@ -173,85 +153,94 @@ fs::path prepareEmptyFolder(fs::path folder) {
   fs::create_directories(folder.parent_path(), absent);
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw failureTo("create", folder);
   if (access(folder.c_str(), W_OK) != 0) throw failureTo("write to", folder);
-  OpenFile(folder.parent_path(), O_RDONLY | O_DIRECTORY).sync();
+  syncFolder(folder.parent_path());
   return folder;
 }
 
 }  // namespace
 
-void copyStore(const DataFolder& folder, const fs::path& copy, std::uint64_t spareBytes,
+// The catalog is copied first. The log then has every commit since that copy's checkpoint, as after a crash.
+void copyStore(const DataFolder& folder, Database* running, const fs::path& target, std::uint64_t spareBytes,
                const std::function<bool()>& wanted) {
-  Snapshot snapshot(folder.path() / storeFileName);
-  const std::uint64_t expected = snapshot.usedBytes();
-  requireRoom(copy.parent_path(), expected, spareBytes);
-  const OpenFile file(copy, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  try {
-    snapshot.writeTo(copy, [&, synced = std::uint64_t{0}]() mutable {
-      if (!wanted()) throw Problem("the backup was abandoned", "run it again");
-      const std::uint64_t written = fs::file_size(copy);
-      if (written < synced + syncStepBytes) return;
-      file.sync();
-      synced = written;
-      // The store's log grows during the copy, so the room is checked again.
-      requireRoom(copy.parent_path(), expected - std::min(expected, written), spareBytes);
-    });
-    file.sync();
-  } catch (...) {
-    unlink(copy.c_str());
-    unlink((copy.string() + "-journal").c_str());
-    throw;
-  }
+  std::optional<Database::Hold> hold;
+  if (running != nullptr) hold.emplace(*running);
+  const auto log = [&] {
+    return hold ? hold->log()
+                : std::pair(CommitCountFile::commitsIn(folder.path()), segmentsIn(folder.path()));
+  };
+  std::uint64_t left = 0;
+  // The store grows during the copy, so the room is checked at each step.
+  const auto check = [&](std::uint64_t copied) {
+    if (!wanted()) throw Problem("the backup was abandoned", "run it again");
+    left -= std::min(left, copied);
+    requireRoom(target, left, spareBytes);
+  };
+  for (const auto& [id, bytes] : log().second) left += bytes;
+  const auto copyWholeCatalog = [&] {
+    Snapshot snapshot(folder.path() / storeFileName);
+    left += snapshot.usedBytes();
+    check(0);
+    copyCatalog(snapshot, target / storeFileName, check);
+  };
+  hold ? hold->copyCatalog(copyWholeCatalog) : copyWholeCatalog();
+  const auto [commits, segments] = log();
+  for (const auto& [id, bytes] : segments)
+    copyFile(folder.path() / segmentName(id), target / segmentName(id), bytes, check);
+  CommitCountFile(target).write(commits);
 }
 
 Backup::Backup(fs::path folder)
     : isNew_(access(folder.c_str(), F_OK) != 0), folder_(prepareEmptyFolder(std::move(folder))) {
   // Another backup may have come and gone before the lock was taken.
   if (fs::exists(folder_.path() / storeFileName)) prepareEmptyFolder(folder_.path());
-  // If this process is killed, the draft keeps a gateway from starting here with an empty store.
+  // If this process is killed, this file keeps a gateway from starting on part of a store.
   folder_.writePrivateFile(unfinishedBackupName, "");
 }
 
+// The mark of an unfinished backup goes last.
 Backup::~Backup() {
   if (finished_) return;
-  unlink(draft().c_str());
-  for (const std::string& name : made_) unlink((folder_.path() / name).c_str());
-  if (isNew_) rmdir(folder_.path().c_str());
+  std::error_code ignored;
+  for (fs::directory_iterator file(path(), ignored); file != fs::directory_iterator();
+       file.increment(ignored)) {
+    if (file->path().filename() != unfinishedBackupName) unlink(file->path().c_str());
+  }
+  unlink((path() / unfinishedBackupName).c_str());
+  if (isNew_) rmdir(path().c_str());
 }
 
-void Backup::add(const std::string& name, std::string_view contents) {
-  made_.push_back(name);
+void Backup::add(const std::string& name, std::string_view contents) const {
   folder_.writePrivateFile(name, contents);
 }
 
 void Backup::take(const fs::path& copy) const {
-  if (rename(copy.c_str(), draft().c_str()) == 0) {
-    // A backup that root makes belongs to root, whether the file was moved or copied.
-    if (geteuid() == 0 && lchown(draft().c_str(), 0, getegid()) != 0)
-      throw failureTo("change the owner of", draft());
-    return;
-  }
-  if (errno != EXDEV) throw failureTo("move", copy);
-  const OpenFile from(copy, O_RDONLY | O_NOFOLLOW);
-  requireRoom(folder_.path(), fs::file_size(copy), 0);
-  const OpenFile to(draft(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  while (const ssize_t sent = sendfile(to.descriptor(), from.descriptor(), nullptr, syncStepBytes)) {
-    if (sent < 0) throw failureTo("write", draft());
-    to.sync();
+  std::uint64_t left = bytesOfStoreIn(copy);
+  for (const std::string& name : storeFilesIn(copy)) {
+    const fs::path target = path() / name;
+    if (rename((copy / name).c_str(), target.c_str()) == 0) {
+      // A backup that root makes belongs to root, whether its files were moved or copied.
+      if (geteuid() == 0 && lchown(target.c_str(), 0, getegid()) != 0)
+        throw failureTo("change the owner of", target);
+      continue;
+    }
+    if (errno != EXDEV) throw failureTo("move", copy / name);
+    requireRoom(path(), left, 0);
+    copyFile(copy / name, target, fs::file_size(copy / name), [&](std::uint64_t bytes) { left -= bytes; });
   }
 }
 
 std::uint64_t Backup::finish() {
-  OpenFile(draft(), O_RDONLY | O_NOFOLLOW).sync();
   try {
-    verify(draft());
+    checkWholeStore(path());
   } catch (const StoreFailure& failure) {
-    throw unsound(failure.what());
+    throw Problem(fmt::format("the copy of the store is not sound: {}", failure.what()),
+                  "check the disks of both folders, and keep the earlier backups");
   }
-  const fs::path store = folder_.path() / storeFileName;
-  if (rename(draft().c_str(), store.c_str()) != 0) throw failureTo("create", store);
+  syncFolder(path());
+  fs::remove(path() / unfinishedBackupName);
   finished_ = true;
-  OpenFile(folder_.path(), O_RDONLY | O_DIRECTORY).sync();
-  return fs::file_size(store);
+  syncFolder(path());
+  return bytesOfStoreIn(path());
 }
 
 }  // namespace topicbridge

@@ -4,22 +4,19 @@
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <vector>
 
-#include "bridge/store/data_folder.h"
+#include "bridge/store/database.h"
 
 // Consistent copies of the store. Everything here blocks, and throws Problem.
 namespace topicbridge {
 
-// The name of a backup's store until it has been verified.
-inline constexpr const char* unfinishedBackupName = "store.db.unfinished";
-
-// Writes what has been committed so far to a private file, and syncs it. A failure leaves no file. The copy
-// is abandoned once `wanted` returns false, or its disk has less than `spareBytes` free.
+// Writes what has been committed so far to private files in another folder, and syncs them. `running` is the
+// open store, if it is open. The copy is abandoned once `wanted` returns false, or its disk has less than
+// `spareBytes` free.
 //
-// Threading: any thread, while others use the store. The write-ahead log cannot be reused until it returns.
-void copyStore(const DataFolder& folder, const std::filesystem::path& copy, std::uint64_t spareBytes,
-               const std::function<bool()>& wanted);
+// Threading: any thread, while others use the store. The store reuses no space until it returns.
+void copyStore(const DataFolder& folder, Database* running, const std::filesystem::path& target,
+               std::uint64_t spareBytes, const std::function<bool()>& wanted);
 
 // A new data folder that receives a backup. Destroying it before finish() removes what it has created.
 class Backup {
@@ -30,19 +27,17 @@ class Backup {
   Backup(const Backup&) = delete;
   Backup& operator=(const Backup&) = delete;
 
-  // Where the copy of the store must be put.
-  [[nodiscard]] std::filesystem::path draft() const { return folder_.path() / unfinishedBackupName; }
-  // Moves or copies a file that copyStore() wrote elsewhere to draft().
+  [[nodiscard]] const std::filesystem::path& path() const { return folder_.path(); }
+  // Moves or copies the files that copyStore() wrote to another folder.
   void take(const std::filesystem::path& copy) const;
   // Writes a small private file into the backup's folder.
-  void add(const std::string& name, std::string_view contents);
-  // Verifies the draft, renames it to the folder's store and syncs that. Returns the store's size.
+  void add(const std::string& name, std::string_view contents) const;
+  // Verifies the copy, after which a gateway may start on it. Returns the store's size.
   std::uint64_t finish();
 
  private:
   bool isNew_;
   DataFolder folder_;
-  std::vector<std::string> made_{"lock"};
   bool finished_ = false;
 };
 

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <tuple>
 
-#include "mappings/text/problem.h"
+#include "bridge/store/file.h"
 
 namespace topicbridge {
 namespace {
@@ -41,19 +41,13 @@ void giveToOwnerOf(const std::filesystem::path& folder, int file) {
 
 }  // namespace
 
-void syncFolder(const std::filesystem::path& path) {
-  const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
-}
-
 DataFolder::DataFolder(std::filesystem::path path) : path_(std::move(path)) {
   if (!path_.has_filename()) path_ = path_.parent_path();
   std::error_code ignored;
   std::filesystem::create_directories(path_.parent_path(), ignored);
   if (mkdir(path_.c_str(), S_IRWXU) == 0) {
-    syncFolder(path_.parent_path());
+    // A user may be allowed to create the folder, but not to read its parent.
+    if (access(path_.parent_path().c_str(), R_OK) == 0) syncFolder(path_.parent_path());
   } else if (errno != EEXIST) {
     throw cannot("create the data folder", path_);
   }
@@ -109,9 +103,9 @@ bool DataFolder::keepReserve() const {
 
 void DataFolder::releaseReserve() const { unlink((path_ / reserveName).c_str()); }
 
-std::uintmax_t DataFolder::freeBytes() const {
-  std::error_code unknown;  // On an error, `available` is the highest number.
-  return std::filesystem::space(path_, unknown).available;
+std::filesystem::space_info DataFolder::space() const {
+  std::error_code unknown;
+  return std::filesystem::space(path_, unknown);
 }
 
 bool DataFolder::inUse(const std::filesystem::path& path) {

@@ -6,9 +6,6 @@
 
 namespace topicbridge {
 
-// Syncs a folder, so that the files created, renamed or removed in it stay so after a loss of power.
-void syncFolder(const std::filesystem::path& path);
-
 // The folder that one gateway owns while it runs. Throws Problem if another process has it.
 class DataFolder {
  public:
@@ -28,7 +25,9 @@ class DataFolder {
   // there was room for the reserve.
   [[nodiscard]] bool keepReserve() const;
   void releaseReserve() const;
-  [[nodiscard]] std::uintmax_t freeBytes() const;
+  // On an error, each figure is the highest number.
+  [[nodiscard]] std::filesystem::space_info space() const;
+  [[nodiscard]] std::uintmax_t freeBytes() const { return space().available; }
 
   // Whether some process owns the folder now.
   static bool inUse(const std::filesystem::path& path);

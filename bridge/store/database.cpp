@@ -2,250 +2,228 @@
 
 #include <fmt/format.h>
 
-#include "bridge/base/hash.h"
+#include "bridge/store/upgrade.h"
 #include "mappings/text/units.h"
 
 namespace topicbridge {
 namespace {
 
-constexpr std::uint64_t shrinkStepBytes = 8 * mebibyte;
-// Shrinking moves pages through the log, so on a full disk its steps must fit the reserve.
-constexpr std::uint64_t crampedShrinkStepBytes = 256 * kibibyte;
-// Small commits sync fastest in a short log that is reused. Large commits do better with a long log, since
-// most of their pages are then reused before a checkpoint copies them.
-constexpr std::uint64_t shortLogBytes = 4 * mebibyte;
-constexpr std::uint64_t manyCommits = 200;
+// Together, the current segment, those that await a checkpoint and the spare ones take about a sixteenth of
+// `max_store` at most, which is what a full store leaves free.
+constexpr std::uint64_t maxSegmentBytes = 8 * mebibyte;
+constexpr std::uint64_t maxCheckpointBytes = 32 * mebibyte;
+constexpr std::uint64_t maxSpareSegmentBytes = 64 * mebibyte;
+constexpr std::uint64_t maxWalBytes = 256 * kibibyte;
 
-sqlite::Connection openForWriting(const DataFolder& folder, std::uint64_t logBytes) {
-  sqlite::Connection connection = openStore(folder);
-  connection.execute(fmt::format("PRAGMA journal_size_limit = {}", logBytes + (logBytes / 4)));
-  // From here on, only truncating the log waits for readers, and it must not wait out a backup's long read.
-  connection.execute("PRAGMA busy_timeout = 100");
-  return connection;
+constexpr size_t maxLoggedBytes = mebibyte;
+// Passing over this many erased keys takes about as long as a checkpoint, which removes them.
+constexpr size_t maxSkippedKeys = 50'000;
+// A commit moves about this much out of sparse segments, or as much as it adds.
+constexpr std::uint64_t movedPerCommit = 2 * mebibyte;
+constexpr std::uint64_t catalogWorthShrinking = 256 * kibibyte;
+
+Inspection createOrInspect(const DataFolder& folder) {
+  if (std::filesystem::exists(folder.path() / unfinishedBackupName)) {
+    throw Problem(fmt::format("{} is a backup that was not finished", folder.path().string()),
+                  "restore another backup");
+  }
+  if (!showsAStore(folder.path())) createStore(folder);
+  Inspection found = inspectStore(folder.path());
+  // The upgrade from format 3 stores the new salt before the log uses it.
+  if (found.tail.end.salt == 0) found.tail.end.salt = newSalt();
+  return found;
 }
 
-StoreFailure damaged(Sequence row) { return damage(fmt::format("row {} does not match its checksum", row)); }
-
-// The query's columns must be a key, a value and their checksum.
-StateEntry checkedEntry(const sqlite::Query& query) {
-  requireSum(query.bytes(0), query.bytes(1), query.number(2));
-  return {std::string(query.bytes(0)), std::string(query.bytes(1))};
+// Runs `work`, and returns whether the disk has let it succeed.
+bool attempt(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const DiskFailure& failure) {
+    if (failure.kind() == DiskFailure::Kind::damage) throw;
+    return false;
+  }
 }
 
 }  // namespace
 
-DatabaseWriter::Keys::Keys(sqlite::Connection& connection, const char* table)
-    : update(connection, fmt::format("UPDATE {} SET value = ?2, sum = ?3 WHERE key = ?1", table)),
-      insert(connection, fmt::format("INSERT INTO {} VALUES (?, ?, ?)", table)),
-      erase(connection, fmt::format("DELETE FROM {} WHERE key = ?", table)) {}
+Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment)
+    : Database(folder, std::min<std::uint64_t>(maxBytes, folder.space().capacity), firstSegment,
+               createOrInspect(folder)) {}
 
-DatabaseWriter::DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes)
+Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment, Inspection found)
     : folder_(folder),
-      connection_(openForWriting(folder, logBytes)),
+      checkpointBytes_(std::min(maxCheckpointBytes, maxBytes / 64)),
+      spareBytes_(std::min(maxSpareSegmentBytes, maxBytes / 32)),
+      catalog_(folder, std::min(maxWalBytes, maxBytes / 64)),
+      log_(folder.path(), found.tail, found.live, std::min(maxSegmentBytes, maxBytes / 64), firstSegment),
+      reader_(sqlite::Connection(folder.path() / storeFileName), std::move(found.tail.changes),
+              {folder.path(), found.tail.end.salt}),
       commitCount_(folder.path()),
-      progress_(readProgress(connection_)),
-      pageSize_(static_cast<std::uint64_t>(connection_.number("PRAGMA page_size"))),
-      maxLogBytes_(logBytes),
-      hasParts_(connection_.number("SELECT EXISTS (SELECT 1 FROM parts)") != 0),
-      hasReserve_(folder.keepReserve()),
-      begin_(connection_, "BEGIN IMMEDIATE"),
-      commit_(connection_, "COMMIT"),
-      addRow_(connection_, "INSERT INTO batches VALUES (?, ?, ?, ?, ?)"),
-      addPart_(connection_, "INSERT INTO parts VALUES (?, ?, ?)"),
-      rewriteRow_(
-          connection_,
-          "UPDATE batches SET directory_sum = ?2, data_sum = ?3, directory = ?4, data = ?5 WHERE id = ?1"),
-      removeRow_(connection_, "DELETE FROM batches WHERE id = ?"),
-      removeParts_(connection_, "DELETE FROM parts WHERE batch = ?"),
-      state_(connection_, "state"),
-      large_(connection_, "large") {
-  connection_.watchLog(logPages_);
+      lastRowId_(found.lastRowId),
+      hasReserve_(folder.keepReserve()) {
   if (!hasReserve_) folder.releaseReserve();
+  upgradeStore(folder, catalog_, found.tail.end.salt, [this](std::vector<RowPtr> rows) {
+    // A crash may have left some of them in both places.
+    std::erase_if(rows, [this](const RowPtr& row) { return reader_.placeOf(row->id()).has_value(); });
+    commit({.added = std::move(rows)});
+    maintain();
+  });
+  lastRowIdAtStart_ = lastRowId_;
 }
 
-void DatabaseWriter::add(const Row& row) {
-  if (interrupted_) remove(row.id());
-  const std::string_view data = row.data();
-  addRow_.run(row.id(), hashOf(row.directory(), row.id()), hashOf(data, row.id()), row.directory(),
-              data.substr(0, partBytes));
-  progress_.rows.add(row.id());
-  for (std::uint64_t part = 1; part * partBytes < data.size(); ++part) {
-    hasParts_ = true;
-    addPart_.run(row.id(), part, data.substr(part * partBytes, partBytes));
-  }
+void Database::secure() {
+  if (isSecure_) return;
+  log_.secure();
+  catalog_.secure();
+  isSecure_ = true;
 }
 
-void DatabaseWriter::remove(Sequence id) {
-  removeRow_.run(id);
-  if (connection_.changedAny()) progress_.rows.remove(id);
-  if (hasParts_) removeParts_.run(id);
-}
-
-void DatabaseWriter::put(Keys& keys, Tally& tally, std::string_view key,
-                         const std::optional<std::string>& value) {
-  if (!value) {
-    keys.erase.run(key);
-    if (connection_.changedAny()) tally.remove(hashOf(key));
-    return;
-  }
-  const std::uint64_t sum = sumOf(key, *value);
-  keys.update.run(key, *value, sum);
-  if (connection_.changedAny()) return;
-  keys.insert.run(key, *value, sum);
-  tally.add(hashOf(key));
-}
-
-void DatabaseWriter::write(const Changes& changes, std::uint64_t shrinkBytes) {
+void Database::commit(const Changes& changes) {
+  const std::scoped_lock lock(mutex_);
   try {
-    begin_.run();
-    // A commit that reported failure may have been applied all the same.
-    if (interrupted_) progress_ = readProgress(connection_);
-    // Removing first lets the new rows use the pages that it frees.
-    for (const Sequence id : changes.removed) remove(id);
-    for (const RowPtr& row : changes.rewritten) {
-      rewriteRow_.run(row->id(), hashOf(row->directory(), row->id()), hashOf(row->data(), row->id()),
-                      row->directory(), row->data());
-    }
-    for (const RowPtr& row : changes.added) add(*row);
-    for (const auto& [key, value] : changes.state) {
-      const bool large = key.starts_with(largePrefix);
-      put(large ? large_ : state_, large ? progress_.large : progress_.state, key, value);
-    }
-    ++progress_.commits;
-    const std::string progress = progress_.encoded();
-    state_.update.run(progressKey, progress, sumOf(progressKey, progress));
-    if (changes.shrink && shrinkBytes > 0)
-      connection_.execute(fmt::format("PRAGMA incremental_vacuum({})", shrinkBytes / pageSize_));
-    commit_.run();
-    interrupted_ = false;
-  } catch (const sqlite::Failure&) {
-    interrupted_ = true;
-    mustCheckpoint_ = true;
-    connection_.rollBack();
-    throw;
+    secure();
+    if (isCheckpointDue()) checkpoint();
+    write(changes, log_.isInDoubt());
+  } catch (const DiskFailure& failure) {
+    if (failure.kind() != DiskFailure::Kind::full) throw;
+    secure();
+    giveUpReserves();
+    // A commit that adds no row needs no checkpoint first, and may be the one that makes room for it.
+    if (!attempt([this] { checkpoint(); }) && isCheckpointDue() && !changes.added.empty()) throw;
+    release(0);
+    write(changes, true);
   }
-}
-
-void DatabaseWriter::writeMakingRoom(const Changes& changes) {
-  for (const std::uint64_t shrinkBytes : {shrinkStepBytes, crampedShrinkStepBytes, std::uint64_t{0}}) {
-    // The checkpoint also lets the log be reused, so that the write needs no new space.
-    if (mustCheckpoint_) checkpoint("PASSIVE");
-    try {
-      write(changes, shrinkBytes);
-      return;
-    } catch (const sqlite::Failure& failure) {
-      const bool lastTry = shrinkBytes == (changes.shrink ? 0 : crampedShrinkStepBytes);
-      if (failure.kind() != sqlite::Failure::Kind::full || lastTry) throw;
-      folder_.releaseReserve();
-      hasReserve_ = false;
-    }
-  }
-}
-
-void DatabaseWriter::commit(const Changes& changes) {
-  writeMakingRoom(changes);
-  commitCount_.write(progress_.commits);
-  ++commitsInLog_;
+  release(hasReserve_ ? spareBytes_ : 0);
   if (!hasReserve_) hasReserve_ = folder_.keepReserve();
-  try {
-    if (changes.shrink && diskUse().reusable == 0) {
-      checkpoint("TRUNCATE");
-    } else if (logPages_ * pageSize_ >=
-               (commitsInLog_ >= manyCommits ? std::min(shortLogBytes, maxLogBytes_) : maxLogBytes_)) {
-      checkpoint("PASSIVE");
+}
+
+void Database::giveUpReserves() {
+  folder_.releaseReserve();
+  hasReserve_ = false;
+  release(0);
+}
+
+void Database::write(const Changes& changes, bool sparing) {
+  std::map<Sequence, RowPtr> rows;
+  if (sparing || !hasReserve_) sparse_.clear();
+  std::uint64_t addedBytes = 0;
+  for (const RowPtr& row : changes.added) addedBytes += row->dataSize();
+  addRowsToMove(std::max(movedPerCommit, addedBytes), rows);
+  for (const RowPtr& row : changes.rewritten) {
+    if (reader_.placeOf(row->id())) rows[row->id()] = row;
+  }
+  StateChanges index;
+  std::map<Sequence, RowPlace> replaced;
+  for (const Sequence id : changes.removed) {
+    rows.erase(id);
+    if (const auto place = reader_.placeOf(id)) {
+      replaced[id] = *place;
+      index[rowKey(id)] = std::nullopt;
     }
-  } catch (const sqlite::Failure&) {
-    // This commit is safe in the log. The next one fails unless the checkpoint succeeds then.
-    mustCheckpoint_ = true;
+  }
+  for (const RowPtr& row : changes.added) rows[row->id()] = row;
+  for (const auto& [id, row] : rows) {
+    if (const auto place = id <= lastRowId_ ? reader_.placeOf(id) : std::nullopt) replaced[id] = *place;
+  }
+  if (rows.empty() && index.empty() && changes.state.empty() && !log_.isInDoubt()) return;
+
+  log_.append(rows, changes.state, index, sparing || !hasReserve_);
+  commitCount_.write(log_.end().commits);
+  reader_.committed(changes.state, index);
+  for (const auto& [id, place] : replaced) log_.forget(place);
+  if (!rows.empty()) lastRowId_ = std::max(lastRowId_, rows.rbegin()->first);
+}
+
+void Database::addRowsToMove(std::uint64_t budget, std::map<Sequence, RowPtr>& rows) {
+  // Looking at a record takes about as long as moving this many bytes.
+  constexpr std::uint64_t costOfRecord = 2 * kibibyte;
+  if (sparse_.empty()) return;
+  SegmentReader segments(folder_.path(), log_.end().salt);
+  for (std::uint64_t work = 0; !sparse_.empty() && work < budget; work += costOfRecord) {
+    if (!sparse_.contains(moveFrom_.segment)) moveFrom_ = {*sparse_.begin(), 0};
+    const auto record = log_.isSparse(moveFrom_.segment) ? segments.findRecord(moveFrom_) : std::nullopt;
+    if (!record) {
+      sparse_.erase(std::exchange(moveFrom_, {}).segment);
+      continue;
+    }
+    moveFrom_ = record->end();
+    const auto place = record->row == 0 ? std::nullopt : reader_.placeOf(record->row);
+    if (!place || place->at != record->at) continue;
+    RowPtr row = segments.rowOf(*record, withData);
+    if (!row) throw damagedRow(record->row);
+    rows[record->row] = std::move(row);
+    work += place->bytes;
   }
 }
 
-// Skips the checkpoint if the disk has no room for it, since commits may still fit in the log.
-void DatabaseWriter::checkpoint(const char* mode) {
-  std::error_code unknown;
-  const std::uintmax_t has = std::filesystem::file_size(folder_.path() / storeFileName, unknown);
-  const std::uint64_t needs = static_cast<std::uint64_t>(connection_.number("PRAGMA page_count")) * pageSize_;
-  if (needs > has && needs - has > folder_.freeBytes()) return;
-  try {
-    sqlite::Statement statement(connection_, fmt::format("PRAGMA wal_checkpoint({})", mode));
-    sqlite::Query result = statement.query();
-    copiedUnsynced_ = result.step() && result.number(1) != result.number(2);
-  } catch (const sqlite::Failure& failure) {
-    if (failure.kind() == sqlite::Failure::Kind::full) return;
-    if (failure.kind() != sqlite::Failure::Kind::sync || !copiedUnsynced_) throw;
-    // The kernel may have dropped the unsynced pages, and only a restart makes SQLite copy them again.
-    throw StoreFailure(failure.what(), "check the disk, and start again; nothing acknowledged is lost");
-  }
-  mustCheckpoint_ = false;
-  logPages_ = 0;
-  commitsInLog_ = 0;
+bool Database::isCheckpointDue() const {
+  return log_.bytesSinceCheckpoint() >= checkpointBytes_ || reader_.loggedBytes() >= maxLoggedBytes ||
+         reader_.skippedKeys() >= maxSkippedKeys;
 }
 
-DiskUse DatabaseWriter::diskUse() {
-  const auto pages = static_cast<std::uint64_t>(connection_.number("PRAGMA page_count"));
-  const auto freePages = static_cast<std::uint64_t>(connection_.number("PRAGMA freelist_count"));
-  return {(pages - freePages) * pageSize_, freePages * pageSize_};
+void Database::checkpoint() {
+  secure();
+  catalog_.checkpoint(reader_.logged(), log_.end());
+  reader_.checkpointed();
+  log_.checkpointed();
+  release(spareBytes_);
 }
 
-DatabaseReader::DatabaseReader(const DataFolder& folder)
-    : connection_(folder.path() / storeFileName),
-      directory_(
-          connection_,
-          "SELECT id, directory_sum, data_sum, directory FROM batches WHERE id > ? ORDER BY id LIMIT 1"),
-      data_(connection_, "SELECT data FROM batches WHERE id = ?"),
-      parts_(connection_, "SELECT data FROM parts WHERE batch = ? ORDER BY part"),
-      get_(connection_, "SELECT key, value, sum FROM state WHERE key = ?"),
-      scan_(connection_, "SELECT key, value, sum FROM state WHERE key > ? AND key < ? ORDER BY key LIMIT ?"),
-      first_(connection_,
-             "SELECT key, value, sum FROM state WHERE key >= ? AND key < ? ORDER BY key LIMIT 1"),
-      getLarge_(connection_, "SELECT key, value, sum FROM large WHERE key = ?"),
-      firstLarge_(connection_,
-                  "SELECT key, value, sum FROM large WHERE key >= ? AND key < ? ORDER BY key LIMIT 1") {
-  connection_.execute("PRAGMA query_only = ON; PRAGMA cache_size = -512");
+// Until the store is secure, a crash could undo the commit or the checkpoint that has freed a segment.
+void Database::release(std::uint64_t spareBytes) {
+  if (isSecure_ && holds_ == 0 && log_.release(spareBytes)) reader_.closeSegments();
 }
 
-RowPtr DatabaseReader::rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData) {
-  // While this query is open, the others see the same version of the row.
-  sqlite::Query found = directory_.query(sequence);
-  if (!found.step()) return nullptr;
-  const Sequence id = found.number(0);
-  if (hashOf(found.bytes(3), id) != found.number(1)) throw damaged(id);
-  auto row = std::make_shared<Row>(id, std::string(found.bytes(3)));
-  if (!needsData(*row)) return row;
-
-  row->data().reserve(row->dataSize());
-  for (sqlite::Statement* statement : {&data_, &parts_}) {
-    if (row->data().size() >= row->dataSize()) break;
-    for (sqlite::Query piece = statement->query(id); piece.step();) row->data() += piece.bytes(0);
-  }
-  if (row->data().size() != row->dataSize() || hashOf(row->data(), id) != found.number(2)) throw damaged(id);
-  return row;
+void Database::maintain() {
+  const std::scoped_lock lock(mutex_);
+  if (isCheckpointDue()) attempt([this] { checkpoint(); });
 }
 
-Sequence DatabaseReader::lastRowId() {
-  return static_cast<Sequence>(connection_.number("SELECT max(id) FROM batches"));
+void Database::tidy(bool isIdle) {
+  const std::scoped_lock lock(mutex_);
+  if (isIdle) log_.endSparseSegment();
+  sparse_ = log_.takeSparse();
+  attempt([&] {
+    secure();
+    if (isIdle && log_.awaitsCheckpoint()) checkpoint();
+    release(isIdle ? 0 : spareBytes_);
+    const DiskUse use = catalog_.diskUse();
+    // Shrinking moves used pages, by way of the write-ahead log.
+    if (use.reusable >= use.used + catalogWorthShrinking || (isIdle && catalog_.hasLongWal()))
+      catalog_.shrink(std::min<std::uint64_t>(16 * mebibyte, folder_.freeBytes() / 4));
+  });
 }
 
-std::optional<std::string> DatabaseReader::get(std::string_view key) {
-  sqlite::Query query = (key.starts_with(largePrefix) ? getLarge_ : get_).query(key);
-  return query.step() ? std::optional(checkedEntry(query).value) : std::nullopt;
+bool Database::isCompacting() {
+  const std::scoped_lock lock(mutex_);
+  return !sparse_.empty() && hasReserve_;
 }
 
-std::optional<StateEntry> DatabaseReader::first(std::string_view from, std::string_view end) {
-  sqlite::Query query = (from.starts_with(largePrefix) ? firstLarge_ : first_).query(from, end);
-  if (!query.step()) return std::nullopt;
-  return checkedEntry(query);
+DiskUse Database::diskUse() {
+  const std::scoped_lock lock(mutex_);
+  const DiskUse catalog = catalog_.diskUse();
+  return {catalog.used + log_.usedBytes(), catalog.reusable + log_.fileBytes() - log_.usedBytes()};
 }
 
-StateEntries DatabaseReader::scan(const std::string& prefix, const std::string& after, std::uint64_t limit) {
-  std::string end = prefix;
-  ++end.back();
-  StateEntries entries;
-  for (sqlite::Query query = scan_.query(std::max(prefix, after), end, limit); query.step();) {
-    StateEntry entry = checkedEntry(query);
-    entries.emplace(std::move(entry.key), std::move(entry.value));
-  }
-  return entries;
+Database::Hold::Hold(Database& database) : database_(database) {
+  const std::scoped_lock lock(database_.mutex_);
+  ++database_.holds_;
+}
+
+Database::Hold::~Hold() {
+  const std::scoped_lock lock(database_.mutex_);
+  --database_.holds_;
+}
+
+void Database::Hold::copyCatalog(const std::function<void()>& copy) const {
+  const auto lock = database_.catalog_.lockForCopy();
+  copy();
+}
+
+std::pair<std::uint64_t, std::map<SegmentId, std::uint64_t>> Database::Hold::log() const {
+  const std::scoped_lock lock(database_.mutex_);
+  return {database_.log_.end().commits, database_.log_.contents()};
 }
 
 }  // namespace topicbridge

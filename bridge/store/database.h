@@ -1,106 +1,93 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <string>
+#include <mutex>
+#include <set>
 #include <vector>
 
-#include "bridge/store/data_folder.h"
-#include "bridge/store/row.h"
-#include "bridge/store/schema.h"
-#include "bridge/store/sqlite.h"
+#include "bridge/store/catalog.h"
+#include "bridge/store/commit_log.h"
+#include "bridge/store/database_reader.h"
+#include "bridge/store/inspection.h"
 
-// The store's tables, as one connection that writes and one that reads. docs/formats.md describes them.
 namespace topicbridge {
-
-// Keys with this prefix have their own table, since SQLite reads a large value whole to search past it.
-inline const std::string largePrefix = "large/";
-
-using StateEntries = std::map<std::string, std::string>;
-struct StateEntry {
-  std::string key;
-  std::string value;
-};
 
 // The changes of one atomic commit.
 struct Changes {
   std::vector<RowPtr> added;
-  std::vector<RowPtr> rewritten;
+  std::vector<RowPtr> rewritten;  // Ignored for a row that has been removed.
   std::vector<Sequence> removed;
-  std::map<std::string, std::optional<std::string>, std::less<>> state;  // nullopt erases the key.
-  bool shrink = false;  // Also give some free space back to the file system.
+  StateChanges state;
 };
 
-struct DiskUse {
-  std::uint64_t used = 0;
-  std::uint64_t reusable = 0;  // Free space inside the file.
-};
-
-// Threading: one thread at a time.
-class DatabaseWriter {
+// The store's files. A commit is appended to the log, where its rows stay. Its changes to the state wait in
+// memory until a checkpoint writes those of many commits to the catalog.
+//
+// Threading: any thread. Each call but reader() waits for the one that is under way.
+class Database {
  public:
-  // Creates the store if there is none. Throws Problem if it is damaged or of another format.
-  DatabaseWriter(const DataFolder& folder, std::uint64_t logBytes);
+  // While this exists, no segment is reused or deleted, so the store's files can be copied.
+  class Hold {
+   public:
+    explicit Hold(Database& database);
+    ~Hold();
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
 
-  // Returns once the changes are synced. After a sqlite::Failure, they may or may not survive a crash, and
-  // the next call must include them again.
+    // Runs `copy`, which may read store.db for a long time.
+    void copyCatalog(const std::function<void()>& copy) const;
+    // How many commits there are, and how much of each segment they take.
+    [[nodiscard]] std::pair<std::uint64_t, std::map<SegmentId, std::uint64_t>> log() const;
+
+   private:
+    Database& database_;
+  };
+
+  // Creates the store if there is none, and upgrades one of format 3. Throws Problem if it is damaged or of
+  // another format. Segments and spare files are kept small beside `maxBytes`, and beside the disk.
+  Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment = 1);
+
+  DatabaseReader& reader() { return reader_; }
+  // The highest id among the rows that the store was opened with.
+  [[nodiscard]] Sequence lastRowIdAtStart() const { return lastRowIdAtStart_; }
+
+  // Returns once the changes are synced. After a DiskFailure, they may or may not survive a crash, and the
+  // next call must include them again.
   void commit(const Changes& changes);
+  // Makes a checkpoint if one is due. If the disk refuses it, the next commit tries again, and fails with it.
+  void maintain();
+  // Finds sparse segments, and gives space back to the file system, most of all if `isIdle`. Call about once
+  // a second.
+  void tidy(bool isIdle);
+  // Whether rows wait to be moved out of sparse segments. Each commit moves some.
+  bool isCompacting();
   DiskUse diskUse();
 
  private:
-  // The prepared statements of a key-value table.
-  struct Keys {
-    Keys(sqlite::Connection& connection, const char* table);
-    sqlite::Statement update, insert, erase;
-  };
+  Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment, Inspection found);
 
-  void add(const Row& row);
-  void remove(Sequence id);
-  void put(Keys& keys, Tally& tally, std::string_view key, const std::optional<std::string>& value);
-  void write(const Changes& changes, std::uint64_t shrinkBytes);
-  void writeMakingRoom(const Changes& changes);
-  void checkpoint(const char* mode);
+  void secure();
+  void write(const Changes& changes, bool sparing);
+  void addRowsToMove(std::uint64_t budget, std::map<Sequence, RowPtr>& rows);
+  [[nodiscard]] bool isCheckpointDue() const;
+  void checkpoint();
+  void release(std::uint64_t spareBytes);
+  void giveUpReserves();
 
   const DataFolder& folder_;
-  sqlite::Connection connection_;
+  std::uint64_t checkpointBytes_;
+  std::uint64_t spareBytes_;
+  std::mutex mutex_;
+  Catalog catalog_;
+  CommitLog log_;
+  DatabaseReader reader_;
   CommitCountFile commitCount_;
-  Progress progress_;
-  std::uint64_t pageSize_;
-  std::uint64_t maxLogBytes_;
-  std::uint64_t logPages_ = 0;
-  std::uint64_t commitsInLog_ = 0;
-  bool hasParts_;
+  Sequence lastRowId_;
+  Sequence lastRowIdAtStart_ = 0;
+  bool isSecure_ = false;
   bool hasReserve_;
-  bool interrupted_ = false;  // The last write failed.
-  // After a failed sync, in this run or an earlier one, the log may hold pages that can be read but are not
-  // on the disk. A checkpoint must then precede the next write.
-  bool mustCheckpoint_ = true;
-  bool copiedUnsynced_ = false;  // A reader cut the last checkpoint short, before its sync.
-  sqlite::Statement begin_, commit_, addRow_, addPart_, rewriteRow_, removeRow_, removeParts_;
-  Keys state_, large_;
-};
-
-// Reads what has been committed. Threading: one thread at a time.
-class DatabaseReader {
- public:
-  explicit DatabaseReader(const DataFolder& folder);
-
-  // The first row whose id is above `sequence`, with its data only if `needsData` returns true. Throws
-  // Problem if the row is damaged.
-  RowPtr rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData);
-  Sequence lastRowId();
-
-  // get(), scan() and first() throw Problem for a damaged value.
-  std::optional<std::string> get(std::string_view key);
-  // Up to `limit` entries whose keys start with `prefix` and sort after `after`.
-  StateEntries scan(const std::string& prefix, const std::string& after, std::uint64_t limit);
-  // The entry with the lowest key in the range [from, end).
-  std::optional<StateEntry> first(std::string_view from, std::string_view end);
-
- private:
-  sqlite::Connection connection_;
-  sqlite::Statement directory_, data_, parts_, get_, scan_, first_, getLarge_, firstLarge_;
+  size_t holds_ = 0;
+  std::set<SegmentId> sparse_;
+  LogPosition moveFrom_;  // How far the first of `sparse_` has been searched for live rows.
 };
 
 }  // namespace topicbridge

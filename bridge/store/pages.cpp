@@ -89,7 +89,7 @@ void parseColumns(std::string_view payload, Pages::Record& record) {
 }  // namespace
 
 Pages::Pages(const std::filesystem::path& folder, bool pastDamage)
-    : file_(folder / storeFileName, std::ios::binary), log_(folder / logFileName, std::ios::binary) {
+    : file_(folder / storeFileName, std::ios::binary), log_(folder / walFileName, std::ios::binary) {
   // The header is trusted only if it agrees with the position of the schema, at the end of the first page.
   const std::string header = readAt(file_, 0, 108);
   const size_t stated = bigEndian(header, 16, 2);

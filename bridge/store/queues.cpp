@@ -11,6 +11,7 @@ namespace topicbridge {
 namespace {
 
 constexpr size_t rowBytes = 256 * kibibyte;
+constexpr size_t usualOverhead = 256;  // What a stored message has beside its body and properties.
 constexpr size_t rowsKeptForGets = 16;
 constexpr size_t maxSparseRows = 100'000;
 constexpr size_t maxCompactedBytes = 256 * mebibyte;
@@ -180,7 +181,8 @@ std::vector<Queue*> Queues::all() const {
 
 // Seals the row if the message would overfill it, so a row stays near `rowBytes` or has one large message.
 void Queues::makeRoom(size_t messageBytes) {
-  if (filling_.data().size() + filling_.directory().size() + messageBytes > rowBytes) seal();
+  if (filling_.data().size() + filling_.directory().size() + messageBytes + usualOverhead > rowBytes) seal();
+  if (filling_.data().empty()) filling_.data().reserve(std::max(rowBytes, messageBytes + usualOverhead));
 }
 
 void Queues::seal() {
@@ -189,11 +191,7 @@ void Queues::seal() {
     index_.add(filling_,
                [this](const Row::Entry& entry) { return queues_[entry.queue]->definition.indexed; });
   timeline_.add(filling_.id(), fillingSince_);
-  // Copying drops the spare capacity and keeps the buffers for the next row. A large row is moved instead.
-  const bool large = filling_.data().size() > rowBytes;
-  store_.addRow(large ? std::make_shared<const Row>(std::exchange(filling_, {}))
-                      : std::make_shared<const Row>(filling_));
-  filling_.clear();
+  store_.addRow(std::make_shared<const Row>(filling_.take()));
 }
 
 void Queues::addMessage(const Message& message, const Stamp& stamp) {

@@ -5,6 +5,8 @@
 namespace topicbridge {
 namespace {
 
+constexpr size_t keptCapacity = size_t{1} << 20U;
+
 std::uint32_t narrow(std::uint64_t number) {
   if (number > INT32_MAX) throw MalformedBytes();
   return static_cast<std::uint32_t>(number);
@@ -52,10 +54,22 @@ void Row::addEntry(Sequence sequence, QueueId queue, std::string_view copy) {
   id_ = sequence;
 }
 
-void Row::clear() {
+Row Row::take() {
+  Row row;
+  row.id_ = id_;
+  row.entries_ = entries_;
+  row.directory_ = directory_;
+  // A buffer that is mostly empty is kept for the next row.
+  if (data_.size() >= data_.capacity() / 3 * 2) {
+    row.data_.swap(data_);
+  } else {
+    row.data_ = data_;
+    if (data_.capacity() > keptCapacity) std::string().swap(data_);
+  }
   entries_.clear();
   directory_.clear();
   data_.clear();
+  return row;
 }
 
 size_t Row::dataSize() const {

@@ -19,7 +19,7 @@ constexpr Sequence sequencesSkipped = Sequence{1} << 32U;
 
 class Copier {
  public:
-  explicit Copier(const DataFolder& folder) : writer_(folder, bytesPerCommit) {}
+  Copier(const DataFolder& folder, SegmentId firstSegment) : database_(folder, UINT64_MAX, firstSegment) {}
 
   void add(Row row) {
     const size_t bytes = row.memory();
@@ -32,7 +32,7 @@ class Copier {
     grow(bytes);
   }
   void commit() {
-    writer_.commit(std::exchange(changes_, {}));
+    database_.commit(std::exchange(changes_, {}));
     bytes_ = 0;
   }
 
@@ -42,7 +42,7 @@ class Copier {
     if (bytes_ >= bytesPerCommit) commit();
   }
 
-  DatabaseWriter writer_;
+  Database database_;
   Changes changes_;
   std::uint64_t bytes_ = 0;
 };
@@ -76,8 +76,8 @@ void copyQueues(const Survey& survey, Copier& copier) {
   for (auto& [number, page] : pages) copier.put(positionsPrefix + std::to_string(number), std::move(page));
 }
 
-void build(const DataFolder& draftFolder, Survey& survey) {
-  Copier copier(draftFolder);
+void build(const DataFolder& draftFolder, SegmentId firstSegment, Survey& survey) {
+  Copier copier(draftFolder, firstSegment);
   for (const auto& [key, value] : survey.state()) {
     if (!QueueIndex::owns(key) && !key.starts_with(definitionPrefix) && !key.starts_with(positionsPrefix))
       copier.put(key, value);
@@ -101,8 +101,7 @@ fs::path keepOriginal(const fs::path& folder) {
   fs::path kept;
   for (int number = 1; kept.empty() || !fs::create_directory(kept, folder); ++number)
     kept = folder / fmt::format("damaged-{}", number);
-  for (const char* name : {storeFileName, logFileName, commitCountFileName}) {
-    if (!fs::exists(folder / name)) continue;
+  for (const std::string& name : storeFilesIn(folder)) {
     std::error_code unsupported;
     fs::create_hard_link(folder / name, kept / name, unsupported);
     if (unsupported) fs::copy_file(folder / name, kept / name);
@@ -119,24 +118,29 @@ std::string salvagedQueueName(QueueId id) { return fmt::format("SALVAGED.{}", id
 fs::path salvage(const DataFolder& folder, Survey& survey) {
   const fs::path draftFolder = folder.path() / draftFolderName;
   fs::remove_all(draftFolder);
+  // The new segments get other names than the old, so that the switch is the renaming of store.db alone.
+  const std::map<SegmentId, std::uint64_t> oldSegments = segmentsIn(folder.path());
   try {
-    build(DataFolder(draftFolder), survey);
-    // Closing has emptied the log into the file, unless the disk refused.
-    if (fs::exists(draftFolder / logFileName))
+    build(DataFolder(draftFolder), oldSegments.empty() ? 1 : oldSegments.rbegin()->first + 1, survey);
+    // Closing has emptied the write-ahead log into the file, unless the disk refused.
+    if (fs::exists(draftFolder / walFileName))
       throw Problem("the salvaged store could not be written",
                     "its disk needs room for a second copy of the store");
-    checkStore(draftFolder);
+    inspectStore(draftFolder);
   } catch (...) {
     std::error_code ignored;
     fs::remove_all(draftFolder, ignored);
     throw;
   }
   fs::path kept = keepOriginal(folder.path());
-  // SQLite must never apply the old log to the new file.
-  fs::remove(folder.path() / logFileName);
+  for (const auto& [id, size] : segmentsIn(draftFolder))
+    folder.adopt(draftFolder / segmentName(id), segmentName(id));
+  // SQLite must never apply the old write-ahead log to the new file.
+  fs::remove(folder.path() / walFileName);
   syncFolder(folder.path());
   folder.adopt(draftFolder / storeFileName, storeFileName);
   folder.adopt(draftFolder / commitCountFileName, commitCountFileName);
+  for (const auto& [id, size] : oldSegments) fs::remove(folder.path() / segmentName(id));
   fs::remove_all(draftFolder);
   return kept;
 }

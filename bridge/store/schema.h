@@ -4,21 +4,25 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "bridge/store/data_folder.h"
+#include "bridge/store/recovery.h"
 #include "bridge/store/sqlite.h"
 
-// Creates and checks the store's files. docs/formats.md describes them.
+// The store's format, its catalog and its commit count file. docs/formats.md describes them.
 namespace topicbridge {
 
 inline constexpr int storeFormat = 4;
-// Format 4 only adds to format 3, so opening such a store just raises its number.
 inline constexpr int oldestStoreFormat = 3;
 inline constexpr const char* storeFileName = "store.db";
-inline constexpr const char* logFileName = "store.db-wal";
+inline constexpr const char* walFileName = "store.db-wal";
 inline constexpr const char* commitCountFileName = "store.witness";
 inline constexpr std::string_view progressKey = "progress";
-inline constexpr size_t partBytes = size_t{1} << 20U;
+// A backup has this file until it has been verified.
+inline constexpr const char* unfinishedBackupName = "store.db.unfinished";
+// Keys with this prefix have their own table, since SQLite reads a large value whole to search past it.
+inline const std::string largePrefix = "large/";
 
 // The count and the sum of a set of numbers.
 struct Tally {
@@ -36,19 +40,22 @@ struct Tally {
   bool operator==(const Tally&) const = default;
 };
 
-// A summary of the store's contents. Every commit writes it, so that missing rows and keys are detected.
+// A summary of the catalog's contents. Every change writes it, so that missing keys are detected.
 struct Progress {
-  std::uint64_t commits = 0;
-  Tally rows;   // The ids of the rows.
-  Tally state;  // The hashes of the keys, except `progressKey`.
+  LogEnd log;     // The catalog has the log's commits up to here.
+  Tally batches;  // The ids of the rows that are still in the tables of format 3.
+  // The hashes of the keys, except `progressKey`.
+  Tally rows;
   Tally large;
+  Tally state;
 
+  Tally& tallyOf(std::string_view key);
   [[nodiscard]] std::string encoded() const;
   static Progress decoded(std::string_view value);
 };
 
-// Records how many commits the store has had, since SQLite mistakes a missing or damaged log for a short one.
-// The file is written after each sync and never synced itself, so it may lag but is never ahead.
+// Records how many commits the store has had, since a log whose end is missing or damaged looks like a
+// shorter one. The file is written after each sync and never synced itself, so it may lag but is never ahead.
 class CommitCountFile {
  public:
   explicit CommitCountFile(const std::filesystem::path& folder);
@@ -71,21 +78,18 @@ void requireSum(std::string_view key, std::string_view value, std::uint64_t sum)
 inline constexpr size_t innerSumDigits = 16;
 bool hasInnerSum(std::string_view value);
 
-StoreFailure damage(const std::string& detail);
-// The refusal of a store of format 1 or 2. `store` names it for the user.
-Problem obsoleteFormat(std::string_view store, std::int64_t format);
 Progress readProgress(sqlite::Connection& connection);
-// Throws StoreFailure if a row or a value is missing, or a small value is damaged. It reads no message.
-void checkContents(sqlite::Connection& connection);
+std::uint64_t newSalt();
 
-// The next three functions change nothing. This process must not have the store open.
-bool showsAStore(const std::filesystem::path& folder);
+// The names of those of the store's files that the folder has.
+std::vector<std::string> storeFilesIn(const std::filesystem::path& folder);
+inline bool showsAStore(const std::filesystem::path& folder) { return !storeFilesIn(folder).empty(); }
+// The next two functions change nothing. This process must not have the store open.
 // Throws Problem for a store of a newer or an obsolete format, and for another program's file.
 void requireKnownFormat(const std::filesystem::path& folder);
-// As requireKnownFormat(), and also throws StoreFailure for damage that shows without reading messages.
-void checkStore(const std::filesystem::path& folder);
+// As requireKnownFormat(), and also throws StoreFailure if store.db is missing or is no store.
+sqlite::Connection openToInspect(const std::filesystem::path& folder);
 
-// Checks the folder's store, or creates one if the folder never had one, and opens it for writing.
-sqlite::Connection openStore(const DataFolder& folder);
+void createStore(const DataFolder& folder);
 
 }  // namespace topicbridge

@@ -13,13 +13,11 @@ namespace {
   const char* const file = sqlite3_db_filename(handle, "main");
   const std::string cause =
       fmt::format("the store {} failed: {}", file == nullptr ? "" : file, printable(sqlite3_errmsg(handle)));
-  if (code == SQLITE_FULL) throw Failure(cause, "free some space on its disk", Failure::Kind::full);
+  if (code == SQLITE_FULL) throw DiskFailure(cause, DiskFailure::Kind::full);
   // The statements are valid for every sound store, so even an SQL error means damage.
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT)
-    throw Failure(cause, adviceOnDamage, Failure::Kind::damage);
-  throw Failure(
-      cause, "check the disk, and that this user may write to the data folder",
-      sqlite3_extended_errcode(handle) == SQLITE_IOERR_FSYNC ? Failure::Kind::sync : Failure::Kind::disk);
+  const bool isDamage =
+      code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT;
+  throw DiskFailure(cause, isDamage ? DiskFailure::Kind::damage : DiskFailure::Kind::disk);
 }
 
 }  // namespace

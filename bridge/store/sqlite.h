@@ -6,28 +6,13 @@
 #include <string>
 #include <string_view>
 
-#include "mappings/text/problem.h"
+#include "bridge/store/file.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
-// Owning handles for SQLite. Every failure throws Failure.
+// Owning handles for SQLite. Every failure throws DiskFailure.
 namespace topicbridge::sqlite {
-
-inline constexpr const char* adviceOnDamage =
-    "`topicbridge store verify` names the damage, and `topicbridge store salvage` saves the rest; or restore "
-    "a backup";
-
-class Failure : public StoreFailure {
- public:
-  enum class Kind : std::uint8_t { full, sync, disk, damage };
-  Failure(const std::string& cause, std::string fix, Kind kind)
-      : StoreFailure(cause, std::move(fix)), kind_(kind) {}
-  [[nodiscard]] Kind kind() const { return kind_; }
-
- private:
-  Kind kind_;
-};
 
 class Connection {
  public:

@@ -18,11 +18,11 @@ constexpr Clock::duration firstRetry = 50ms;
 constexpr Clock::duration slowestRetry = 1s;
 constexpr size_t maxRecentBytes = 8 * mebibyte;
 constexpr std::uint64_t maxPendingBytes = 16 * mebibyte;
-constexpr std::uint64_t maxLogBytes = 48 * mebibyte;
-// Room for the largest message, in the log and in the file.
+// Room for the largest message, which is written twice if it is retained.
 constexpr std::uint64_t maxDiskReserve = 256 * mebibyte;
-constexpr std::uint64_t maxUnmeasuredBytes = 32 * kibibyte;
-constexpr std::uint64_t worthShrinking = 256 * kibibyte;
+constexpr std::uint64_t expectedBytesStep = 32 * kibibyte;
+// A store that has added less than this since it was last tidied keeps no space for reuse.
+constexpr std::uint64_t idleBytes = 64 * kibibyte;
 
 // A level is entered when less room than `enter` is left, and lasts until there is more than `leave`. The gap
 // keeps sources from being held and released in quick succession.
@@ -59,13 +59,12 @@ Store::Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes)
     : loop_(loop),
       folder_(folder.path()),
       maxBytes_(maxBytes),
-      writer_(folder, std::min(maxLogBytes, maxBytes / 32)),
-      reader_(folder),
+      database_(folder, maxBytes),
       lazyCommit_(loop),
       retry_(loop),
-      lastRowId_(reader_.lastRowId()),
+      lastRowId_(database_.lastRowIdAtStart()),
       recentFloor_(lastRowId_),
-      use_(writer_.diskUse()) {
+      use_(database_.diskUse()) {
   measureDisk();
 }
 
@@ -122,28 +121,42 @@ void Store::commit() {
   busy_ = true;
   if (before_) before_();
   committing_ = std::exchange(open_, {});
-  // Asking SQLite for its size costs as much as a small commit, so small commits only estimate the size.
-  unmeasuredBytes_ += committing_.addedBytes + 1;
-  const bool measure =
-      !committing_.urgent || committing_.changes.shrink || unmeasuredBytes_ >= maxUnmeasuredBytes;
-  if (measure) unmeasuredBytes_ = 0;
-  loop_.offload(committer_, [this, measure] {
+  onCommitThread([this] {
     try {
-      writer_.commit(committing_.changes);
-      loop_.post(
-          [this, use = measure ? std::optional(writer_.diskUse()) : std::nullopt] { finishCommit(use); });
-    } catch (const sqlite::Failure& failure) {
+      database_.commit(committing_.changes);
+    } catch (const DiskFailure& failure) {
+      if (failure.kind() == DiskFailure::Kind::damage) throw;
       // A plain copy would share the text through a reference count that ThreadSanitizer cannot see.
-      const auto copy = std::make_shared<sqlite::Failure>(failure.what(), failure.fix(), failure.kind());
+      const auto copy = std::make_shared<DiskFailure>(failure.what(), failure.kind());
       loop_.post([this, copy] { failCommit(*copy); });
+      return;
+    }
+    reportUse([this] { finishCommit(); });
+    database_.maintain();
+  });
+}
+
+void Store::onCommitThread(Task work) {
+  loop_.offload(committer_, [this, work = std::move(work)] {
+    try {
+      work();
     } catch (...) {
       loop_.post([failure = std::current_exception()] { std::rethrow_exception(failure); });
     }
   });
 }
 
-void Store::failCommit(const sqlite::Failure& failure) {
-  if (failure.kind() == sqlite::Failure::Kind::damage) throw StoreFailure(failure);
+// Runs on the commit thread, and `then` on the loop.
+void Store::reportUse(Task then) {
+  loop_.post(
+      [this, use = database_.diskUse(), isCompacting = database_.isCompacting(), then = std::move(then)] {
+        use_ = use;
+        if (isCompacting) changed(false);
+        then();
+      });
+}
+
+void Store::failCommit(const DiskFailure& failure) {
   for (const auto& failed : committing_.onFailure) failed(failure);
   const std::vector<Task> tried = std::exchange(committing_.awaitingTry, {});
   reopen(std::exchange(committing_, {}));
@@ -152,7 +165,7 @@ void Store::failCommit(const sqlite::Failure& failure) {
   retry_.start(retryDelay_, [this] { commit(); });
   failure_ = failure.what();
   fullness_ = Fullness::full;
-  shortage_ = failure.kind() == sqlite::Failure::Kind::full
+  shortage_ = failure.kind() == DiskFailure::Kind::full
                   ? "the store cannot be written: its disk is full"
                   : "the store cannot be written: its disk reports errors";
   if (isFirstFailure) {
@@ -178,10 +191,8 @@ void Store::reopen(Transaction failed) {
   open_.urgent = open_.urgent || failed.urgent;
 }
 
-void Store::finishCommit(std::optional<DiskUse> use) {
+void Store::finishCommit() {
   const Transaction done = std::exchange(committing_, {});
-  const std::uint64_t wasReusable = use_.reusable;
-  use_ = use.value_or(DiskUse{use_.used + done.addedBytes, use_.reusable});
   if (!failure_.empty()) {
     log::info("the store can be written again");
     failure_.clear();
@@ -197,16 +208,12 @@ void Store::finishCommit(std::optional<DiskUse> use) {
   for (const Task& stored : done.waiting) stored();
   for (const Task& tried : done.awaitingTry) tried();
   if (after_) after_();
-  if (done.changes.shrink && use_.reusable > 0 && use_.reusable != wasReusable) {
-    open_.changes.shrink = true;
-    changed(false);
-  }
   busy_ = false;
   schedule();
 }
 
 void Store::expectRow(std::uint64_t bytes) {
-  if (bytes < expectedBytes_ + maxUnmeasuredBytes) return;
+  if (bytes < expectedBytes_ + expectedBytesStep) return;
   expectedBytes_ = bytes;
   largestRowBytes_ = std::max(largestRowBytes_, bytes);
   judgeFullness();
@@ -391,31 +398,20 @@ std::uint64_t Store::capacity() const {
 
 bool Store::hasRoomFor(std::uint64_t bytes) const {
   const std::uint64_t needed = use_.used + pendingBytes() + bytes;
-  // The bytes count twice on the disk, since the write-ahead log also holds them for a while.
+  // The bytes count twice on the disk, since a retained value goes through the log into the catalog.
   return needed < maxBytes_ && needed + bytes < diskRoom_;
 }
 
 void Store::tidy() {
   if (use_.used + pendingBytes() < largestRowBytes_) largestRowBytes_ = 0;
-  measureDisk();
-  if (unmeasuredBytes_ > 0) {
-    // Forces a measurement. Commits that only remove rows would hardly ever reach the threshold.
-    unmeasuredBytes_ = maxUnmeasuredBytes;
-    changed(false);
-  }
-  // Shrinking moves the used pages, so it waits until they are the smaller part and drain only slowly.
-  const bool draining = std::exchange(usedAtLastTidy_, use_.used) > use_.used + (8 * mebibyte);
-  const bool busy = std::exchange(addedSinceTidy_, 0) > mebibyte;
-  std::error_code none;
-  const std::uintmax_t logBytes = std::filesystem::file_size(folder_ / logFileName, none);
-  const bool logIsLong = !none && logBytes > 8 * mebibyte;
-  // Under heavy traffic, a little free space or a truncated log would be needed again at once.
-  const bool worthIt = use_.reusable >= use_.used + (busy ? maxLogBytes : worthShrinking) ||
-                       (logIsLong && !busy && use_.reusable <= maxLogBytes);
-  if (worthIt && !draining) {
-    open_.changes.shrink = true;
-    changed(false);
-  }
+  if (std::exchange(isTidying_, true)) return;
+  onCommitThread([this, isIdle = std::exchange(addedSinceTidy_, 0) < idleBytes] {
+    database_.tidy(isIdle);
+    reportUse([this] {
+      isTidying_ = false;
+      measureDisk();
+    });
+  });
 }
 
 }  // namespace topicbridge

@@ -89,6 +89,8 @@ class Store {
 
   // Returns free space to the file system, and measures the disk. Call about once a second.
   void tidy();
+  // For a backup.
+  Database& database() { return database_; }
 
  private:
   struct Transaction {
@@ -104,8 +106,10 @@ class Store {
   Transaction* lastUrgent();
   void schedule();
   void commit();
-  void finishCommit(std::optional<DiskUse> use);
-  void failCommit(const sqlite::Failure& failure);
+  void onCommitThread(Task work);
+  void reportUse(Task then);
+  void finishCommit();
+  void failCommit(const DiskFailure& failure);
   void reopen(Transaction failed);
   void cache(RowPtr row);
   void uncache(Sequence id);
@@ -118,8 +122,8 @@ class Store {
   Loop& loop_;
   std::filesystem::path folder_;
   std::uint64_t maxBytes_;
-  DatabaseWriter writer_;  // After construction, only `committer_` uses it.
-  DatabaseReader reader_;
+  Database database_;  // The loop uses only its reader, since any other call may wait for the disk.
+  DatabaseReader& reader_ = database_.reader();
   Task before_;
   Task after_;
   Task onFailure_;
@@ -144,8 +148,7 @@ class Store {
   size_t pruneInUseAt_ = 0;
 
   DiskUse use_;
-  std::uint64_t unmeasuredBytes_ = 0;
-  std::uint64_t usedAtLastTidy_ = 0;
+  bool isTidying_ = false;
   std::uint64_t addedSinceTidy_ = 0;
   std::uint64_t diskRoom_ = 0;  // What the file could grow to, as last measured.
   std::uint64_t diskReserve_ = 0;

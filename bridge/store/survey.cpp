@@ -7,6 +7,7 @@
 
 #include "bridge/base/bytes.h"
 #include "bridge/base/hash.h"
+#include "bridge/store/log_scan.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge {
@@ -24,55 +25,59 @@ void requireReadableStore(const std::filesystem::path& folder) {
                   "name the gateway's config with -c, or its data folder with --data");
   }
   // A file without read permission would otherwise look like damage.
-  for (const char* name : {storeFileName, logFileName, commitCountFileName}) {
+  for (const std::string& name : storeFilesIn(folder)) {
     if (access((folder / name).c_str(), R_OK) != 0 && errno == EACCES)
       throw Problem(fmt::format("this user may not read {}", (folder / name).string()),
                     "run the command as the gateway's user");
   }
   try {
     requireKnownFormat(folder);
-    // NOLINTNEXTLINE(bugprone-empty-catch): checkWithSqlite() reports the failure as a finding.
-  } catch (const sqlite::Failure&) {
+    // NOLINTNEXTLINE(bugprone-empty-catch): checkAsAGatewayWould() reports the failure as a finding.
+  } catch (const DiskFailure&) {
   }
 }
 
 }  // namespace
 
-Survey::Survey(const std::filesystem::path& folder) {
+Survey::Survey(const std::filesystem::path& folder) : folder_(folder) {
   requireReadableStore(folder);
-  checkWithSqlite(folder);
-  const std::uint64_t recordedCommits = CommitCountFile::commitsIn(folder);
-  collect(folder, false);
-  if (recordedCommits > (progress_ ? progress_->commits : 0)) collect(folder, true);
+  checkAsAGatewayWould();
+  LogTail tail = readCatalog(false);
+  if (!progress_ || tail.end.commits < tail.syncedCommits) tail = readCatalog(true);
+  salt_ = tail.end.salt;
+  apply(std::move(tail.changes));
+  if (!progress_ || tail.end.commits < tail.syncedCommits || lostRows_ > 0) readPastDamageInLog(tail);
   readQueues();
   readIndex();
   countRows();
-  listFindings(recordedCommits);
+  listFindings();
 }
 
-void Survey::checkWithSqlite(const std::filesystem::path& folder) {
+void Survey::checkAsAGatewayWould() {
   try {
-    checkStore(folder);
-    sqlite::Connection connection = sqlite::Connection::readOnly(folder / storeFileName);
-    sqlite::Statement check(connection, "PRAGMA integrity_check(1)");
-    if (sqlite::Query verdict = check.query(); verdict.step() && verdict.bytes(0) != "ok") {
-      const std::string_view text = verdict.bytes(0);
-      findings_.push_back("SQLite finds the file damaged: " + printable(text.substr(text.rfind('\n') + 1)));
-    }
+    inspectStore(folder_);
   } catch (const StoreFailure& failure) {
     findings_.push_back(fmt::format("a gateway would refuse to start, because {}", failure.what()));
+    return;
+  }
+  try {
+    checkPages(folder_);
+  } catch (const StoreFailure& failure) {
+    findings_.emplace_back(failure.what());
   }
 }
 
-void Survey::collect(const std::filesystem::path& folder, bool pastDamage) {
+// Returns what the log has after the catalog's checkpoint.
+LogTail Survey::readCatalog(bool pastDamage) {
   rows_.clear();
   parts_.clear();
   state_.clear();
   large_.clear();
   damagedKeys_.clear();
-  pages_.emplace(folder, pastDamage).forEach([this](const Pages::Place& place, Pages::Record& record) {
+  std::map<Sequence, std::vector<Pages::Place>> batches;
+  pages_.emplace(folder_, pastDamage).forEach([&](const Pages::Place& place, Pages::Record& record) {
     if (record.rowid && record.shape == "-nnbb") {
-      rows_.emplace(*record.rowid, place);
+      batches[*record.rowid].push_back(place);
     } else if (record.rowid && record.shape == "nnb") {
       parts_[{record.numbers[0], record.numbers[1]}] = place;
     } else if (record.shape == "bbn") {
@@ -81,6 +86,59 @@ void Survey::collect(const std::filesystem::path& folder, bool pastDamage) {
   });
   if (const auto saved = state_.extract(std::string(progressKey)))
     progress_ = Progress::decoded(saved.mapped());
+  const Progress expected = progress_.value_or(Progress{});
+  lostRows_ =
+      shortfall(expected.rows.count, rows_.size()) + shortfall(expected.batches.count, batches.size());
+  lostValues_ = shortfall(expected.state.count, state_.size());
+  lostLarge_ = shortfall(expected.large.count, large_.size());
+  for (auto& [id, places] : batches) {
+    rows_[id].batches = std::move(places);
+    rows_[id].isExpected = true;
+  }
+  return readLogTail(folder_, expected.log, CommitCountFile::commitsIn(folder_), true);
+}
+
+void Survey::apply(StateChanges changes) {
+  for (auto& [key, value] : changes) {
+    if (key.starts_with(rowPrefix)) {
+      RowSources& row = rows_[rowIdOf(key)];
+      row.isExpected = value.has_value();
+      row.records.clear();
+      if (value) row.records.push_back(RowPlace::decoded(*value).at);
+      continue;
+    }
+    large_.erase(key);
+    StateEntries& entries = key.starts_with(largePrefix) ? loggedLarge_ : state_;
+    if (value) {
+      entries[key] = std::move(*value);
+    } else {
+      entries.erase(key);
+    }
+  }
+}
+
+// Applies the commits that follow a lost one, and adds the rows that the store has lost track of. Whether a
+// row is still wanted then follows from its queues' positions.
+void Survey::readPastDamageInLog(LogTail& tail) {
+  const LogScan scan(folder_, salt_);
+  salt_ = scan.salt;
+  SegmentReader segments(folder_, salt_, true);
+  // The catalog may be newer than any commit before a gap, unless it is known how far the catalog goes.
+  const std::uint64_t first = progress_ ? tail.end.commits + 1 : scan.startOfLastRun();
+  lostCommits_ = progress_ ? shortfall(tail.syncedCommits, tail.end.commits) : 0;
+  for (auto at = scan.changes.lower_bound(first); at != scan.changes.end(); ++at) {
+    auto changes = segments.changesOf(at->second);
+    if (!changes) continue;
+    apply(std::move(*changes));
+    if (at->first <= tail.syncedCommits) lostCommits_ = shortfall(lostCommits_, 1);
+  }
+  for (const auto& [id, versions] : scan.rows) {
+    const auto [row, isUnknown] = rows_.try_emplace(id);
+    if (!isUnknown && !row->second.isExpected) continue;
+    for (const LogRecord& version : versions) row->second.records.push_back(version.at);
+  }
+  // The catalog's list of rows matters only for finding them. Each queue's depth shows what is really lost.
+  if (!scan.rows.empty()) lostRows_ = 0;
 }
 
 void Survey::takeValue(const Pages::Place& place, Pages::Record& record) {
@@ -89,6 +147,8 @@ void Survey::takeValue(const Pages::Place& place, Pages::Record& record) {
   if (sumOf(key, value) != record.numbers[0] ||
       (key.starts_with(largePrefix + "retained/") && !hasInnerSum(value))) {
     damagedKeys_.push_back(std::move(key));
+  } else if (key.starts_with(rowPrefix)) {
+    rows_[rowIdOf(key)] = {.records = {RowPlace::decoded(value).at}, .isExpected = true};
   } else if (key.starts_with(largePrefix)) {
     large_[std::move(key)] = place;
   } else {
@@ -149,7 +209,7 @@ bool Survey::isLive(const Row::Entry& entry) const {
          (!queue.listed || std::ranges::binary_search(*queue.listed, entry.sequence));
 }
 
-std::optional<Row> Survey::soundRow(Sequence id, const Pages::Place& place) {
+std::optional<Row> Survey::soundBatch(Sequence id, const Pages::Place& place) {
   auto record = pages_ ? pages_->at(place) : std::nullopt;
   if (!record || record->shape != "-nnbb" || hashOf(record->bytes[0], id) != record->numbers[0])
     return std::nullopt;
@@ -163,15 +223,24 @@ std::optional<Row> Survey::soundRow(Sequence id, const Pages::Place& place) {
   return row;
 }
 
+std::optional<Row> Survey::soundRow(Sequence id, SegmentReader& segments) {
+  const RowSources& sources = rows_.at(id);
+  for (const LogPosition at : sources.records) {
+    if (const auto row = segments.rowAt(id, at, withData)) return std::move(*row);
+  }
+  for (const Pages::Place& place : sources.batches) {
+    if (auto row = soundBatch(id, place)) return row;
+  }
+  return std::nullopt;
+}
+
 void Survey::forEachRow(const std::function<void(Row)>& visit) {
-  soundRows_ = 0;
+  SegmentReader segments(folder_, salt_, true);
   damagedRows_ = 0;
-  for (Sequence last = 0; const auto& [id, place] : rows_) {
-    if (id == last) continue;
-    const auto row = soundRow(id, place);
-    ++(row ? soundRows_ : damagedRows_);
+  for (const auto& [id, sources] : rows_) {
+    const auto row = soundRow(id, segments);
+    if (!row && sources.isExpected) ++damagedRows_;
     if (!row) continue;
-    last = id;
     lastSequence_ = std::max(lastSequence_, id);
     Row live = row->filtered([this](const Row::Entry& entry) { return isLive(entry); });
     if (!live.entries().empty()) visit(std::move(live));
@@ -186,6 +255,7 @@ void Survey::forEachLarge(const std::function<void(std::string, std::string)>& v
                     "copy the data folder to a healthy disk");
     visit(key, std::move(record->bytes[1]));
   }
+  for (const auto& [key, value] : loggedLarge_) visit(key, value);
 }
 
 void Survey::countRows() {
@@ -202,24 +272,21 @@ void Survey::countRows() {
   });
 }
 
-void Survey::listFindings(std::uint64_t recordedCommits) {
+void Survey::listFindings() {
   const auto report = [this](std::uint64_t count, const char* noun, const char* rest) {
     if (count > 0) findings_.push_back(fmt::format("{} {}", counted(count, noun), rest));
   };
-  const Progress expected = progress_.value_or(Progress{});
-  if (progress_) {
-    report(shortfall(recordedCommits, expected.commits), "commit",
-           "at the end cannot be found: the messages stored in that time are lost and not counted here, and "
-           "those delivered in that time will be sent again");
-  } else {
+  report(lostCommits_, "commit",
+         "cannot be read: messages that were stored in that time may be lost and not counted here, and those "
+         "delivered in that time may be sent again");
+  if (!progress_) {
     findings_.emplace_back(
         "the record of what the store held is lost, so more may be missing than is counted here");
   }
-  report(std::max(damagedRows_, shortfall(expected.rows.count, soundRows_)), "row",
-         "of messages cannot be read");
-  report(shortfall(expected.state.count, state_.size()), "value",
+  report(damagedRows_ + lostRows_, "row", "of messages cannot be read");
+  report(lostValues_, "value",
          "cannot be read (these hold positions, subscriptions, bus objects, users and other state)");
-  report(shortfall(expected.large.count, large_.size()), "retained value", "cannot be read");
+  report(lostLarge_, "retained value", "cannot be read");
   for (size_t at = 0; at < std::min(mostKeysNamed, damagedKeys_.size()); ++at)
     findings_.push_back(fmt::format("the value of {} is damaged", inQuotes(damagedKeys_[at])));
   for (const auto& [id, queue] : queues_) {

@@ -36,7 +36,7 @@ class Survey {
   [[nodiscard]] const std::vector<std::string>& findings() const { return findings_; }
   [[nodiscard]] const std::map<QueueId, SurveyedQueue>& queues() const { return queues_; }
   [[nodiscard]] const StateEntries& state() const { return state_; }
-  [[nodiscard]] size_t largeValues() const { return large_.size(); }
+  [[nodiscard]] size_t largeValues() const { return large_.size() + loggedLarge_.size(); }
   [[nodiscard]] Sequence lastSequence() const { return lastSequence_; }
 
   // Visits the sound rows in order, each with only its live entries.
@@ -44,24 +44,41 @@ class Survey {
   void forEachLarge(const std::function<void(std::string, std::string)>& visit);
 
  private:
-  void checkWithSqlite(const std::filesystem::path& folder);
-  void collect(const std::filesystem::path& folder, bool pastDamage);
+  void checkAsAGatewayWould();
+  LogTail readCatalog(bool pastDamage);
+  void readPastDamageInLog(LogTail& tail);
+  void apply(StateChanges changes);
   void takeValue(const Pages::Place& place, Pages::Record& record);
   void readQueues();
   void readIndex();
   void countRows();
-  void listFindings(std::uint64_t recordedCommits);
+  void listFindings();
   [[nodiscard]] bool isLive(const Row::Entry& entry) const;
-  std::optional<Row> soundRow(Sequence id, const Pages::Place& place);
+  std::optional<Row> soundBatch(Sequence id, const Pages::Place& place);
+  std::optional<Row> soundRow(Sequence id, SegmentReader& segments);
 
+  // The places where a row may be found.
+  struct RowSources {
+    std::vector<LogPosition> records;
+    std::vector<Pages::Place> batches;  // In the tables of format 3.
+    bool isExpected = false;            // Otherwise, it may have been removed.
+  };
+
+  std::filesystem::path folder_;
+  std::uint64_t salt_ = 0;
   std::optional<Pages> pages_;
   std::optional<Progress> progress_;
-  std::multimap<Sequence, Pages::Place> rows_;
+  std::map<Sequence, RowSources> rows_;
   std::map<std::pair<Sequence, std::uint64_t>, Pages::Place> parts_;
   StateEntries state_;
   std::map<std::string, Pages::Place> large_;
+  StateEntries loggedLarge_;
   std::vector<std::string> damagedKeys_;
-  std::uint64_t soundRows_ = 0;
+  // What the catalog and the log should have had, beyond what was found.
+  std::uint64_t lostCommits_ = 0;
+  std::uint64_t lostRows_ = 0;
+  std::uint64_t lostValues_ = 0;
+  std::uint64_t lostLarge_ = 0;
   std::uint64_t damagedRows_ = 0;
   Sequence lastSequence_ = 0;
   std::map<QueueId, SurveyedQueue> queues_;

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "bridge/store/backup.h"
-#include "bridge/store/database.h"
 #include "bridge/store/salvage.h"
 #include "cli/commands/commands.h"
 #include "cli/support/remote.h"
@@ -24,12 +23,12 @@ void copyRunning(const Arguments& arguments, const fs::path& data, const Backup&
 
 void copyStopped(const fs::path& data, const Backup& backup) {
   const DataFolder folder(data);
-  // Checked first, since a copy of a store that has lost its log would look sound.
-  checkStore(data);
+  // Checked first, so that damage is reported with the advice on it.
+  inspectStore(data);
   // Other commands would take a locked folder with an address file for a running gateway.
   fs::remove(data / http::addressFile);
   discard(data / stagingName);
-  copyStore(folder, backup.draft(), 0, [] { return true; });
+  copyStore(folder, nullptr, backup.path(), 0, [] { return true; });
 }
 
 std::filesystem::path folderOfStoppedGateway(const Arguments& arguments) {

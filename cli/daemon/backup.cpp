@@ -24,15 +24,15 @@ constexpr std::uint64_t maxSpareBytes = 320 * mebibyte;
 // Threading: call only on the loop.
 class Stager {
  public:
-  Stager(Loop& loop, const DataFolder& folder)
-      : loop_(loop), folder_(folder), staging_(folder.path() / stagingName) {
+  Stager(Loop& loop, const DataFolder& folder, Database& database)
+      : loop_(loop), folder_(folder), database_(database), staging_(folder.path() / stagingName) {
     discard(staging_);
   }
 
   void serve(http::Call& call) {
     call.finishQuery();
     const auto job = std::make_shared<Job>();
-    job->file = staging_ / fmt::format("{}.db", ++requests_);
+    job->folder = staging_ / std::to_string(++requests_);
     job->exchange = call.exchange;
     call.exchange->onAbandoned([job] { job->abandoned = true; });
     worker_.post([this, job] {
@@ -43,7 +43,7 @@ class Stager {
 
  private:
   struct Job {
-    fs::path file;
+    fs::path folder;
     std::shared_ptr<http::Exchange> exchange;  // Used only on the loop.
     std::atomic<bool> abandoned = false;
     std::optional<Problem> problem;
@@ -51,20 +51,21 @@ class Stager {
 
   void copy(Job& job) const {
     try {
-      fs::create_directory(staging_);
+      fs::create_directories(job.folder);
       const auto spareBytes = std::min<std::uint64_t>(maxSpareBytes, fs::space(staging_).capacity / 3);
-      copyStore(folder_, job.file, spareBytes, [&] { return !job.abandoned; });
+      copyStore(folder_, &database_, job.folder, spareBytes, [&] { return !job.abandoned; });
     } catch (const Problem& problem) {
       job.problem = problem;
     } catch (const std::exception& error) {
       job.problem = Problem(error.what(), "check the disk of the data folder");
     }
+    if (job.problem) discard(job.folder);
   }
 
   void answer(Job& job) {
     const auto exchange = std::exchange(job.exchange, nullptr);
-    // Deleting a large file takes long enough to be kept off the loop.
-    const Task release = [this, file = job.file] { worker_.post([file] { discard(file); }); };
+    // Deleting large files takes long enough to be kept off the loop.
+    const Task release = [this, copy = job.folder] { worker_.post([copy] { discard(copy); }); };
     if (job.problem) {
       log::warning("no backup was made: {}", job.problem->what());
       exchange->respond({503, http::responseTo(*job.problem).body});
@@ -73,13 +74,14 @@ class Stager {
     } else {
       log::info("the store has been copied for a backup");
       exchange->tie([] { return true; }, release);
-      const boost::json::object staged{{"file", (stagingName / job.file.filename()).string()}};
+      const boost::json::object staged{{"file", (stagingName / job.folder.filename()).string()}};
       exchange->respond({200, boost::json::serialize(staged)});
     }
   }
 
   Loop& loop_;
   const DataFolder& folder_;
+  Database& database_;
   const fs::path staging_;
   std::uint64_t requests_ = 0;
   Worker worker_{"backup"};  // Declared last, so that its thread ends first.
@@ -92,8 +94,8 @@ void discard(const fs::path& path) {
   fs::remove_all(path, ignored);
 }
 
-std::vector<http::ApiRoute> backupRoutes(Loop& loop, const DataFolder& folder) {
-  const auto stager = std::make_shared<Stager>(loop, folder);
+std::vector<http::ApiRoute> backupRoutes(Loop& loop, const DataFolder& folder, Database& database) {
+  const auto stager = std::make_shared<Stager>(loop, folder, database);
   return {{"POST", backupPath, true, [stager](http::Call& call) { stager->serve(call); }}};
 }
 

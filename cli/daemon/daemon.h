@@ -25,6 +25,6 @@ inline constexpr const char* stagingName = "staging";
 void discard(const std::filesystem::path& path);
 
 // The running gateway's side of `backup`.
-std::vector<http::ApiRoute> backupRoutes(Loop& loop, const DataFolder& folder);
+std::vector<http::ApiRoute> backupRoutes(Loop& loop, const DataFolder& folder, Database& database);
 
 }  // namespace topicbridge::cli

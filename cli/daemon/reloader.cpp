@@ -104,41 +104,89 @@ void Reloader::requireMappings(const Config& next) const {
       "restore them if the file was cut short; to remove them all, run `topicbridge reload --force`");
 }
 
-void Reloader::attempt(Outcome& outcome, const Request& request) {
-  const auto& [dryRun, force, candidate] = request;
-  if (!candidate.empty() && !dryRun) {
-    throw Problem(fmt::format("the gateway was started with {}, and {} is another file", file_, candidate),
-                  "copy it over the file that the gateway was started with, and reload; --dry-run shows "
-                  "beforehand what it would change");
+void Reloader::reload(Request request, Done done) {
+  auto outcome = std::make_shared<Outcome>(Outcome{request.candidate.empty() ? file_ : request.candidate});
+  jobs_.push_back(std::make_shared<Job>(Job{std::move(request), std::move(done), std::move(outcome)}));
+  if (jobs_.size() == 1) startFirst();
+}
+
+void Reloader::startFirst() {
+  Job& job = *jobs_.front();
+  if (job.request.isBySignal) signalIsWaiting_ = false;
+  reader_.post([this, &job, makeTable = gateway_.tableMaker()] {
+    try {
+      read(job, makeTable);
+    } catch (const Problem& problem) {
+      job.outcome->refusal.emplace(problem.what(), problem.fix());
+    } catch (const std::exception& error) {
+      job.outcome->refusal.emplace(error.what(), "check the config and the files that it names");
+    }
+    loop_.post([this] { finishFirst(); });
+  });
+}
+
+// Runs on the reader's thread.
+void Reloader::read(Job& job, const std::function<Gateway::NextTable(const Config&)>& makeTable) const {
+  if (!job.request.candidate.empty() && !job.request.dryRun) {
+    throw Problem(
+        fmt::format("the gateway was started with {}, and {} is another file", file_, job.request.candidate),
+        "copy it over the file that the gateway was started with, and reload; --dry-run shows "
+        "beforehand what it would change");
   }
+  Outcome& outcome = *job.outcome;
   Diagnostics diagnostics(outcome.file);
-  auto next = verifiedConfig(outcome.file, true, diagnostics, outcome.report, nullptr, file_);
-  if (!next) throw Problem("the config has errors", "correct them, and reload again");
+  job.config = verifiedConfig(outcome.file, true, diagnostics, outcome.report, nullptr, file_);
+  if (!job.config) throw Problem("the config has errors", "correct them, and reload again");
   outcome.report = diagnostics.report();
-  requireNoRestart(*next);
-  outcome.changes = gateway_.review(*next, force);
+  job.table = makeTable(*job.config);
+}
+
+void Reloader::finishFirst() {
+  Job& job = *jobs_.front();
+  const std::shared_ptr<Outcome> outcome = std::move(job.outcome);
+  try {
+    if (job.config && !outcome->refusal) attempt(*outcome, job.request, *job.config, job.table);
+  } catch (const StoreFailure&) {
+    throw;
+  } catch (const Problem& problem) {
+    outcome->refusal = problem;
+  }
+  if (!job.request.dryRun && job.request.candidate.empty()) logOutcome(*outcome);
+  const Done done = std::exchange(job.done, nullptr);
+  // The job now has the old config and table, which the reader frees.
+  reader_.post([finished = std::move(jobs_.front())] {});
+  jobs_.pop_front();
+  if (!jobs_.empty()) startFirst();
+  done(outcome);
+}
+
+// Leaves the old config in `next`, if it applies that.
+void Reloader::attempt(Outcome& outcome, const Request& request, Config& next,
+                       const Gateway::NextTable& table) {
+  requireNoRestart(next);
+  outcome.changes = gateway_.review(next, request.force, table);
   std::vector<std::string> scripts;
-  for (const std::string& script : next->mqscFiles) {
+  for (const std::string& script : next.mqscFiles) {
     const auto known = appliedScripts_.find(script);
     if (known != appliedScripts_.end() && known->second == hashOfFile(script)) continue;
     scripts.push_back(script);
     outcome.changes.list.push_back({"apply", "script", script});
   }
-  const Task renewListener = clients_->prepare(next->listener);
-  if (!force) requireMappings(*next);
+  const Task renewListener = clients_->prepare(next.listener);
+  if (!request.force) requireMappings(next);
   if (const auto folder = std::filesystem::path(file_).parent_path();
       std::filesystem::path(outcome.file).parent_path() != folder) {
     outcome.changes.notes.push_back(fmt::format(
         "relative paths are read from {}, as they will be once the file is in place", folder.string()));
   }
-  if (dryRun) return;
+  if (request.dryRun) return;
 
-  admin_->renew(*next);
+  admin_->renew(next);
   // Nothing is refused from here on.
-  outcome.effect = ReloadEffect(gateway_.status(), *next, outcome.changes);
+  outcome.effect = ReloadEffect(gateway_.statusOfLinks(), next, outcome.changes);
   renewListener();
-  log::configure(next->gateway, next->log.level, next->log.json);
-  gateway_.reconfigure(std::move(*next));
+  log::configure(next.gateway, next.log.level, next.log.json);
+  next = gateway_.reconfigure(std::move(next), table);
   logApplied(outcome.changes);
   for (const std::string& script : scripts) {
     try {
@@ -152,16 +200,7 @@ void Reloader::attempt(Outcome& outcome, const Request& request) {
   }
 }
 
-Reloader::Outcome Reloader::reload(const Request& request) {
-  Outcome outcome{request.candidate.empty() ? file_ : request.candidate};
-  try {
-    attempt(outcome, request);
-  } catch (const StoreFailure&) {
-    throw;
-  } catch (const Problem& problem) {
-    outcome.refusal = problem;
-  }
-  if (request.dryRun || !request.candidate.empty()) return outcome;
+void Reloader::logOutcome(const Outcome& outcome) {
   gateway_.setReloadRefused(outcome.refusal.has_value());
   for (const std::string_view line : split(outcome.report, '\n')) {
     if (!line.empty()) log::warning("{}", line);
@@ -169,7 +208,6 @@ Reloader::Outcome Reloader::reload(const Request& request) {
   if (const auto& refusal = outcome.refusal)
     log::error("the reload is refused, and nothing has changed: {}. Fix: {}.", refusal->what(),
                refusal->fix());
-  return outcome;
 }
 
 std::string Reloader::jsonOf(const Outcome& outcome, bool applied) const {
@@ -198,7 +236,7 @@ std::string Reloader::jsonOf(const Outcome& outcome, bool applied) const {
                  {"notes", json::value_from(outcome.changes.notes)},
                  {"failures", json::value_from(outcome.failures)},
                  {"failed_links", std::move(failedLinks)},
-                 {"pending", applied ? pendingIn(gateway_.status()) : json::array()}});
+                 {"pending", applied ? pendingIn(gateway_.statusOfLinks()) : json::array()}});
   return json::serialize(answer);
 }
 
@@ -208,22 +246,35 @@ void Reloader::awaitLinks(const std::shared_ptr<Outcome>& outcome, Clock::time_p
   const Clock::duration waited = Clock::now() - since;
   Clock::duration pause = 10ms;
   if (gateway_.isInStep() || waited >= catchUpTimeout) {
-    const Status status = gateway_.status();
+    const Status status = gateway_.statusOfLinks();
     if (!outcome->effect.isUndecided(status) || waited >= connectTimeout) {
       outcome->failedLinks = outcome->effect.failedLinks(status);
       for (const LinkStatus& link : outcome->failedLinks) log::error("{}", failureOf(link));
       done();
       return;
     }
-    pause = 100ms;  // Building a status is costly, so it is polled less often.
+    pause = 100ms;
   }
   const auto timer = std::make_shared<Timer>(loop_);
   timer->start(pause, [this, timer, outcome, since, done] { awaitLinks(outcome, since, done); });
 }
 
+// A reload that has not read the file yet serves for any number of signals.
 void Reloader::reloadOnSignal() {
-  const auto outcome = std::make_shared<Outcome>(reload({}));
-  if (!outcome->refusal) awaitLinks(outcome, Clock::now(), [] {});
+  if (std::exchange(signalIsWaiting_, true)) return;
+  reload({.isBySignal = true}, [this](const std::shared_ptr<Outcome>& outcome) {
+    if (!outcome->refusal) awaitLinks(outcome, Clock::now(), [] {});
+  });
+}
+
+void Reloader::answer(const std::shared_ptr<http::Call>& call, const std::shared_ptr<Outcome>& outcome,
+                      bool dryRun) {
+  if (outcome->refusal || dryRun) {
+    call->exchange->respond({outcome->refusal ? 409U : 200U, jsonOf(*outcome, false)});
+    return;
+  }
+  awaitLinks(outcome, Clock::now(),
+             [this, outcome, call] { call->answerWhenStored(jsonOf(*outcome, true)); });
 }
 
 // Only the administrator may reload, since `file` makes the gateway read any file and quote from it.
@@ -235,14 +286,8 @@ http::ApiRoute Reloader::route() {
             std::error_code missing;
             if (request.candidate == file_ || std::filesystem::equivalent(request.candidate, file_, missing))
               request.candidate.clear();
-            const auto outcome = std::make_shared<Outcome>(reload(request));
-            if (outcome->refusal || request.dryRun) {
-              call.exchange->respond({outcome->refusal ? 409U : 200U, jsonOf(*outcome, false)});
-              return;
-            }
-            awaitLinks(outcome, Clock::now(), [this, outcome, call = call.shared_from_this()] {
-              call->answerWhenStored(jsonOf(*outcome, true));
-            });
+            reload(request, [this, call = call.shared_from_this(), dryRun = request.dryRun](
+                                const auto& outcome) { answer(call, outcome, dryRun); });
           }};
 }
 

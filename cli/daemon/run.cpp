@@ -32,6 +32,15 @@ void allowManyConnections() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// By default, glibc gives a batch's buffers back to the kernel as soon as they are freed, and the next batch
+// then takes a page fault for every 4 KiB.
+void keepFreeMemoryForReuse() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has been started.
+  mallopt(M_MMAP_THRESHOLD, 4 * mebibyte);
+  mallopt(M_TRIM_THRESHOLD, 32 * mebibyte);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 // glibc keeps what each thread has freed, so memory would otherwise climb to the sum of all threads' peaks.
 void keepReturningFreeMemory(Timer& timer) {
   timer.start(std::chrono::seconds(10), [&timer] {
@@ -49,17 +58,18 @@ void orExit(const Task& work) {
   } catch (const Problem& problem) {
     log::error("{}. Fix: {}.", problem.what(), problem.fix());
   } catch (const MalformedBytes& error) {
-    log::error("{}. Fix: {}.", error.what(), sqlite::adviceOnDamage);
+    log::error("{}. Fix: {}.", error.what(), adviceOnDamage);
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }
   std::_Exit(failed);
 }
 
-std::vector<http::ApiRoute> routesOf(Loop& loop, const DataFolder& folder, Reloader& reloader) {
+std::vector<http::ApiRoute> routesOf(Loop& loop, const DataFolder& folder, Gateway& gateway,
+                                     Reloader& reloader) {
   std::vector<http::ApiRoute> routes{reloader.route()};
-  for (const auto& more : {mqsc::apiRoutes(), backupRoutes(loop, folder), http::operatorRoutes(),
-                           http::deadLetterRoutes(), console::apiRoutes()})
+  for (const auto& more : {mqsc::apiRoutes(), backupRoutes(loop, folder, gateway.database()),
+                           http::operatorRoutes(), http::deadLetterRoutes(), console::apiRoutes()})
     routes.insert(routes.end(), more.begin(), more.end());
   return routes;
 }
@@ -96,7 +106,8 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
   const Config& config = gateway.emplace(loop, folder, std::move(first), adapterOf, arguments.force).config();
   reloader.emplace(loop, arguments.config, *gateway);
   clients.emplace(loop, config.listener, *gateway);
-  http::Admin admin(loop, config, folder, *gateway, routesOf(loop, folder, *reloader), pagesOf(*gateway));
+  http::Admin admin(loop, config, folder, *gateway, routesOf(loop, folder, *gateway, *reloader),
+                    pagesOf(*gateway));
   reloader->serve(*clients, admin);
   log::info("topicbridge {} started with {} messages queued; data in {}; admin on {}://{}",
             TOPICBRIDGE_VERSION, gateway->status().queued, folder.path().string(),
@@ -156,6 +167,7 @@ int run(const Arguments& arguments) {
   for (const Diagnostic& warning : diagnostics.sorted())
     log::warning("{} Fix: {}.", diagnostics.headline(warning), warning.fix);
   allowManyConnections();
+  keepFreeMemoryForReuse();
   orExit([&] { serve(std::move(*config), arguments); });
   return failed;
 }

@@ -9,6 +9,7 @@ namespace {
 
 const std::string ourBridge = "topicbridge, pipelined";
 const std::string theirBridge = "FlashMQ bridge";
+const std::string bareDisk = "the disk alone";
 
 std::string flashMqProgram() { return processEnvironment("TOPICBRIDGE_FLASHMQ").value_or(""); }
 
@@ -62,23 +63,20 @@ Figures betweenTwoFlashMqs(const Contender& contender, size_t bodyBytes, size_t 
 
 }  // namespace
 
-void betweenFlashMqs(Report& report) {
-  for (const auto& [bytes, window] :
-       {std::pair<size_t, size_t>{usualBody, 2000}, {4 * kibibyte, 2000}, {64 * kibibyte, 256}, {mebibyte, 32}}) {
-    std::vector<Entry> entries = entriesOf({gatewayOnMqtt("pipelined"), flashMqBridge()},
-                                           [bodyBytes = bytes, underWay = window](const Contender& contender) {
-                                             return betweenTwoFlashMqs(contender, bodyBytes, underWay);
-                                           });
-    for (Entry& entry : entries) {
-      if (flashMqProgram().empty()) entry.measure = nullptr;
-    }
-    const std::string title = fmt::format("Bodies of {}, between two FlashMQs", formatSize(bytes));
-    const Results results = report.compare(title, entries);
-    report.plot(title, results);
-    report.atLeast(title + ": rate / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, rate), 0.9);
-    if (bytes == usualBody)
-      report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
+void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
+  std::vector<Entry> entries =
+      entriesOf({gatewayOnMqtt("pipelined"), flashMqBridge()},
+                [=](const Contender& contender) { return betweenTwoFlashMqs(contender, bodyBytes, window); });
+  entries.push_back(
+      {bareDisk, [=] { return Figures{{{rate, syncedBytesPerSecond() / static_cast<double>(bodyBytes)}}}; }});
+  for (Entry& entry : entries) {
+    if (flashMqProgram().empty()) entry.measure = nullptr;
   }
+  const std::string title = fmt::format("Bodies of {}, between two FlashMQs", formatSize(bodyBytes));
+  const Results results = report.compare(title, entries);
+  report.atLeast(title + ": rate / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, rate), 0.9);
+  if (bodyBytes == usualBody)
+    report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
 }
 
 }  // namespace topicbridge::bench

@@ -218,7 +218,9 @@ void groupSizes(Report& report) {
     for (const size_t size : {1, 2, 4})
       entries.push_back(
           {fmt::format("topicbridge × {}", size), [&, size] { return shareOfLoad(*kafka, from, size); }});
-    report.compare(fmt::format("A group, from {} to Kafka", nameOf(from)), entries);
+    const Results results = report.compare(fmt::format("A group, from {} to Kafka", nameOf(from)), entries);
+    report.atMost(fmt::format("A group of 4, from {}: CPU / that of one member", nameOf(from)),
+                  results.ratio(entries.back().name, entries.front().name, cpu), 1.5);
   }
 }
 

@@ -103,8 +103,10 @@ void toDurableSubscribers(Report& report, int subscribers, const std::string& wh
     const std::string ours = fmt::format("topicbridge, {}", sending.name);
     const double ratio = results.ratio(ours, fmt::format("Artemis, {}", sending.name), rate);
     const std::string target = fmt::format("JMS to {}, {}: ", whom, sending.name);
-    report.atLeast(target + "rate / Artemis's", ratio, 2);
-    if (ratio < 2)
+    // A lone blocking sender waits for one sync a message, with either server.
+    const bool isLone = &sending == sendings.data();
+    report.atLeast(target + "rate / Artemis's", ratio, isLone ? 1 : 2);
+    if (ratio < 2 && !isLone)
       report.atLeast(target + "or else, the client's % of all cores", results.median(ours, clientShare), 75);
   }
   report.atMost(fmt::format("JMS to {}: memory / Artemis's", whom),

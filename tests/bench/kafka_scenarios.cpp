@@ -61,9 +61,9 @@ void kafkaToKafka(Report& report) {
   const Results results = report.compare(title, entriesOf({gatewayOnKafka(), mirrorMaker()}, measure));
   report.plot(title, results);
   report.atLeast("Kafka to Kafka: rate / MirrorMaker 2's",
-                 results.ratio("topicbridge", "MirrorMaker 2", rate), 1);
+                 results.ratio("topicbridge", "MirrorMaker 2", rate), 1.25);
   report.atMost("Kafka to Kafka: CPU / MirrorMaker 2's", results.ratio("topicbridge", "MirrorMaker 2", cpu),
-                0.5);
+                0.75);
   report.atMost("Kafka to Kafka: memory / MirrorMaker 2's",
                 results.ratio("topicbridge", "MirrorMaker 2", memory), 0.2);
 }

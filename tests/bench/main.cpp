@@ -4,36 +4,41 @@
 #include <fstream>
 #include <iostream>
 
+#include "mappings/text/units.h"
 #include "tests/bench/scenarios.h"
 
 namespace topicbridge::bench {
 namespace {
 
 int run(int argc, char** argv) {
-  const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{{"ceiling", mqttCeiling},
-                                                                         {"brokers", betweenMosquittos},
-                                                                         {"flashmq", betweenFlashMqs},
-{"kafka", kafkaToKafka},
-                                                                         {"mqtt-kafka", mqttToKafka},
-                                                                         {"shaping", shaping},
-                                                                         {"mqtt-amqp", mqttToAmqp},
-                                                                         {"sizes", bodySizes},
-                                                                         {"latency", latency},
-                                                                         {"mappings", manyMappings},
-                                                                         {"backlog", backlog},
-                                                                         {"fan-out", fanOut},
-                                                                         {"subscriptions", manySubscriptions},
-                                                                         {"deep-queue", deepQueue},
-                                                                         {"jms-one", jmsToOne},
-                                                                         {"jms-ten", jmsToTen},
-                                                                         {"jms-connections", jmsConnections},
-                                                                         {"jms-stalled", jmsStalled},
-                                                                         {"jms-artemis", jmsLinksOnArtemis},
-                                                                         {"jms-liberty", jmsLinksOnLiberty},
-                                                                         {"group-sizes", groupSizes},
-                                                                         {"group-churn", groupChurn},
-                                                                         {"standby", standbyTakeover},
-                                                                         {"idle", idle}};
+  const std::vector<std::pair<std::string, void (*)(Report&)>> scenarios{
+      {"ceiling", mqttCeiling},
+      {"brokers", betweenMosquittos},
+      {"flashmq", [](Report& report) { betweenFlashMqs(report, usualBody, 2000); }},
+      {"flashmq-4k", [](Report& report) { betweenFlashMqs(report, 4 * kibibyte, 2000); }},
+      {"flashmq-64k", [](Report& report) { betweenFlashMqs(report, 64 * kibibyte, 256); }},
+      {"flashmq-1m", [](Report& report) { betweenFlashMqs(report, mebibyte, 32); }},
+      {"kafka", kafkaToKafka},
+      {"mqtt-kafka", mqttToKafka},
+      {"shaping", shaping},
+      {"mqtt-amqp", mqttToAmqp},
+      {"sizes", bodySizes},
+      {"latency", latency},
+      {"mappings", manyMappings},
+      {"backlog", backlog},
+      {"fan-out", fanOut},
+      {"subscriptions", manySubscriptions},
+      {"deep-queue", deepQueue},
+      {"jms-one", jmsToOne},
+      {"jms-ten", jmsToTen},
+      {"jms-connections", jmsConnections},
+      {"jms-stalled", jmsStalled},
+      {"jms-artemis", jmsLinksOnArtemis},
+      {"jms-liberty", jmsLinksOnLiberty},
+      {"group-sizes", groupSizes},
+      {"group-churn", groupChurn},
+      {"standby", standbyTakeover},
+      {"idle", idle}};
   std::vector<std::string> names;
   names.reserve(scenarios.size());
   for (const auto& [name, scenario] : scenarios) names.push_back(name);

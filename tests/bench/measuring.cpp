@@ -3,6 +3,8 @@
 
 #include <thread>
 
+#include "bridge/store/file.h"
+#include "mappings/text/units.h"
 #include "tests/bench/scenarios.h"
 
 namespace topicbridge::bench {
@@ -27,6 +29,21 @@ std::vector<double> syncSeconds(size_t samples) {
   }
   close(file);
   return seconds;
+}
+
+double syncedBytesPerSecond() {
+  constexpr size_t steps = 16;
+  const test::TempDir folder;
+  const std::string step(4 * mebibyte, 'x');
+  const File file(folder.path() / "ring", O_WRONLY | O_CREAT);
+  Clock::time_point start;
+  // The first pass allocates the file.
+  for (size_t count = 0; count < 5 * steps; ++count) {
+    if (count == steps) start = Clock::now();
+    file.write(count % steps * step.size(), step);
+    file.sync();
+  }
+  return static_cast<double>(4 * steps * step.size()) / Seconds(Clock::now() - start).count();
 }
 
 Figures Meter::figures() const {

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <csignal>
 #include <thread>
+#include <utility>
 
 #include "mappings/text/units.h"
 #include "tests/bench/scenarios.h"
@@ -81,6 +83,31 @@ Figures latencyOf(const Contender& contender) {
   return figures;
 }
 
+constexpr const char* reloadPause = "Pause of a reload, ms";
+
+// The longest time without an arrival, in seconds, from a SIGHUP until a second after it has been applied.
+double longestPauseOfReload(Rig& rig) {
+  constexpr std::uint64_t underWay = 10;
+  rig.running.process().signal(SIGHUP);
+  Seconds longest{};
+  Clock::time_point arrivalAt = Clock::now();
+  Clock::time_point lookAt = arrivalAt;
+  Clock::time_point endAt = Clock::time_point::max();
+  std::uint64_t arrived = rig.ledger.arrived();
+  const auto isOver = [&] {
+    const Clock::time_point now = Clock::now();
+    longest = std::max<Seconds>(longest, now - arrivalAt);
+    if (std::exchange(arrived, rig.ledger.arrived()) != arrived) arrivalAt = now;
+    if (now >= lookAt && test::countOf(rig.running.log(), "the config is reloaded") > 0)
+      endAt = std::min(endAt, now + std::chrono::seconds(1));
+    if (now >= lookAt) lookAt = now + std::chrono::milliseconds(100);
+    return now >= endAt;
+  };
+  rig.load.run([&] { return rig.ledger.arrived() + underWay; }, isOver);
+  rig.load.serveUntil([&] { return rig.ledger.arrived() == rig.load.sent(); });
+  return longest.count();
+}
+
 Figures withMappings(size_t count) {
   std::vector<std::string> topics;
   std::vector<std::string> mappings;
@@ -97,7 +124,12 @@ Figures withMappings(size_t count) {
   const double check = Seconds(Clock::now() - before).count();
   const double start = rig.startUntil("ready:");
   Figures figures = measureFlow(rig.load, rig.ledger, rig.running, windowFor(usualBody), Seconds(1));
-  figures.values.insert(figures.values.end(), {{"Check s", check}, {"Ready s", start}});
+  mappings.emplace_back("topic: bench/added/+");
+  rig.configure(mappings);
+  const double pause = longestPauseOfReload(rig);
+  figures.values.insert(figures.values.end(),
+                        {{"Check s", check}, {"Ready s", start}, {reloadPause, 1e3 * pause}});
+  figures.faults = rig.ledger.faults(rig.load.sent());
   return figures;
 }
 
@@ -212,6 +244,8 @@ void manyMappings(Report& report) {
   report.atLeast("10,000 mappings: rate / that with 10", results.ratio(many, few, rate), 0.8);
   report.atMost("10,000 mappings: seconds to check", results.median(many, "Check s"), 2);
   report.atMost("10,000 mappings: seconds to be ready", results.median(many, "Ready s"), 2);
+  report.atMost("10,000 mappings: ms for which a reload pauses the flow", results.median(many, reloadPause),
+                100);
 }
 
 void backlog(Report& report) {

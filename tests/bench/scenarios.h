@@ -10,7 +10,7 @@ inline constexpr size_t usualBody = 256;
 
 void mqttCeiling(Report& report);
 void betweenMosquittos(Report& report);
-void betweenFlashMqs(Report& report);
+void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window);
 void bodySizes(Report& report);
 void latency(Report& report);
 void manyMappings(Report& report);
@@ -58,6 +58,8 @@ double mebibytes(std::uint64_t bytes);
 
 // How long it takes to overwrite and sync a page of a file that has its full length, once a millisecond.
 std::vector<double> syncSeconds(size_t samples);
+// How fast the disk overwrites a file, with a sync every 4 MiB.
+double syncedBytesPerSecond();
 
 // Sends one message to see the bridge work, keeps `window` messages under way while it warms up and is
 // measured, and then waits for the rest.

@@ -158,7 +158,7 @@ bool failDisk(Strike& strike, const char* health, const char* complaint) {
   strike.last(200, 1500);
   const auto endsWithCause = [&] {
     if (!gateway.hasExited()) return false;
-    if (longLived || !(mayExit || said("start again; nothing acknowledged is lost"))) gateway.requireAlive();
+    if (longLived || !mayExit) gateway.requireAlive();
     if (gateway.awaitExit() != 1) throw Broken("a disk error made the gateway crash");
     if (!said(complaint)) throw Broken("the gateway exited on a disk error without saying why");
     return true;
@@ -181,26 +181,25 @@ bool failDisk(Strike& strike, const char* health, const char* complaint) {
   return felt;
 }
 
-bool fillDisk(Strike& strike) { return failDisk(strike, "full", "full"); }
+bool fillDisk(Strike& strike) { return failDisk(strike, "full", "Fix: free some space"); }
 bool breakDisk(Strike& strike) {
-  const bool failsWrites = strike.dice.oneIn(2) || strike.rig.spec().longLived;
-  return failDisk(strike, failsWrites ? "ioerr" : "syncerr", "I/O");
+  const bool failsWrites = strike.dice.oneIn(2);
+  return failDisk(strike, failsWrites ? "ioerr" : "syncerr", "Fix: check the disk");
 }
 
-// A wrong bit in the checksum of the log's first frame hides every commit in the log from SQLite. No byte of
-// a message is gone, so the ledger must find all of them after the salvage.
+// A wrong bit in the checksum of the write-ahead log's first frame hides every checkpoint in it from SQLite,
+// and one in the first byte of store.db hides the rest. No byte of a message is gone, so the ledger must find
+// all of them after the salvage.
 bool damageStore(Strike& strike) {
-  constexpr std::streamoff inFirstChecksum = 50;
   Gateway& gateway = strike.gateway;
   setProxies(strike, isTarget, Proxy::Mode::refuse);
   strike.midBurst();
   strike.last(100, 500);
   gateway.kill();
   setProxies(strike, isTarget, Proxy::Mode::pass);
-  if (std::fstream log(gateway.folder().path() / "data" / "store.db-wal");
-      log.seekg(inFirstChecksum).peek() != EOF) {
-    const int byte = log.peek();
-    log.seekp(inFirstChecksum).put(static_cast<char>(byte ^ 1));
+  for (const auto& [name, at] : {std::pair{"store.db-wal", 50}, {"store.db", 0}}) {
+    std::fstream file(gateway.folder().path() / "data" / name);
+    if (const int byte = file.seekg(at).peek(); byte != EOF) file.seekp(at).put(static_cast<char>(byte ^ 1));
   }
   const bool found = gateway.command({"store", "verify"}).status == 1;
   if (found) {

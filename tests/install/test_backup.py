@@ -99,7 +99,7 @@ mappings: [{{name: payments, from: bus, to: bank, topic: "pay/#"}}]
         self.assertEqual(self.gateway_on(self.copy).backlog(), 50)
         self.assertEqual(self.gateway_on(self.data).backlog(), 50)
 
-    def test_a_message_of_several_rows_is_copied(self):
+    def test_a_message_larger_than_a_segment_is_copied(self):
         self.gateway_on(self.data).run("pub", "pay/in", "--whole", stdin="x" * (9 * MEBIBYTE))
         self.back_up(self.copy)
         self.assertEqual(self.gateway_on(self.copy).backlog(), 1)
@@ -110,7 +110,7 @@ mappings: [{{name: payments, from: bus, to: bank, topic: "pay/#"}}]
         copy = self.folder / "nightly/copy"
         self.assertEqual(stat.S_IMODE(copy.stat().st_mode), 0o700)
         self.assertEqual({file.name: stat.S_IMODE(file.stat().st_mode) for file in copy.iterdir()},
-                         {"store.db": 0o600, "admin.token": 0o600, "lock": 0o600})
+                         dict.fromkeys(("store.db", "store.segment.1", "store.witness", "admin.token", "lock"), 0o600))
         self.assertEqual((copy / "admin.token").read_text(), (self.data / "admin.token").read_text())
 
     def test_the_store_stays_locked_against_other_programs(self):
@@ -134,8 +134,8 @@ mappings: [{{name: payments, from: bus, to: bank, topic: "pay/#"}}]
 
     def test_a_damaged_message_is_found(self):
         self.gateway_on(self.data, payments=1).stop()
-        with contextlib.closing(sqlite3.connect(self.data / "store.db")) as store, store:
-            store.execute("UPDATE batches SET data = zeroblob(length(data))")
+        segment = self.data / "store.segment.1"
+        segment.write_bytes(segment.read_bytes().replace(payment(0).encode(), payment(1).encode()))
         self.assertIn("does not match its checksum", self.back_up(self.copy, status=1).stderr)
         self.assertFalse(self.copy.exists())
 

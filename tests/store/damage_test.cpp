@@ -8,6 +8,7 @@
 #include "adapters/mqtt/paho/paho_client.h"
 #include "bridge/store/salvage.h"
 #include "tests/store/faulty_disk.h"
+#include "tests/store/open_store.h"
 #include "tests/support/paths.h"
 #include "tests/support/sample.h"
 #include "tests/unit/support/bus_fixture.h"
@@ -18,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using testing::Contains;
 using testing::ThrowsMessage;
-using Files = std::map<std::string, std::string>;
 
 const std::vector<std::string> mappings{"name: m, from: a, to: b, topic: s/#",
                                         "name: w, from: a, to: c, topic: w/#",
@@ -29,7 +29,8 @@ struct OnFaultyDisk {
   std::atomic<DiskHealth> healthOfLog = DiskHealth::healthy;
   std::atomic<DiskHealth> healthOfFile = DiskHealth::healthy;
   FaultyDisk disk{{.seed = 1, .health = [this](DiskStep, std::string_view path) {
-                     return path.ends_with("-wal") ? healthOfLog.load() : healthOfFile.load();
+                     return path.find("store.segment.") != std::string_view::npos ? healthOfLog.load()
+                                                                                  : healthOfFile.load();
                    }}};
 };
 
@@ -37,20 +38,18 @@ class KeptStore : public OnFaultyDisk, public BusTest {
  protected:
   [[nodiscard]] fs::path folder() const { return storeFile().parent_path(); }
 
-  // What a loss of power would leave now.
-  [[nodiscard]] Files files() const {
-    Files found;
-    for (const auto& file : fs::directory_iterator(folder())) {
-      if (file.is_regular_file()) found[file.path().filename()] = contentsOf(file);
-    }
-    return found;
-  }
+  [[nodiscard]] Files files() const { return filesIn(folder()); }
 
   void restore(const Files& saved) {
     crash();
-    fs::remove_all(folder());
-    fs::create_directory(folder());
-    for (const auto& [name, bytes] : saved) std::ofstream(folder() / name, std::ios::binary) << bytes;
+    replaceFolder(folder(), saved);
+  }
+
+  // Moves all state from the log into the catalog.
+  void checkpoint() {
+    const DataFolder data(folder());
+    Database database(data, 0);
+    database.maintain();
   }
 
   // Makes a store with every kind of thing.
@@ -138,8 +137,8 @@ std::string keptStore() { return contentsOf(sourceFolder() + "/tests/store/store
 TEST_F(KeptStore, EveryKindOfThingSurvivesAStop) {
   fill();
   stop();
-  // To keep a store of a new format: name a file here, and dump that with sqlite3.
-  if (const char* const copy = secure_getenv("TOPICBRIDGE_KEEP_STORE")) fs::copy_file(storeFile(), copy);
+  // To keep a store of a new format, name a folder here.
+  if (const char* const copy = secure_getenv("TOPICBRIDGE_KEEP_STORE")) fs::copy(folder(), copy);
   expectAllThatWasFilled();
 }
 
@@ -147,13 +146,14 @@ TEST_F(KeptStore, TheKeptStoreOfFormat3OpensWhole) {
   load(keptStore());
   EXPECT_THAT(findings(), IsEmpty());
   expectAllThatWasFilled();
-  // A release that knows only format 3 would deliver shaped copies without their shape.
+  // A release that knows only format 3 would find no messages.
   EXPECT_EQ(sqlite::Connection(storeFile()).number("PRAGMA user_version"), 4);
 }
 
 TEST_F(KeptStore, SalvageKeepsEveryKindOfThingAndTheOriginalWhenTheHeaderIsGone) {
   fill();
   stop();
+  checkpoint();
   Files damaged = files();
   damaged[storeFileName].replace(0, 8192, 8192, 'x');
   restore(damaged);
@@ -174,10 +174,11 @@ TEST_F(KeptStore, AFormatNumberThatDamageHasLoweredIsSalvaged) {
 TEST_F(KeptStore, AFolderThatHasLostAFileNeverStartsEmpty) {
   fill();
   const Files whole = files();
+  const char* const segment = "store.segment.1";
   for (const auto& [name, erased, cause] : {std::tuple{storeFileName, true, "is missing"},
                                             {storeFileName, false, "is empty"},
-                                            {logFileName, true, "lacks its last"},
-                                            {logFileName, false, "lacks its last"}}) {
+                                            {segment, true, "lacks its last"},
+                                            {segment, false, "lacks its last"}}) {
     Files damaged = whole;
     damaged[name].clear();
     if (erased) damaged.erase(name);
@@ -190,14 +191,73 @@ TEST_F(KeptStore, AFolderThatHasLostAFileNeverStartsEmpty) {
   }
 }
 
+TEST_F(KeptStore, ALostSegmentIsNamed) {
+  fill();
+  stop();
+  checkpoint();
+  fs::remove(folder() / "store.segment.1");
+  expectRefusal("store.segment.1 is missing");
+  EXPECT_THAT(findings(), Contains("queue m:a>b has lost 2 of its 2 messages"));
+}
+
+TEST_F(KeptStore, TheLogAloneIsEnoughForASalvageUntilItIsReused) {
+  fill();
+  Files damaged = files();
+  damaged.erase(storeFileName);
+  damaged.erase(walFileName);
+  restore(damaged);
+  salvaged();
+  expectAllThatWasFilled();
+}
+
+TEST_F(KeptStore, SalvageFindsTheRowsThatTheCatalogHasLostTrackOf) {
+  fill();
+  stop();
+  checkpoint();
+  sqlite::Connection(storeFile()).execute("DELETE FROM state WHERE substr(key, 1, 4) = CAST('row/' AS BLOB)");
+  expectRefusal("its rows of messages");
+  salvaged();
+  expectAllThatWasFilled();
+}
+
+// Later records show that the commit was once whole, even if a loss of power has taken the commit count file.
 TEST_F(KeptStore, SalvageReadsTheLogPastADamagedCommit) {
   fill();
   Files damaged = files();
-  damaged[logFileName].at(50) ^= 1;
+  std::string& segment = damaged.at("store.segment.1");
+  segment.at(segment.find("positions/", segment.find("route 1"))) ^= 1;
+  damaged.erase(commitCountFileName);
+  restore(damaged);
+  expectRefusal("lacks its last");
+  EXPECT_THAT(findings(), Contains(HasSubstr("1 commit cannot be read")));
+  salvaged();
+  brokers.clear();
+  start(mappings);
+  gateway().pause("m", false);
+  ASSERT_TRUE(runUntil([&] { return brokers["b"].got.size() == 2; }));
+  EXPECT_THAT(browse("Q"), ElementsAre("urgent", "retained"));
+}
+
+TEST_F(KeptStore, SalvageReadsTheCatalogsLogPastADamagedCheckpoint) {
+  brokers["b"].online = false;
+  start({mappings.front()}, "max_store: 4MiB");
+  arriveNumbered("a", "s/x", 3);
+  // This ends the first segment and frees it, after which only the checkpoint knows of its commits.
+  mqsc("DEFINE QLOCAL(Q)");
+  for (int round = 0; round < 3; ++round) {
+    put("Q", {.body = std::string(70'000, 'x')});
+    commit(get({"", "Q"}));
+  }
+  gateway().database().maintain();
+  Files damaged = files();
+  damaged.at(walFileName).at(50) ^= 1;
   restore(damaged);
   expectRefusal("lacks its last");
   salvaged();
-  expectAllThatWasFilled();
+  brokers.clear();
+  start({mappings.front()});
+  ASSERT_TRUE(runUntil([&] { return gateway().status().queued == 0; }));
+  EXPECT_EQ(brokers["b"].bodies(), numbers(3));
 }
 
 TEST_F(KeptStore, WhatIsMissingOrChangedIsRefusedAndNamed) {
@@ -296,10 +356,12 @@ class RandomDamage : public KeptStore {
 // --gtest_random_seed chooses other cases.
 TEST_F(RandomDamage, IsNeverDeliveredNorSilentAndTheRestIsSalvaged) {
   brokers["b"].online = false;
-  start({mappings.front()});
+  // The limit makes several segments and checkpoints.
+  start({mappings.front()}, "max_store: 4MiB");
   fillBacklog(0);
-  start({mappings.front()});
+  start({mappings.front()}, "max_store: 4MiB");
   fillBacklog(count / 2);
+  gateway().database().maintain();
   const Files killed = files();
   stop();
   const Files stopped = files();
@@ -308,7 +370,11 @@ TEST_F(RandomDamage, IsNeverDeliveredNorSilentAndTheRestIsSalvaged) {
   for (int round = 0; round < 150 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     Files damaged = round % 2 == 0 ? stopped : killed;
-    harm(damaged.at(round % 4 == 1 ? logFileName : storeFileName));
+    std::vector<std::string> names{storeFileName};
+    for (const auto& [name, bytes] : damaged) {
+      if (name.starts_with("store.") && !bytes.empty()) names.push_back(name);
+    }
+    harm(damaged.at(names[random() % names.size()]));
     restore(damaged);
     const Survey survey(folder());
     EXPECT_TRUE(files() == damaged);
@@ -398,8 +464,9 @@ TEST_P(FailingDisk, InACheckpointLosesNoCommit) {
   brokers["b"].online = false;
   start({mappings.front()}, "max_store: 4MiB");
   healthOfFile = GetParam();
-  // The message is longer than the log may be, so a checkpoint follows its commit.
+  // The message is longer than a segment, so a checkpoint follows its commit.
   arrive("a", {{"s/x", large}});
+  gateway().database().maintain();
   healthOfFile = DiskHealth::healthy;
   for (const char* body : {"4", "5"}) arrive("a", {{"s/x", body}});
   restore(files());

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <functional>
 
-// A SQLite VFS that plays the kernel's page cache: a write stays in the process until it is synced. So the
-// real files are at every moment what a loss of power could leave.
+// Plays the kernel's page cache for the files of a store, by standing in for the C library's calls: a write
+// stays in the process until it is synced. So the real files are at every moment what a loss of power could
+// leave.
 namespace topicbridge::test {
 
 enum class DiskHealth : std::uint8_t {
@@ -15,24 +16,29 @@ enum class DiskHealth : std::uint8_t {
   slow,       // Each sync takes some tens of milliseconds.
 };
 
-enum class DiskStep : std::uint8_t { write, sync, midSync };
+enum class DiskStep : std::uint8_t { write, sync, midSync, folderSync };
 
 struct DiskFaults {
   std::uint64_t seed = 0;
   // The share of writes that reach the disk before their sync. Half of those are torn at sectors.
   double earlyWrites = 0;
   bool realSyncs = false;  // Real syncs only make the test slower.
-  // Asked before each step, on SQLite's calling thread. It may use other databases.
+  // Asked before each step, on the calling thread. It may use other stores. A folder's sync never fails.
   std::function<DiskHealth(DiskStep step, const char* path)> health;
 };
 
-// Takes the place of the VFS that the store names, until destroyed. No database may be open at either time.
+// Is in effect until it is destroyed. No store may be open at either time.
 class FaultyDisk {
  public:
   explicit FaultyDisk(DiskFaults faults);
   ~FaultyDisk();
   FaultyDisk(const FaultyDisk&) = delete;
   FaultyDisk& operator=(const FaultyDisk&) = delete;
+
+  // While set, closing a file is like the end of a process: what a failed sync has left stays readable.
+  static void keepCacheOnClose(bool keeps);
+  // Puts each folder on a disk of that size, or with 0 on the real one.
+  static void setCapacity(std::uint64_t bytes);
 };
 
 }  // namespace topicbridge::test

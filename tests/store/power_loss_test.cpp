@@ -1,77 +1,20 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <fstream>
 #include <iostream>
 #include <mutex>
 #include <span>
 
 #include "bridge/base/hash.h"
-#include "bridge/store/survey.h"
+#include "bridge/store/salvage.h"
 #include "tests/store/faulty_disk.h"
+#include "tests/store/open_store.h"
 #include "tests/support/process.h"
 
 namespace topicbridge::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Maps a queue's name to the hashes of its bodies in order, and a state key to the hash of its value.
-using Contents = std::map<std::string, std::vector<std::uint64_t>>;
-
-std::uint64_t hashOfBody(const Item& item) {
-  Message message;
-  decodeMessage(item.message(), message);
-  return hashOf(message.body.value_or(""));
-}
-
-struct OpenStore {
-  // The limit makes the log short, so that it is checkpointed and written over often.
-  explicit OpenStore(const fs::path& path) : folder(path), store(loop, folder, 4 * mebibyte) {
-    store.onCommit([this] { queues.flush(); }, nullptr);
-  }
-
-  void sync() {
-    bool stored = false;
-    store.changed(true);
-    store.whenStored([&] { stored = true; });
-    while (!stored) loop.runOne(std::chrono::seconds(1));
-  }
-
-  std::vector<Item> itemsOf(const Queue& queue) {
-    std::vector<Item> items;
-    if (queue.definition.indexed) {
-      for (IndexCursor cursor(store, queue.id, {}); const auto slot = cursor.next();)
-        items.push_back(queues.read(*slot));
-    } else {
-      for (QueueReader reader(queues, queue); const auto item = reader.next();) items.push_back(*item);
-    }
-    return items;
-  }
-
-  Contents contents() {
-    Contents found;
-    for (const Queue* queue : queues.all()) {
-      std::uint64_t bytes = 0;
-      const std::vector<Item> items = itemsOf(*queue);
-      for (const Item& item : items) {
-        found[queue->definition.name].push_back(hashOfBody(item));
-        bytes += item.entry->messageSize;
-      }
-      EXPECT_EQ(queue->depth, items.size());
-      EXPECT_EQ(queue->bytes, bytes);
-    }
-    for (const char* key : {"note", "large/value"}) {
-      if (const auto value = store.get(key)) found[key] = {hashOf(*value)};
-    }
-    return found;
-  }
-
-  Loop loop;
-  DataFolder folder;
-  Store store;
-  Queues queues{store};
-};
 
 // Before each write and sync in one folder, it opens a copy of what the disk has then. The parameter is the
 // share of writes that reach the disk before their sync.
@@ -85,6 +28,7 @@ class PowerLoss : public testing::TestWithParam<double> {
   void watch() {
     acknowledged_ = model;
     underWay_ = model;
+    if (fs::exists(live)) listed_ = filesIn(live);
     watching_ = true;
     open.emplace(live);
   }
@@ -98,9 +42,7 @@ class PowerLoss : public testing::TestWithParam<double> {
   }
 
   void add(const std::vector<QueueDefinition>& definitions, size_t bytes) {
-    std::string body = std::to_string(++added_);
-    while (body.size() < bytes)
-      body += hex(hashOf(body.substr(body.size() - std::min<size_t>(16, body.size()))));
+    const std::string body = noise(++added_, bytes);
     open->queues.addMessage({.address = "t", .body = body, .correlationId = "c"}, {});
     for (const QueueDefinition& definition : definitions) {
       open->queues.addCopy(open->queues.open(definition), {});
@@ -134,6 +76,8 @@ class PowerLoss : public testing::TestWithParam<double> {
   const fs::path live = fs::canonical(root.path()) / "live";
   Contents model;
   std::atomic<size_t> steps = 0;
+  std::atomic<DiskHealth> health = DiskHealth::healthy;
+  Task onAnyStep;
 
  private:
   void expect(Contents& contents) {
@@ -144,19 +88,19 @@ class PowerLoss : public testing::TestWithParam<double> {
   void cut() {
     const std::scoped_lock lock(mutex_);
     if (HasFailure()) return;
-    std::map<std::string, std::string> files;
-    for (const auto& file : fs::directory_iterator(live)) files[file.path().filename()] = contentsOf(file);
+    Files files = filesIn(live);
     if (files == lastFiles_ && acknowledged_ == lastAcknowledged_) return;
-    const fs::path image = root.path() / "image";
-    fs::remove_all(image);
-    fs::create_directory(image);
-    // Without the commit count file, which is never synced, only the model can tell that a commit is missing.
-    const bool keepsCommitCount = ++opened_ % 2 == 0;
-    for (const auto& [name, bytes] : files) {
-      if (keepsCommitCount || name != commitCountFileName)
-        std::ofstream(image / name, std::ios::binary) << bytes;
+    lastFiles_ = files;
+    // Every other time, what has not been synced is missing too: the commit count file, so that only the
+    // model can tell that a commit is lost, and any segment that is not yet in its folder's list.
+    if (++opened_ % 2 == 0) {
+      std::erase_if(files, [this](const auto& file) {
+        return file.first == commitCountFileName ||
+               (file.first.starts_with("store.segment.") && !listed_.contains(file.first));
+      });
     }
-    lastFiles_ = std::move(files);
+    const fs::path image = root.path() / "image";
+    replaceFolder(image, files);
     lastAcknowledged_ = acknowledged_;
     try {
       // A loss of power is no damage.
@@ -170,18 +114,24 @@ class PowerLoss : public testing::TestWithParam<double> {
   }
 
   DiskHealth beforeStep(const char* path) {
+    if (watching_ && path == live) {
+      const std::scoped_lock lock(mutex_);
+      listed_ = filesIn(live);
+    }
     if (watching_ && fs::path(path).parent_path() == live) {
       ++steps;
       cut();
     }
-    return DiskHealth::healthy;
+    if (onAnyStep) onAnyStep();
+    return health;
   }
 
   std::mutex mutex_;
   Contents acknowledged_;
   Contents underWay_;
   Contents lastAcknowledged_;
-  std::map<std::string, std::string> lastFiles_;
+  Files lastFiles_;
+  Files listed_;  // At the last sync of the folder.
   size_t opened_ = 0;
   size_t added_ = 0;
   bool watching_ = false;
@@ -208,40 +158,131 @@ TEST_P(PowerLoss, WhileCreatingCommittingCompactingAndShrinking) {
   commit();
   take("route", 0, 34);
   commit();
-  const auto size = [&] { return fs::file_size(live / storeFileName) + fs::file_size(live / logFileName); };
-  const std::uintmax_t largest = size();
+  const std::uint64_t largest = bytesIn(live);
   open->queues.compact(Clock::now());
   commit();
   ASSERT_TRUE(eventually([&] {
     open->store.tidy();
     commit();
-    return size() < largest / 2;
+    return bytesIn(live) < largest / 2;
   }));
   add({route, local}, 100);
   commit();
-  EXPECT_GT(steps, 200);
+  EXPECT_GT(steps, 100);
 }
 
-TEST_P(PowerLoss, WhileALargeBodyIsStoredInPartsAndRemoved) {
+TEST_P(PowerLoss, WhileABodyLargerThanASegmentIsStoredAndRemoved) {
   watch();
-  add({route, local}, partBytes + 10'000);
+  add({route, local}, mebibyte + 10'000);
   commit();
   take("route", 0, 1);
   take("LOCAL", 0, 1);
   add({route}, 100);
   commit();
-  EXPECT_GT(steps, 3 * partBytes / 8192);
+  EXPECT_LT(bytesIn(live), mebibyte);
+}
+
+TEST_P(PowerLoss, WhileSegmentsAreReused) {
+  watch();
+  for (size_t round = 0; round < 40; ++round) {
+    // Equal sizes put each new record where an old one began.
+    add({route}, round < 20 ? 20'000 : 1000 * round);
+    commit();
+    take("route", 0, 1);
+  }
+  EXPECT_LE(segmentsIn(live).size(), 4);
+}
+
+TEST_P(PowerLoss, WhileRowsAreMovedOutOfSparseSegments) {
+  watch();
+  for (size_t round = 0; round < 12; ++round) {
+    add({stalled}, 1000);
+    commit();
+    add({route}, 40'000);
+    commit();
+    take("route", 0, 1);
+  }
+  ASSERT_GE(segmentsIn(live).size(), 6);
+  ASSERT_TRUE(eventually([&] {
+    open->store.tidy();
+    commit();
+    return segmentsIn(live).size() == 1;
+  }));
+}
+
+TEST_P(PowerLoss, WhileAStoreOfFormat3IsUpgraded) {
+  open.emplace(root.path() / "first");
+  for (size_t round = 0; round < 5; ++round) {
+    add({route, local}, round == 2 ? mebibyte + 10'000 : 150'000);
+    open->sync();
+  }
+  put("large/value", "kept");
+  open->sync();
+  writeAsFormat3(open->store.database(), live);
+  open.reset();
+  // So little room makes it take several steps.
+  FaultyDisk::setCapacity(bytesIn(live) + (3 * mebibyte / 2));
+  watch();
+  EXPECT_EQ(open->contents(), model);
+  EXPECT_LT(fs::file_size(live / storeFileName), 100'000);
+}
+
+// The first run's last commit can be read, though its sync has failed. The second run builds on it.
+TEST_P(PowerLoss, AfterARestartThatFollowsAFailedSync) {
+  open.emplace(live);
+  add({route}, 20'000);
+  open->sync();
+  FaultyDisk::keepCacheOnClose(true);
+  health = DiskHealth::syncError;
+  add({route}, 20'000);
+  while (open->store.failure().empty()) open->loop.runOne(std::chrono::seconds(1));
+  open.reset();
+  health = DiskHealth::healthy;
+  open.emplace(live);
+  ASSERT_EQ(open->contents(), model);
+  add({route}, 100);
+  open->sync();
+  replaceFolder(root.path() / "image", filesIn(live));
+  EXPECT_EQ(OpenStore(root.path() / "image").contents(), model);
+}
+
+// A salvage that is cut short is simply run again.
+TEST_P(PowerLoss, WhileAStoreIsSalvaged) {
+  open.emplace(live);
+  for (size_t round = 0; round < 6; ++round) {
+    add({route}, 30'000);
+    open->sync();
+  }
+  open.reset();
+  Files damaged = filesIn(live);
+  damaged[storeFileName][0] = 'x';
+  replaceFolder(live, damaged);
+  std::vector<Files> images;
+  onAnyStep = [&] { images.push_back(filesIn(live)); };
+  Survey survey(live);
+  salvage(DataFolder(live), survey);
+  onAnyStep = nullptr;
+  images.push_back(filesIn(live));
+  images.erase(std::ranges::unique(images).begin(), images.end());
+  ASSERT_GE(images.size(), 4);
+  const fs::path image = root.path() / "image";
+  for (const Files& files : images) {
+    replaceFolder(image, files);
+    if (Survey again(image); !again.findings().empty()) salvage(DataFolder(image), again);
+    EXPECT_EQ(OpenStore(image).contents(), model);
+  }
 }
 
 TEST_P(PowerLoss, WhileRecoveringFromAnother) {
   const fs::path first = root.path() / "first";
   open.emplace(first);
-  for (int round = 0; round < 4; ++round) {
+  for (int round = 0; round < 5; ++round) {
     add({route, local}, 20'000);
     open->sync();
   }
+  open->store.database().maintain();
   fs::copy(first, live);
-  ASSERT_GT(fs::file_size(live / logFileName), 80'000);
+  ASSERT_FALSE(inspectStore(live).tail.changes.empty());
   open.reset();
   watch();
   take("route", 0, 2);

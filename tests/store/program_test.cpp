@@ -83,7 +83,7 @@ TEST_F(StoreProgram, VerifyNamesDamageAndSalvageSavesTheRest) {
   gateway.kill();
   EXPECT_THAT(gateway.command({"store", "verify"}).out,
               HasSubstr("is sound. It holds 21 messages in 2 queues"));
-  ASSERT_EQ(gateway.shell("LC_ALL=C sed -i 's/pay 100/pay 900/' data/store.db*").status, 0);
+  ASSERT_EQ(gateway.shell("LC_ALL=C sed -i 's/pay 100/pay 900/' data/store.segment.*").status, 0);
 
   const std::string before = fingerprint();
   const Result verified = gateway.command({"store", "verify"});

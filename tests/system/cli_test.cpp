@@ -166,8 +166,9 @@ TEST_F(Cli, RunsWithEveryBrokerDownAndStopsOnEitherSignal) {
 
 TEST_F(Cli, TheAdminPortNeedsTheToken) {
   gateway.launch();
+  ASSERT_TRUE(eventually([&] { return std::filesystem::exists(data() / "store.segment.1"); }));
   using std::filesystem::perms;
-  for (const char* file : {"admin.token", "store.db", "store.db-wal"}) {
+  for (const char* file : {"admin.token", "store.db", "store.db-wal", "store.segment.1"}) {
     EXPECT_EQ(std::filesystem::status(data() / file).permissions(), perms::owner_read | perms::owner_write)
         << file;
   }

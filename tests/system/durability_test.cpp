@@ -47,7 +47,7 @@ TEST_P(Mqtt, AFailedCommitIsNotAcknowledged) {
     EXPECT_TRUE(gateway.linkComesTo("a", "the store cannot be written"));
     EXPECT_EQ(gateway.stop(), 0);
   }
-  EXPECT_THAT(gateway.log(), HasSubstr("store.db failed"));
+  EXPECT_THAT(gateway.log(), HasSubstr("store.segment.1: File too large"));
   gateway.start();
   ASSERT_TRUE(atB->gets(1));
   EXPECT_TRUE(atB->bodies().front() == body);
@@ -73,9 +73,8 @@ TEST_P(Mqtt, CarriesAHundredMebibytesAndRefusesMore) {
   ASSERT_TRUE(atB->gets("last", 180s));
   ASSERT_EQ(atB->size(), 2);
   EXPECT_TRUE(atB->bodies().front() == body);
-  const auto file = gateway.folder().path() / "data" / "store.db";
-  EXPECT_TRUE(eventually([&] { return std::filesystem::file_size(file) < mebibyte; }))
-      << "the space is given back";
+  const auto isSmall = [&] { return gateway.shell("test $(du -sk data | cut -f1) -lt 2048").status == 0; };
+  EXPECT_TRUE(eventually(isSmall)) << "the space is given back";
 }
 
 TEST_P(Mqtt, ASecondProcessOnTheSameDataFolderIsRefused) {

@@ -17,6 +17,7 @@ constexpr size_t manyUnsettled = 2000;
 constexpr size_t smallPieceBytes = kibibyte;
 // Every consumer may hold this many, so that an idle one cannot starve the others on its connection.
 constexpr size_t alwaysAllowed = 10;
+constexpr std::chrono::milliseconds widenAfter{250};
 
 std::uint64_t numberOf(pn_delivery_t* delivery) {
   std::uint64_t number = 0;
@@ -73,6 +74,17 @@ bool ConsumerLink::holdsTooMany() const {
 
 size_t ConsumerLink::piece() const { return tools_.unsettled < manyUnsettled ? pieceBytes : smallPieceBytes; }
 
+bool ConsumerLink::windowHasRoom() {
+  if (held_.size() < window_ || drain_ != Drain::none) return true;
+  if (!widening_) widening_.emplace(tools_.wire.loop());
+  if (widening_->running()) return false;
+  widening_->start(widenAfter, untilEnded([this, tag = lastTag_] {
+                     if (tag == lastTag_ && held_.size() >= window_) window_ = held_.size() + windowStep;
+                     resume();
+                   }));
+  return false;
+}
+
 bool ConsumerLink::wireHasRoom() {
   pn_session_t* const session = pn_link_session(link_);
   if (pn_session_outgoing_bytes(session) >= piece()) tools_.wire.collect();
@@ -84,7 +96,7 @@ bool ConsumerLink::wireHasRoom() {
 
 bool ConsumerLink::hasRoom() {
   if (!open_ || sending_ || trouble_ || pn_link_credit(link_) <= 0) return false;
-  if (!holdsTooMany() && tools_.bytesGoingOut < maxBytesGoingOut) return wireHasRoom();
+  if (!holdsTooMany() && windowHasRoom() && tools_.bytesGoingOut < maxBytesGoingOut) return wireHasRoom();
   if (holdsTooMany() && drain_ == Drain::due) caughtUp();
   tools_.host.awaitRoom(link_);
   return false;

@@ -11,6 +11,9 @@ namespace topicbridge::amqp {
 class ConsumerLink : public ClientLink, private Consumer {
  public:
   static constexpr size_t maxUnsettled = 20'000;
+  // Proton keeps some kilobytes for each unsettled message. So a client gets more than this only as it shows
+  // that it needs them, by settling nothing for a while or by asking for a drain.
+  static constexpr size_t windowStep = 2000;
   static constexpr size_t maxUnsettledOfConnection = 100'000;
   static constexpr size_t maxBytesGoingOut = 64 * mebibyte;
 
@@ -39,6 +42,7 @@ class ConsumerLink : public ClientLink, private Consumer {
 
   [[nodiscard]] bool holdsTooMany() const;
   [[nodiscard]] size_t piece() const;
+  bool windowHasRoom();
   bool wireHasRoom();
   // Returns the delivery's tag.
   std::uint64_t hold(const EntryRef& entry);
@@ -57,6 +61,8 @@ class ConsumerLink : public ClientLink, private Consumer {
   bool open_ = false;
   std::map<std::uint64_t, EntryRef> held_;  // By the number in the delivery's tag.
   std::uint64_t lastTag_ = 0;
+  size_t window_ = windowStep;
+  std::optional<Timer> widening_;
   std::optional<Sending> sending_;
   std::optional<Refusal> trouble_;  // Why the link is about to be dismissed.
   Drain drain_ = Drain::none;

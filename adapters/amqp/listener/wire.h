@@ -42,6 +42,7 @@ class Wire {
   void pump();
   // Calls pump() in a task of its own.
   void flush();
+  Loop& loop() { return loop_; }
   void collect() { driver_.collect(next_); }
   // Whether the client has taken enough of what was written for more messages to follow.
   [[nodiscard]] bool hasRoom() const;

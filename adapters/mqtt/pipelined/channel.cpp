@@ -23,7 +23,7 @@ void Channel::read(size_t needed) {
   if (reading_ || !transport_) return;
   const size_t size = end_ - begin_;
   const bool paced =
-      mayPace_ && pacer_.after(std::exchange(packets_, 0), std::max(end_, needed), Clock::now());
+      pacer_ && pacer_->after(std::exchange(packets_, 0), std::max(end_, needed), Clock::now());
   const size_t wanted = std::max({needed, size + 1, readBytes});
   if (wanted > capacity_ || (capacity_ > keptBytes && wanted < capacity_ / 2)) {
     auto larger = std::make_unique_for_overwrite<char[]>(wanted);  // NOLINT(*-avoid-c-arrays)
@@ -36,12 +36,12 @@ void Channel::read(size_t needed) {
   begin_ = 0;
   end_ = size;
   reading_ = true;
-  if (!paced) {
+  if (!pacer_ || !paced) {
     readNow();
     return;
   }
   transport_->setQuiet(true);
-  pause_.start(Pacer::pause, [this] {
+  pause_.start(pacer_->pause(), [this] {
     transport_->setQuiet(false);
     readNow();
   });

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -29,8 +30,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
       : transport_(std::move(transport)), events_(std::move(events)), pause_(loop) {}
 
   void open();
-  // Turns the Pacer off, so that each read follows the last at once, however small they are.
-  void neverPace() { mayPace_ = false; }
+  // Without a pacer, each read follows the last at once, however small they are.
+  void setPacer(const Pacer& pacer) { pacer_ = pacer; }
   // No event follows.
   void close() {
     transport_.reset();
@@ -80,8 +81,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   size_t end_ = 0;
   bool reading_ = false;
   size_t packets_ = 0;  // How many packets were consumed since the last read.
-  bool mayPace_ = true;
-  Pacer pacer_;
+  std::optional<Pacer> pacer_;
   Timer pause_;
   std::string filling_;
   std::string spare_;  // An empty buffer, kept for its capacity.

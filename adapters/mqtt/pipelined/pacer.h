@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 
@@ -12,7 +13,12 @@ namespace topicbridge::mqtt {
 // is paced, so a lone message never waits.
 class Pacer {
  public:
-  static constexpr std::chrono::milliseconds pause{4};
+  static constexpr std::chrono::milliseconds shortestPause{4};
+
+  // A member of a group gets only a share of the stream, so it may pause for longer to gather as much.
+  explicit Pacer(bool isInGroup = false) : longestPause_(isInGroup ? 8 * shortestPause : shortestPause) {}
+
+  [[nodiscard]] Clock::duration pause() const { return pause_; }
 
   // Call after each read. Returns whether to pause before the next.
   bool after(size_t packets, size_t bytes, Clock::time_point now) {
@@ -24,24 +30,29 @@ class Pacer {
       if (repeats_ == 2) restUntil_ = now + std::chrono::seconds(1);
       pacing_ =
           repeats_ < 2 && packets >= densePackets / 2 && packets < 8 * densePackets && bytes < smallBytes;
+      pause_ = std::clamp<Clock::duration>(pause_ * 4 * densePackets / std::max<size_t>(packets, 1),
+                                           shortestPause, longestPause_);
       if (!pacing_) packets_ = 0;
       return pacing_;
     }
-    if (!small || now - since_ > pause) {
+    if (!small || now - since_ > longestPause_) {
       since_ = now;
       packets_ = 0;
       reads_ = 0;
     }
     packets_ += packets;
     pacing_ = small && ++reads_ >= 4 && packets_ >= densePackets && now >= restUntil_;
+    pause_ = std::clamp<Clock::duration>(2 * (now - since_), shortestPause, longestPause_);
     repeats_ = 0;
     return pacing_;
   }
 
  private:
-  static constexpr size_t densePackets = 32;  // Within one pause: 8,000 a second.
+  static constexpr size_t densePackets = 32;  // Within the longest pause: 8,000 or 1,000 a second.
   static constexpr size_t smallBytes = 65536;
 
+  Clock::duration longestPause_;
+  Clock::duration pause_ = shortestPause;
   bool pacing_ = false;
   Clock::time_point since_;
   Clock::time_point restUntil_;

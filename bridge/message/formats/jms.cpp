@@ -141,10 +141,11 @@ std::string realText(double number) { return javaText(number); }
 
 std::string toHex(std::string_view bytes) { return boost::algorithm::hex(std::string(bytes)); }
 
-std::optional<std::string> fromHex(std::string_view digits) try {
+// Most ids are not hex, and boost would throw for each of those.
+std::optional<std::string> fromHex(std::string_view digits) {
+  if (digits.size() % 2 != 0 || digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos)
+    return std::nullopt;
   return boost::algorithm::unhex(std::string(digits));
-} catch (const boost::algorithm::hex_decode_error&) {
-  return std::nullopt;
 }
 
 }  // namespace topicbridge::jms

@@ -62,13 +62,13 @@ TEST(MqttPackets, AConnackGivesTheBrokersLimits) {
 }
 
 // How many of 1,000 reads are followed by a pause. `packetsAfterPause` is what a paced read brings.
-size_t pausesOf(Clock::duration gap, size_t packets, const std::function<size_t(size_t)>& packetsAfterPause) {
-  Pacer pacer;
+size_t pausesOf(Clock::duration gap, size_t packets, const std::function<size_t(size_t)>& packetsAfterPause,
+                Pacer pacer = Pacer()) {
   Clock::time_point now = Clock::now();
   size_t pauses = 0;
   bool paced = false;
   for (size_t read = 0; read < 1000; ++read) {
-    now += paced ? Clock::duration(Pacer::pause) : gap;
+    now += paced ? pacer.pause() : gap;
     const size_t count = paced ? packetsAfterPause(read) : packets;
     paced = pacer.after(count, count * 100, now);
     pauses += paced ? 1 : 0;
@@ -82,6 +82,13 @@ TEST(Pacer, PacesOnlyADenseTrickleThatGoesOnWithoutAnswers) {
   EXPECT_EQ(pausesOf(1ms, 1, flowing), 0) << "1,000 a second";
   EXPECT_EQ(pausesOf(500us, 900, flowing), 0) << "large reads";
   EXPECT_LE(pausesOf(500us, 20, [](size_t /*read*/) { return 20; }), 3) << "a broker with a window of 20";
+}
+
+TEST(Pacer, LetsAMemberOfAGroupGatherAsMuchFromItsShare) {
+  const auto flowing = [](size_t read) { return 60 + (read % 7); };
+  EXPECT_EQ(pausesOf(400us, 1, flowing), 0);
+  EXPECT_GT(pausesOf(400us, 1, flowing, Pacer(true)), 900);
+  EXPECT_EQ(pausesOf(2ms, 1, flowing, Pacer(true)), 0) << "500 a second";
 }
 
 }  // namespace

@@ -22,11 +22,13 @@ class LocalQueueTest : public BusTest {
     sync();
   }
   // Counts the rows and index entries in the store. The gateway must have stopped.
-  std::int64_t leftInStore() {
-    return sqlite::Connection(storeFile())
-        .number(
-            "SELECT (SELECT count(*) FROM batches) + (SELECT count(*) FROM state WHERE "
-            "substr(key, 1, 6) IN (CAST('order/' AS BLOB), CAST('correl' AS BLOB), CAST('expiry' AS BLOB)))");
+  size_t leftInStore() {
+    const DataFolder folder(storeFile().parent_path());
+    Database database(folder, UINT64_MAX);
+    size_t count = 0;
+    for (const char* prefix : {"row/", "order/", "correlation/", "expiry/"})
+      count += database.reader().scan(prefix, "", SIZE_MAX).size();
+    return count;
   }
 };
 

@@ -20,9 +20,20 @@ class StoreTest : public GatewayTest {
  protected:
   std::uint64_t bytesOnDisk() {
     std::uint64_t bytes = 0;
-    for (const auto& file : std::filesystem::directory_iterator(storeFile().parent_path()))
-      bytes += file.file_size();
+    for (const auto& file : std::filesystem::directory_iterator(storeFile().parent_path())) {
+      std::error_code gone;
+      const std::uintmax_t size = file.file_size(gone);
+      bytes += gone ? 0 : size;
+    }
     return bytes;
+  }
+
+  // The size of each stored row.
+  std::vector<std::uint64_t> rowSizes() {
+    std::vector<std::uint64_t> sizes;
+    for (const auto& [key, place] : gateway().database().reader().scan(rowPrefix, "", SIZE_MAX))
+      sizes.push_back(RowPlace::decoded(place).bytes);
+    return sizes;
   }
 };
 
@@ -35,35 +46,23 @@ TEST_F(StoreTest, OneCommitIsOneRowAndABodyIsStoredOnce) {
   start(mappings);
   arriveNumbered("a", "s", 20, 8000);
   EXPECT_EQ(gateway().status().queued, 2000);
-  stop();
-
-  sqlite::Connection store(storeFile());
-  EXPECT_EQ(store.number("SELECT count(*) FROM batches"), 1);
-  EXPECT_LT(store.number("SELECT length(data) + length(directory) FROM batches"), 20 * 8000 * 5 / 4);
+  EXPECT_THAT(rowSizes(), testing::ElementsAre(testing::Lt(20 * 8000 * 5 / 4)));
 }
 
-TEST_F(StoreTest, RowsAreBoundedAndALargeBodySpansThem) {
+TEST_F(StoreTest, RowsAreBoundedAndALargeBodyHasOneOfItsOwn) {
   std::string large(5 * mebibyte, 'x');
   for (size_t at = 0; at < large.size(); at += 1001) large[at] = static_cast<char>(at);
   brokers["b"].online = false;
   start({fromAToB});
   arriveNumbered("a", "s", 3000, 1000);
   arrive("a", {{"s", "before"}, {"s", large}, {"s", "after"}});
-  stop();
-  EXPECT_LE(
-      sqlite::Connection(storeFile())
-          .number(
-              "SELECT max(length(data)) FROM (SELECT data FROM batches UNION ALL SELECT data FROM parts)"),
-      mebibyte);
+  EXPECT_EQ(std::ranges::count_if(rowSizes(), [](std::uint64_t size) { return size > 260 * kibibyte; }), 1);
 
   brokers["b"].online = true;
   start({fromAToB});
   ASSERT_TRUE(runUntil([&] { return gateway().status().queued == 0; }));
   EXPECT_TRUE(brokers["b"].got.at(3001).body == large);
-  stop();
-  EXPECT_EQ(sqlite::Connection(storeFile())
-                .number("SELECT (SELECT count(*) FROM batches) + (SELECT count(*) FROM parts)"),
-            0);
+  EXPECT_TRUE(runUntil([&] { return rowSizes().empty(); }));
 }
 
 TEST_F(StoreTest, SpaceIsGivenBackAfterABacklogDrains) {
@@ -124,9 +123,10 @@ TEST_F(StoreTest, ADamagedBodyIsNeverDelivered) {
   start({fromAToB});
   arrive("a", {{"s", "pay 100"}});
   stop();
-  std::string bytes = contentsOf(storeFile());
+  const auto segment = storeFile().replace_filename(segmentName(1));
+  std::string bytes = contentsOf(segment);
   bytes.replace(bytes.find("pay 100"), 7, "pay 900");
-  std::ofstream(storeFile(), std::ios::binary) << bytes;
+  std::ofstream(segment, std::ios::binary) << bytes;
 
   const auto deliver = [&] {
     start({fromAToB});

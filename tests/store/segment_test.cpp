@@ -1,0 +1,281 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "bridge/store/backup.h"
+#include "tests/store/faulty_disk.h"
+#include "tests/store/open_store.h"
+#include "tests/support/process.h"
+
+namespace topicbridge::test {
+namespace {
+
+using namespace std::string_literals;
+
+// Uses the store's files on the test's own thread, so that each run takes the same steps.
+class Segments : public testing::Test {
+ protected:
+  struct Model {
+    std::map<Sequence, std::string> rows;
+    StateEntries state;
+    bool operator==(const Model&) const = default;
+  };
+
+  static RowPtr rowOf(Sequence id, std::string data) {
+    auto row = std::make_shared<Row>();
+    row->data() = std::move(data);
+    row->addEntry(id, 0, "");
+    return row;
+  }
+
+  static Model contentsOf(Database& store) {
+    Model found{.state = store.reader().scan("key/", "", SIZE_MAX)};
+    for (Sequence id = 0; const RowPtr row = store.reader().rowAfter(id, withData);)
+      found.rows[id = row->id()] = row->data();
+    return found;
+  }
+
+  static Model contentsOf(const std::filesystem::path& path) {
+    checkWholeStore(path);
+    const DataFolder copy(path);
+    Database store(copy, smallStore);
+    return contentsOf(store);
+  }
+
+  Model afterPowerLoss() {
+    replaceFolder(root.path() / "image", filesIn(folder.path()));
+    return contentsOf(root.path() / "image");
+  }
+
+  void startAfresh() {
+    database.reset();
+    replaceFolder(folder.path(), {});
+    model = {};
+    random.seed(1);
+    lastId = 0;
+    restart();
+  }
+
+  void restart() {
+    database.reset();
+    database.emplace(folder, smallStore);
+  }
+
+  // Most rows are removed at once. The others stay behind in segments that become sparse.
+  Changes someChanges() {
+    Changes changes;
+    for (const auto& [id, data] : model.rows) {
+      if (random() % (id % 4 == 0 ? 30 : 1) == 0) {
+        changes.removed.push_back(id);
+      } else if (random() % 20 == 0) {
+        changes.rewritten.push_back(rowOf(id, data.substr(0, 1 + (data.size() / 2))));
+      }
+    }
+    for (size_t count = random() % 4; count > 0; --count) {
+      ++lastId;
+      changes.added.push_back(rowOf(lastId, noise(lastId, 1 + (random() % 20'000))));
+    }
+    for (int count = 0; count < 3; ++count) {
+      changes.state[fmt::format("key/{}", random() % 12)] =
+          random() % 2 == 0 ? std::nullopt : std::optional(noise(random(), random() % 100));
+    }
+    return changes;
+  }
+
+  void note(const Changes& changes) {
+    for (const Sequence id : changes.removed) model.rows.erase(id);
+    for (const auto* rows : {&changes.rewritten, &changes.added}) {
+      for (const RowPtr& row : *rows) model.rows[row->id()] = row->data();
+    }
+    for (const auto& [key, value] : changes.state) {
+      model.state.erase(key);
+      if (value) model.state[key] = *value;
+    }
+  }
+
+  // One commit with its upkeep. It is tried until it succeeds, and `failed` runs after each failure.
+  void work(const Task& failed = nullptr) {
+    const Changes changes = someChanges();
+    for (bool isDone = false; !isDone;) {
+      try {
+        database->commit(changes);
+        isDone = true;
+      } catch (const DiskFailure&) {
+        if (!failed) throw;
+        failed();
+      }
+    }
+    note(changes);
+    database->maintain();
+    if (random() % 3 == 0) database->tidy(random() % 4 == 0);
+  }
+
+  static constexpr std::uint64_t smallStore = 4 * mebibyte;
+  std::function<DiskHealth(const std::filesystem::path&)> health;
+  FaultyDisk disk{{.seed = 1, .earlyWrites = 0.3, .health = [this](DiskStep step, const char* path) {
+                     return health && step != DiskStep::midSync ? health(path) : DiskHealth::healthy;
+                   }}};
+  TempDir root;
+  DataFolder folder{std::filesystem::canonical(root.path()) / "data"};
+  std::optional<Database> database{std::in_place, folder, smallStore};
+  std::mt19937_64 random{1};
+  Sequence lastId = 0;
+  Model model;
+};
+
+TEST_F(Segments, HoldWhatWasCommittedThroughCheckpointsAndRestarts) {
+  for (int round = 0; round < 1500 && !HasFailure(); ++round) {
+    work();
+    if (random() % 20 == 0) restart();
+    EXPECT_TRUE(contentsOf(*database) == model) << round;
+    const DiskUse use = database->diskUse();
+    EXPECT_LT(use.used + use.reusable, 1'500'000);
+  }
+}
+
+TEST_F(Segments, ACommitTakesOneWriteAndOneSync) {
+  database->commit({.added = {rowOf(1, "first")}});
+  std::vector<std::string> steps;
+  health = [&](const std::filesystem::path& path) {
+    steps.push_back(path.filename());
+    return DiskHealth::healthy;
+  };
+  database->commit({.added = {rowOf(2, "a"), rowOf(3, "b")}, .removed = {1}, .state = {{"key/a", "b"}}});
+  database->maintain();
+  health = nullptr;
+  EXPECT_THAT(steps, testing::ElementsAre("store.segment.1", "store.segment.1"));
+}
+
+// Stores that exist hold these bytes. If this test must change, so must the format's version.
+TEST_F(Segments, HaveAFixedForm) {
+  const std::string header = RecordHeader{1, 2, 3, 4, 5, 6, 0x0807}.encoded();
+  const std::string zeros(7, '\0');
+  EXPECT_EQ(header.substr(0, 50), fmt::format("\1{0}\2{0}\3{0}\4{0}\5{0}\6{0}\7\10", zeros));
+  EXPECT_EQ(header.size(), 64);
+  std::string changes;
+  encodeChanges({{"a", "bc"}, {rowKey(26), RowPlace{{1, 300}, 70}.encoded()}, {"z", std::nullopt}}, changes);
+  EXPECT_EQ(changes, "\1a\1\2bc\24row/000000000000001a\1\4\1\254\2F\1z\0"s);
+}
+
+// A reused segment has old bytes where its log ends. They may be those of any sender's message.
+TEST_F(Segments, OnlyARecordWithTheSaltAndTheNextNumberContinuesTheLog) {
+  database->commit({.added = {rowOf(1, "first")}});
+  database.reset();
+  const LogEnd end = inspectStore(folder.path()).tail.end;
+  const auto isTaken = [&](std::uint64_t salt, std::uint64_t commit) {
+    std::string changes;
+    encodeChanges({{"key/forged", ""}}, changes);
+    const std::string record = RecordHeader::of(salt, commit, 0, changes, "").encoded() + changes;
+    Files files = filesIn(folder.path());
+    files.at(segmentName(end.next.segment)).replace(end.next.offset, record.size(), record);
+    replaceFolder(root.path() / "image", files);
+    return contentsOf(root.path() / "image").state.contains("key/forged");
+  };
+  EXPECT_TRUE(isTaken(end.salt, end.commits + 1));
+  EXPECT_FALSE(isTaken(end.salt, end.commits));
+  EXPECT_FALSE(isTaken(end.salt ^ 2U, end.commits + 1));
+  EXPECT_FALSE(isTaken(0, end.commits + 1));
+  startAfresh();
+  database.reset();
+  EXPECT_NE(inspectStore(folder.path()).tail.end.salt, end.salt);
+}
+
+class SegmentsOnABadDisk : public Segments, public testing::WithParamInterface<DiskHealth> {};
+
+TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
+  constexpr int commits = 14;
+  std::set<std::string> failedFiles;
+  size_t steps = 0;
+  size_t failAt = 0;
+  do {
+    health = nullptr;
+    startAfresh();
+    steps = 0;
+    ++failAt;
+    // A second failure meets the recovery from the first.
+    health = [&](const std::filesystem::path& path) {
+      if (path.parent_path() != folder.path() || (++steps != failAt && steps != failAt + 2))
+        return DiskHealth::healthy;
+      failedFiles.insert(path.filename());
+      return GetParam();
+    };
+    for (int commit = 0; commit < commits; ++commit) {
+      const size_t before = steps;
+      work([&] { EXPECT_TRUE(contentsOf(*database) == model) << failAt; });
+      if (steps >= failAt && before < failAt + 10) {
+        ASSERT_TRUE(afterPowerLoss() == model) << failAt;
+      }
+    }
+    ASSERT_TRUE(afterPowerLoss() == model) << failAt;
+  } while (steps > failAt);
+  health = nullptr;
+  EXPECT_THAT(failedFiles,
+              testing::IsSupersetOf({"store.db", "store.db-wal", "store.segment.1", "store.segment.2"}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Store, SegmentsOnABadDisk,
+                         testing::Values(DiskHealth::full, DiskHealth::ioError, DiskHealth::syncError));
+
+TEST_F(Segments, ABacklogThatHasFilledTheDiskCanBeDrained) {
+  for (lastId = 1; lastId <= 40; ++lastId)
+    database->commit({.added = {rowOf(lastId, noise(lastId, 30'000))}});
+  FaultyDisk::setCapacity(bytesIn(folder.path()) + 10'000);
+  restart();
+  for (Sequence id = 1; id < lastId; ++id) database->commit({.removed = {id}});
+  database->commit({.added = {rowOf(lastId, noise(1, 500'000))}});
+  EXPECT_EQ(afterPowerLoss().rows.size(), 1);
+}
+
+TEST_F(Segments, ABackupIsWholeThoughCommitsComeAtEachOfItsSteps) {
+  for (int round = 0; round < 30; ++round) work();
+  std::vector<Model> states{model};
+  const std::filesystem::path copy = folder.path().parent_path() / "copy";
+  std::filesystem::create_directory(copy);
+  health = [&](const std::filesystem::path& path) {
+    for (int round = 0; round < 5 && path.parent_path() == copy; ++round) {
+      work();
+      states.push_back(model);
+    }
+    return DiskHealth::healthy;
+  };
+  copyStore(folder, &*database, copy, 0, [] { return true; });
+  health = nullptr;
+  EXPECT_GT(states.size(), 50);
+  EXPECT_EQ(std::ranges::count(states, contentsOf(copy)), 1);
+  const std::uint64_t held = bytesIn(folder.path());
+  database->tidy(true);
+  EXPECT_LT(bytesIn(folder.path()), held / 2);
+}
+
+class Upgrade : public Segments {
+ protected:
+  void makeStoreOfFormat3(size_t rows, size_t rowBytes) {
+    for (lastId = 1; lastId <= rows; ++lastId) {
+      const Changes changes{.added = {rowOf(lastId, noise(lastId, rowBytes))}};
+      database->commit(changes);
+      note(changes);
+    }
+    writeAsFormat3(*database, old);
+  }
+
+  const std::filesystem::path old = root.path() / "old";
+};
+
+TEST_F(Upgrade, NeedsLittleRoomBesideTheStore) {
+  makeStoreOfFormat3(80, 250'000);
+  FaultyDisk::setCapacity(bytesIn(old) + (2 * mebibyte));
+  EXPECT_TRUE(contentsOf(old) == model);
+}
+
+TEST_F(Upgrade, WithoutRoomSaysSoAndGoesOnLater) {
+  makeStoreOfFormat3(3, 3'000'000);
+  FaultyDisk::setCapacity(bytesIn(old) + mebibyte);
+  EXPECT_THAT([&] { contentsOf(old); },
+              testing::ThrowsMessage<Problem>(testing::HasSubstr("no room to upgrade")));
+  FaultyDisk::setCapacity(bytesIn(old) + 3'000'000 + (2 * mebibyte));
+  EXPECT_TRUE(contentsOf(old) == model);
+}
+
+}  // namespace
+}  // namespace topicbridge::test
