@@ -140,7 +140,8 @@ struct Adapter {
   std::function<std::unique_ptr<Source>(const LinkContext&, const RouteSubscriptions&, Observer&, Inlet&)>
       makeSource;
   std::function<std::unique_ptr<Sink>(const LinkContext&, Observer&)> makeSink;
-  // The names that a source would give its subscriptions at the broker, for `reload` and the status.
+  // The names that a source would give its subscriptions at the broker, for `reload` and the status. It may
+  // be called on any thread, and must not use the context's loop.
   std::function<std::set<std::string>(const LinkContext&, const RouteSubscriptions&)> subscriptionNames;
   // For `probe`: changes a link's settings so that it shares nothing with a running gateway.
   std::function<void(LinkConfig&)> isolate;

@@ -71,13 +71,13 @@ void Inbound::routesChanged(size_t link) {
 
 bool Inbound::resubscribe(size_t link) {
   postponed_ = false;
+  const auto before = std::exchange(wanted_, {table_, &table_->subscriptionsOf(link)});
   if (table_->plan().isRetiring(link)) {
     if (table_->plan().leavesToGroup(link)) return false;
     if (!std::exchange(retiring_, true)) source_->retire();
     return true;
   }
   if (retiring_) return false;
-  const auto before = std::exchange(wanted_, {table_, &table_->subscriptionsOf(link)});
   return source_->resubscribe(*wanted_) || readAlike(*before, *wanted_);
 }
 

@@ -158,7 +158,6 @@ void OrderGroups::setPlan(const Plan& plan, const std::vector<Queue*>& routes) {
   for (const Queue* queue : routes) {
     if (queue->totalDepth > 0) keepAheadOf(addedTo[queue->definition.to], *queue, comparisons);
   }
-  assign(plan, routes);
 }
 
 bool OrderGroups::prune() {
@@ -194,9 +193,24 @@ std::vector<Footprint> OrderGroups::footprintsOf(const Queue& queue) const {
   return footprints;
 }
 
-void OrderGroups::assign(const Plan& plan, const std::vector<Queue*>& routes) {
+// The table's groups hold, except on a link that also has footprints which are not in the config.
+void OrderGroups::assign(const RoutingTable& table, const std::vector<Queue*>& routes,
+                         const std::vector<Queue*>& byId) {
+  const Plan& plan = table.plan();
   std::map<std::string_view, std::vector<Queue*>> byTarget;
-  for (Queue* queue : routes) byTarget[queue->definition.to].push_back(queue);
+  for (Queue* queue : routes) {
+    queue->orderGroup = queue->id;
+    const bool mayBeEdited = mayPrune_ && queue->totalDepth > 0;
+    const bool hasOthers =
+        (mayBeEdited || !queue->planned) && footprintsOf(*queue).size() > (queue->planned ? 1 : 0);
+    if (hasOthers) byTarget.try_emplace(queue->definition.to);
+  }
+  for (size_t route = 0; route < plan.routes.size(); ++route)
+    byId[plan.routes[route].id]->orderGroup = byId[plan.routes[table.orderGroupOf(route)].id]->id;
+  for (Queue* queue : routes) {
+    if (const auto found = byTarget.find(queue->definition.to); found != byTarget.end())
+      found->second.push_back(queue);
+  }
   for (const auto& [target, all] : byTarget) {
     const auto link = plan.find(target);
     if (!link) continue;

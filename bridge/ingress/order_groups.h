@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bridge/routing/routing_table.h"
 #include "bridge/store/queues.h"
 #include "mappings/model/footprint.h"
 
@@ -16,12 +17,14 @@ class OrderGroups {
  public:
   explicit OrderGroups(Queues& queues);
 
-  // Call first, and after each reload. `routes` has the queue of every route, configured or not.
+  // Call first, and after each reload, and then call assign(). `routes` has the queue of every route,
+  // configured or not.
   void setPlan(const Plan& plan, const std::vector<Queue*>& routes);
   // Forgets what applied only to backlogs that have gone. Returns whether there was any, and so a need for
   // assign().
   bool prune();
-  void assign(const Plan& plan, const std::vector<Queue*>& routes);
+  // `byId` has the queue of each configured route.
+  void assign(const RoutingTable& table, const std::vector<Queue*>& routes, const std::vector<Queue*>& byId);
 
  private:
   struct Earlier {
@@ -43,7 +46,7 @@ class OrderGroups {
 
   Queues& queues_;
   std::map<std::string, Record, std::less<>> records_;  // By the route's name.
-  bool mayPrune_ = true;
+  bool mayPrune_ = true;                                // If not, no record has an earlier footprint.
 };
 
 }  // namespace topicbridge

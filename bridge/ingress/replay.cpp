@@ -16,10 +16,12 @@ const std::string subject = "replay";
 std::string replayKeyOf(const std::string& link) { return "replayed/" + link; }
 std::string incompleteKeyOf(const std::string& link) { return "replay_incomplete/" + link; }
 
-std::unordered_set<std::uint64_t> fingerprintsAt(Store& store, const std::string& key) {
+// They are sorted.
+std::vector<std::uint64_t> fingerprintsAt(Store& store, const std::string& key) {
   const std::string saved = store.get(key).value_or("");
-  std::unordered_set<std::uint64_t> fingerprints;
-  for (ByteReader reader(saved); !reader.done();) fingerprints.insert(reader.number());
+  std::vector<std::uint64_t> fingerprints;
+  for (ByteReader reader(saved); !reader.done();) fingerprints.push_back(reader.number());
+  std::ranges::sort(fingerprints);
   return fingerprints;
 }
 
@@ -50,8 +52,9 @@ void Replay::setRoutes(RoutingTablePtr table, size_t link) {
     ofLiveValue_.set(route.id);
     if (!replays) continue;
     own_.push_back(&route);
-    pending_.set(route.id, !replayed.contains(hashOf(route.fingerprint)));
-    incomplete_.set(route.id, incomplete.contains(hashOf(route.fingerprint)));
+    const std::uint64_t fingerprint = hashOf(route.fingerprint);
+    pending_.set(route.id, !std::ranges::binary_search(replayed, fingerprint));
+    incomplete_.set(route.id, std::ranges::binary_search(incomplete, fingerprint));
     latest_.set(route.id, latestFingerprints_.contains(route.fingerprint) && (isPending(route) || !running_));
   }
   save();

@@ -80,6 +80,7 @@ void RouteQueues::setTable(RoutingTablePtr table) {
                              link.capabilities.addresses);
   }
   order_.setPlan(plan, all_);
+  order_.assign(*table_, all_, byId_);
   for (const auto& [queue, before] : rates) {
     if (queue->limits.maxRate != before) queue->nextSendAt = {};
   }
@@ -88,13 +89,13 @@ void RouteQueues::setTable(RoutingTablePtr table) {
 Queue& RouteQueues::open(const QueueDefinition& definition) {
   const size_t known = all_.size();
   Queue& queue = list(definition);
-  if (all_.size() > known) order_.assign(table_->plan(), all_);
+  if (all_.size() > known) order_.assign(*table_, all_, byId_);
   return queue;
 }
 
 bool RouteQueues::reviewOrder() {
   if (!order_.prune()) return false;
-  order_.assign(table_->plan(), all_);
+  order_.assign(*table_, all_, byId_);
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "bridge/base/hash.h"
 #include "bridge/message/marker.h"
+#include "mappings/model/footprint.h"
 
 namespace topicbridge {
 namespace {
@@ -37,6 +38,22 @@ RoutingTable::RoutingTable(Plan plan, Settings settings, const RoutingTable* pre
       if (plan_.domainOf[other] == plan_.domainOf[index]) link.sameDomain.push_back(other);
     }
     groupByForm(link);
+  }
+  groupByOrder();
+}
+
+void RoutingTable::groupByOrder() {
+  std::map<size_t, std::vector<size_t>> byTarget;
+  for (size_t route = 0; route < plan_.routes.size(); ++route)
+    byTarget[plan_.routes[route].to].push_back(route);
+  orderGroups_.resize(plan_.routes.size());
+  for (const auto& [target, routes] : byTarget) {
+    LinkOrder order(plan_, target);
+    std::vector<std::vector<Footprint>> footprints(routes.size());
+    for (size_t at = 0; at < routes.size(); ++at)
+      footprints[at].push_back(order.footprintOf(plan_.routes[routes[at]]));
+    const std::vector<size_t> groups = order.groupsOf(footprints);
+    for (size_t at = 0; at < routes.size(); ++at) orderGroups_[routes[at]] = routes[groups[at]];
   }
 }
 

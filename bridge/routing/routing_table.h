@@ -81,6 +81,8 @@ class RoutingTable {
   void nameSubscriptions(size_t link, std::set<std::string> names) {
     links_[link].subscriptions.names = std::move(names);
   }
+  // For a route, one route of those whose copies it must not pass, as long as no edit has left a backlog.
+  [[nodiscard]] size_t orderGroupOf(size_t route) const { return orderGroups_[route]; }
   // Replaces `routes` with the routes from the link whose pattern matches the topic.
   void match(size_t link, std::string_view topic, std::vector<size_t>& routes) const;
   // Whether a message published at `address`, without properties, reaches a subscription on the link.
@@ -89,11 +91,13 @@ class RoutingTable {
  private:
   void addRoute(size_t index);
   void groupByForm(Link& link) const;
+  void groupByOrder();
 
   Plan plan_;
   Settings settings_;
   std::string mark_;
   std::vector<Link> links_;
+  std::vector<size_t> orderGroups_;
   std::optional<ReplyTopics> replyTopics_;
   StringMap<std::uint32_t> routeIds_;  // These two have every name since the process began.
   StringMap<std::uint32_t> linkIds_;

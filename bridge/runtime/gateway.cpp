@@ -295,8 +295,8 @@ void Gateway::finishStopping() {
 
 bool Gateway::ready() { return settled_ && !stopping_ && isServing(); }
 
-Status Gateway::statusOfLinks() const {
-  Status status;
+Status Gateway::statusOfLinks() {
+  Status status{.ready = ready()};
   addLinks(status, plan(), links_);
   return status;
 }

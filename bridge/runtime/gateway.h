@@ -56,8 +56,8 @@ class Gateway {
   // Every link is connected and subscribed, and the store takes messages.
   [[nodiscard]] bool ready();
   [[nodiscard]] Status status();
-  // Only the links, without their backlogs. This is quick however many mappings there are.
-  [[nodiscard]] Status statusOfLinks() const;
+  // Only readiness and the links, without their backlogs. This is quick however many mappings there are.
+  [[nodiscard]] Status statusOfLinks();
   [[nodiscard]] const std::string& name() const { return config_.gateway; }
   // A reload replaces both, so keep neither beyond the present task.
   [[nodiscard]] const Config& config() const { return config_; }

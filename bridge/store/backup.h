@@ -14,7 +14,7 @@ namespace topicbridge {
 // open store, if it is open. The copy is abandoned once `wanted` returns false, or its disk has less than
 // `spareBytes` free.
 //
-// Threading: any thread, while others use the store. The store reuses no space until it returns.
+// Threading: any thread, while others use the store. The store frees no segment until it returns.
 void copyStore(const DataFolder& folder, Database* running, const std::filesystem::path& target,
                std::uint64_t spareBytes, const std::function<bool()>& wanted);
 

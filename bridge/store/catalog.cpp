@@ -40,11 +40,16 @@ Catalog::Catalog(const DataFolder& folder, std::uint64_t walBytes)
   measure();
 }
 
-// After a failed sync, the write-ahead log may hold pages that can be read but are not on the disk.
+// This waits for a backup's copy of the catalog, but is needed only at the start and after a failure.
 void Catalog::secure() {
   if (isSecure_) return;
   const std::scoped_lock lock(copying_);
-  emptyWal("FULL");
+  if (std::filesystem::exists(folder_.path() / walFileName)) {
+    const File wal(folder_.path() / walFileName, O_RDWR | O_NOFOLLOW);
+    wal.rewrite(0, wal.size());
+  }
+  // Truncating also gives back the space that a failed change has taken.
+  emptyWal("TRUNCATE");
   isSecure_ = true;
 }
 
@@ -100,16 +105,13 @@ void Catalog::emptyWalUnlessCopying(const char* mode) {
   if (const std::unique_lock lock(copying_, std::try_to_lock); lock) emptyWal(mode);
 }
 
-// If the disk has no room for the copy, this only syncs the write-ahead log, in which changes may still fit.
+// Does nothing if the disk has no room for the copy, since changes may still fit in the write-ahead log.
 void Catalog::emptyWal(const char* mode) {
   std::error_code unknown;
   const std::uintmax_t has = std::filesystem::file_size(folder_.path() / storeFileName, unknown);
   const std::uint64_t needs = use_.used + use_.reusable;
+  if (needs > has && needs - has > folder_.freeBytes()) return;
   try {
-    if (needs > has && needs - has > folder_.freeBytes()) {
-      File(folder_.path() / walFileName, O_RDONLY).sync();
-      return;
-    }
     connection_.execute(fmt::format("PRAGMA wal_checkpoint({})", mode));
     walPages_ = 0;
   } catch (const DiskFailure& failure) {

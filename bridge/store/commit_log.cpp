@@ -34,6 +34,9 @@ CommitLog::CommitLog(std::filesystem::path folder, const LogTail& tail, const Li
     segments_[id] = {size, size};
     fileBytes_ += size;
   }
+  // A salvage that was cut short leaves files that are also the kept originals.
+  for (auto& [id, segment] : segments_)
+    segment.isReusable = std::filesystem::hard_link_count(folder_ / segmentName(id)) == 1;
   for (const auto& [id, bytes] : live) segments_[id].liveBytes = bytes;
   for (const auto& [id, commit] : tail.lastCommitIn) {
     segments_[id].lastCommit = commit;
@@ -52,13 +55,10 @@ CommitLog::CommitLog(std::filesystem::path folder, const LogTail& tail, const Li
   }
 }
 
-// After a failed sync, Linux keeps the pages readable but never writes them. So the bytes are written again.
 void CommitLog::secure() {
   if (unsynced_) {
-    const File file(folder_ / segmentName(unsynced_->segment), O_RDWR | O_NOFOLLOW);
-    for (std::uint64_t at = unsynced_->offset; at < unsyncedEnd_; at += mebibyte)
-      file.write(at, file.read(at, std::min<std::uint64_t>(mebibyte, unsyncedEnd_ - at)));
-    file.sync();
+    File(folder_ / segmentName(unsynced_->segment), O_RDWR | O_NOFOLLOW)
+        .rewrite(unsynced_->offset, unsyncedEnd_);
     unsynced_.reset();
   }
   if (!folderIsSynced_) syncFolder(folder_);
@@ -117,19 +117,23 @@ void CommitLog::append(const std::map<Sequence, RowPtr>& rows, const StateChange
   std::deque<std::string> headers;
   std::vector<std::string_view> pieces;
   LogPosition end = next_;
-  const auto add = [&](Sequence row, std::string_view directory, std::string_view data) {
-    const RecordHeader header = RecordHeader::of(salt_, commit, row, directory, data);
+  const auto add = [&](const RecordHeader& header, std::string_view directory, std::string_view data) {
     pieces.insert(pieces.end(), {headers.emplace_back(header.encoded()), directory, data});
     const RowPlace place{end, header.recordBytes()};
     end.offset += place.bytes;
     return place;
   };
-  for (const auto& [id, row] : rows) index[rowKey(id)] = add(id, row->directory(), row->data()).encoded();
+  std::uint64_t rowsSum = 0;
+  for (const auto& [id, row] : rows) {
+    const RecordHeader header = RecordHeader::ofRow(salt_, commit, *row);
+    index[rowKey(id)] = add(header, row->directory(), row->data()).encoded();
+    rowsSum = header.addedTo(rowsSum);
+  }
   const std::uint64_t rowBytes = end.offset - next_.offset;
   std::string changes;
   encodeChanges(index, changes);
   encodeChanges(state, changes);
-  add(0, changes, {});
+  add(RecordHeader::ofChanges(salt_, commit, changes, rowsSum), changes, {});
   write(pieces, end.offset, sparing);
 
   inDoubt_ = false;
@@ -161,7 +165,7 @@ bool CommitLog::release(std::uint64_t spareBytes) {
   });
   return 0 < std::erase_if(spare_, [&](SegmentId id) {
            const std::uint64_t size = segments_.at(id).fileBytes;
-           if (size > 0 && size <= spareBytes) {
+           if (size > 0 && size <= std::min(spareBytes, 2 * segmentBytes_) && segments_.at(id).isReusable) {
              spareBytes -= size;
              return false;
            }
@@ -183,10 +187,11 @@ void CommitLog::endSparseSegment() {
 bool CommitLog::isSparse(SegmentId id) const {
   const auto found = segments_.find(id);
   return id != next_.segment && found != segments_.end() && found->second.liveBytes > 0 &&
-         found->second.liveBytes < found->second.fileBytes / 2;
+         found->second.liveBytes < found->second.fileBytes / 4 * (isShortOfSpace_ ? 3 : 2);
 }
 
-std::set<SegmentId> CommitLog::takeSparse() {
+std::set<SegmentId> CommitLog::takeSparse(bool isShortOfSpace) {
+  isShortOfSpace_ = isShortOfSpace;
   std::set<SegmentId> sparse;
   for (auto& [id, segment] : segments_) {
     const std::uint64_t before = std::exchange(segment.liveBefore, segment.liveBytes);

@@ -39,8 +39,9 @@ class CommitLog {
 
   // Ends the current segment if it is mostly dead, so that it can be freed.
   void endSparseSegment();
-  // The segments that are less than half live, and have hardly drained since the last call.
-  std::set<SegmentId> takeSparse();
+  // The segments that are less than half live, or three quarters if space is short, and have hardly drained
+  // since the last call.
+  std::set<SegmentId> takeSparse(bool isShortOfSpace);
   [[nodiscard]] bool isSparse(SegmentId id) const;
   // Whether a checkpoint would free a segment.
   [[nodiscard]] bool awaitsCheckpoint() const;
@@ -62,6 +63,7 @@ class CommitLog {
     std::uint64_t liveBytes = 0;
     std::uint64_t liveBefore = UINT64_MAX;  // At the last takeSparse().
     std::uint64_t lastCommit = 0;
+    bool isReusable = true;
   };
 
   void openSegment();
@@ -80,6 +82,7 @@ class CommitLog {
   std::optional<LogPosition> unsynced_;
   std::uint64_t unsyncedEnd_;
   bool inDoubt_;
+  bool isShortOfSpace_ = false;
   bool folderIsSynced_ = false;
 
   std::map<SegmentId, Segment> segments_;

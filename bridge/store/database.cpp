@@ -8,8 +8,9 @@
 namespace topicbridge {
 namespace {
 
-// Together, the current segment, those that await a checkpoint and the spare ones take about a sixteenth of
-// `max_store` at most, which is what a full store leaves free.
+// Dead rows and spare files count as free space, so each of these is also kept to a small share of
+// `max_store`.
+constexpr std::uint64_t sharesOfStore = 256;
 constexpr std::uint64_t maxSegmentBytes = 8 * mebibyte;
 constexpr std::uint64_t maxCheckpointBytes = 32 * mebibyte;
 constexpr std::uint64_t maxSpareSegmentBytes = 64 * mebibyte;
@@ -53,10 +54,11 @@ Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId f
 
 Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment, Inspection found)
     : folder_(folder),
-      checkpointBytes_(std::min(maxCheckpointBytes, maxBytes / 64)),
-      spareBytes_(std::min(maxSpareSegmentBytes, maxBytes / 32)),
-      catalog_(folder, std::min(maxWalBytes, maxBytes / 64)),
-      log_(folder.path(), found.tail, found.live, std::min(maxSegmentBytes, maxBytes / 64), firstSegment),
+      checkpointBytes_(std::min(maxCheckpointBytes, maxBytes / sharesOfStore)),
+      spareBytes_(std::min(maxSpareSegmentBytes, maxBytes / sharesOfStore * 2)),
+      catalog_(folder, std::min(maxWalBytes, maxBytes / sharesOfStore)),
+      log_(folder.path(), found.tail, found.live, std::min(maxSegmentBytes, maxBytes / sharesOfStore),
+           firstSegment),
       reader_(sqlite::Connection(folder.path() / storeFileName), std::move(found.tail.changes),
               {folder.path(), found.tail.end.salt}),
       commitCount_(folder.path()),
@@ -87,10 +89,14 @@ void Database::commit(const Changes& changes) {
     write(changes, log_.isInDoubt());
   } catch (const DiskFailure& failure) {
     if (failure.kind() != DiskFailure::Kind::full) throw;
-    secure();
     giveUpReserves();
+    secure();
+    catalog_.secure();
     // A commit that adds no row needs no checkpoint first, and may be the one that makes room for it.
-    if (!attempt([this] { checkpoint(); }) && isCheckpointDue() && !changes.added.empty()) throw;
+    if (!changes.added.empty() && !attempt([this] { checkpoint(); })) {
+      if (isCheckpointDue()) throw;
+      catalog_.secure();
+    }
     release(0);
     write(changes, true);
   }
@@ -139,7 +145,8 @@ void Database::addRowsToMove(std::uint64_t budget, std::map<Sequence, RowPtr>& r
   // Looking at a record takes about as long as moving this many bytes.
   constexpr std::uint64_t costOfRecord = 2 * kibibyte;
   if (sparse_.empty()) return;
-  SegmentReader segments(folder_.path(), log_.end().salt);
+  // A bad sector matters only if a live row has it.
+  SegmentReader segments(folder_.path(), log_.end().salt, true);
   for (std::uint64_t work = 0; !sparse_.empty() && work < budget; work += costOfRecord) {
     if (!sparse_.contains(moveFrom_.segment)) moveFrom_ = {*sparse_.begin(), 0};
     const auto record = log_.isSparse(moveFrom_.segment) ? segments.findRecord(moveFrom_) : std::nullopt;
@@ -180,10 +187,11 @@ void Database::maintain() {
   if (isCheckpointDue()) attempt([this] { checkpoint(); });
 }
 
-void Database::tidy(bool isIdle) {
+void Database::tidy(Conditions conditions) {
+  const bool isIdle = conditions.isIdle;
   const std::scoped_lock lock(mutex_);
   if (isIdle) log_.endSparseSegment();
-  sparse_ = log_.takeSparse();
+  sparse_ = log_.takeSparse(conditions.isShortOfSpace);
   attempt([&] {
     secure();
     if (isIdle && log_.awaitsCheckpoint()) checkpoint();

@@ -25,7 +25,7 @@ struct Changes {
 // Threading: any thread. Each call but reader() waits for the one that is under way.
 class Database {
  public:
-  // While this exists, no segment is reused or deleted, so the store's files can be copied.
+  // While this exists, no segment is freed, so the store's files can be copied.
   class Hold {
    public:
     explicit Hold(Database& database);
@@ -55,9 +55,12 @@ class Database {
   void commit(const Changes& changes);
   // Makes a checkpoint if one is due. If the disk refuses it, the next commit tries again, and fails with it.
   void maintain();
-  // Finds sparse segments, and gives space back to the file system, most of all if `isIdle`. Call about once
-  // a second.
-  void tidy(bool isIdle);
+  struct Conditions {
+    bool isIdle = false;  // No space is kept for reuse.
+    bool isShortOfSpace = false;
+  };
+  // Finds sparse segments, and gives space back to the file system. Call about once a second.
+  void tidy(Conditions conditions);
   // Whether rows wait to be moved out of sparse segments. Each commit moves some.
   bool isCompacting();
   DiskUse diskUse();

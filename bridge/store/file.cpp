@@ -10,6 +10,8 @@
 #include <climits>
 #include <vector>
 
+#include "mappings/text/units.h"
+
 namespace topicbridge {
 namespace {
 
@@ -79,6 +81,11 @@ void File::write(std::uint64_t at, std::span<const std::string_view> pieces) con
     if (written > 0)
       left.front() = {static_cast<char*>(left.front().iov_base) + written, left.front().iov_len - written};
   }
+}
+
+void File::rewrite(std::uint64_t from, std::uint64_t end) const {
+  for (; from < end; from += mebibyte) write(from, read(from, std::min<std::uint64_t>(mebibyte, end - from)));
+  sync();
 }
 
 void File::truncate(std::uint64_t size) const {

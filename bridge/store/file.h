@@ -43,6 +43,9 @@ class File {
   [[nodiscard]] std::string read(std::uint64_t at, size_t bytes) const;
   void write(std::uint64_t at, std::span<const std::string_view> pieces) const;
   void write(std::uint64_t at, std::string_view bytes) const { write(at, {&bytes, 1}); }
+  // After a failed sync, Linux keeps the pages readable but never writes them. This writes them again, and
+  // syncs.
+  void rewrite(std::uint64_t from, std::uint64_t end) const;
   void truncate(std::uint64_t size) const;
   // Makes a file's contents durable, or a folder's list of names.
   void sync() const;

@@ -17,7 +17,7 @@ LogScan::LogScan(const std::filesystem::path& folder, std::uint64_t knownSalt) :
   for (const auto& [id, size] : segments) {
     for (auto record = reader.findRecord({id, 0}); record; record = reader.findRecord(record->end())) {
       if (record->row == 0) {
-        // What a failed try at a commit has left lies behind the commit itself.
+        // What a failed try at a commit has left is at a higher offset than the commit itself.
         changes.try_emplace(record->commit, *record);
       } else {
         rows[record->row].push_back(*record);

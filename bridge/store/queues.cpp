@@ -11,7 +11,7 @@ namespace topicbridge {
 namespace {
 
 constexpr size_t rowBytes = 256 * kibibyte;
-constexpr size_t usualOverhead = 256;  // What a stored message has beside its body and properties.
+constexpr size_t usualOverhead = 128;  // The numbers and lengths in a stored message.
 constexpr size_t rowsKeptForGets = 16;
 constexpr size_t maxSparseRows = 100'000;
 constexpr size_t maxCompactedBytes = 256 * mebibyte;
@@ -195,7 +195,7 @@ void Queues::seal() {
 }
 
 void Queues::addMessage(const Message& message, const Stamp& stamp) {
-  makeRoom(sizeOf(message));
+  makeRoom(sizeOf(message) + stamp.id.size() + stamp.trail.size() + (4 * message.properties.size()));
   encodeMessage(message, stamp, filling_.data());
   store_.expectRow(filling_.data().size());
 }

@@ -42,16 +42,6 @@ class TailReader {
     return record && record->commit == commit ? record : std::nullopt;
   }
 
-  bool hasItsRows(const StateChanges& changes, std::uint64_t commit) {
-    return std::all_of(changes.lower_bound(rowPrefix), changes.lower_bound(rowsEnd), [&](const auto& change) {
-      if (!change.second) return true;
-      const RowPlace place = RowPlace::decoded(*change.second);
-      const auto record = recordOf(commit, place.at);
-      return record && record->row == rowIdOf(change.first) && record->recordBytes() == place.bytes &&
-             reader_.rowOf(*record, withData);
-    });
-  }
-
   bool readCommit() {
     const std::uint64_t commit = tail_.end.commits + 1;
     auto record = recordOf(commit, tail_.end.next);
@@ -59,11 +49,15 @@ class TailReader {
     tail_.isTorn = record.has_value();
     if (!record) return false;
     const LogPosition start = tail_.end.next = record->at;
-    while (record && record->row != 0) record = recordOf(commit, record->end());
-    auto changes = record ? reader_.changesOf(*record) : std::nullopt;
-    if (!record || !changes) return false;
+    std::vector<LogRecord> rows;
+    std::uint64_t rowsSum = 0;
+    for (; record && record->row != 0; record = recordOf(commit, record->end()))
+      rowsSum = rows.emplace_back(*record).addedTo(rowsSum);
+    if (!record || record->dataSum != rowsSum) return false;
+    auto changes = reader_.changesOf(*record);
     const bool isSynced = commit <= tail_.syncedCommits || recordOf(commit + 1, record->end());
-    if (!isSynced && !hasItsRows(*changes, commit)) return false;
+    const auto isWhole = [this](const LogRecord& row) { return reader_.rowOf(row, withData) != nullptr; };
+    if (!changes || !(isSynced || std::ranges::all_of(rows, isWhole))) return false;
     for (auto& [key, value] : *changes) tail_.changes[key] = std::move(value);
     tail_.end.commits = tail_.lastCommitIn[start.segment] = commit;
     tail_.end.next = record->end();

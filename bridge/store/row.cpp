@@ -5,7 +5,7 @@
 namespace topicbridge {
 namespace {
 
-constexpr size_t keptCapacity = size_t{1} << 20U;
+constexpr size_t keptCapacity = size_t{256} << 10U;
 
 std::uint32_t narrow(std::uint64_t number) {
   if (number > INT32_MAX) throw MalformedBytes();

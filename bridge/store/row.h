@@ -31,7 +31,7 @@ class Row {
   // Building: append a message to data(), then add an entry for each of its copies.
   std::string& data() { return data_; }
   void addEntry(Sequence sequence, QueueId queue, std::string_view copy);
-  // Returns what has been built, with little spare capacity, and leaves this row empty.
+  // Returns what has been built, and leaves this row empty. At most a third of its memory is spare.
   Row take();
 
   // The sequence of the last entry that the row was written with, even if that entry is gone.

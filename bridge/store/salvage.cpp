@@ -118,7 +118,7 @@ std::string salvagedQueueName(QueueId id) { return fmt::format("SALVAGED.{}", id
 fs::path salvage(const DataFolder& folder, Survey& survey) {
   const fs::path draftFolder = folder.path() / draftFolderName;
   fs::remove_all(draftFolder);
-  // The new segments get other names than the old, so that the switch is the renaming of store.db alone.
+  // The new segments get other names than the old, so that the folder has one whole store at every moment.
   const std::map<SegmentId, std::uint64_t> oldSegments = segmentsIn(folder.path());
   try {
     build(DataFolder(draftFolder), oldSegments.empty() ? 1 : oldSegments.rbegin()->first + 1, survey);

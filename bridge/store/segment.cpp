@@ -61,10 +61,22 @@ RowPlace RowPlace::decoded(std::string_view value) {
   return {{static_cast<SegmentId>(reader.number()), reader.number()}, reader.number()};
 }
 
-RecordHeader RecordHeader::of(std::uint64_t salt, std::uint64_t commit, Sequence row,
-                              std::string_view directory, std::string_view data) {
-  return {salt, commit, row, directory.size(), data.size(), hashOf(directory, row), hashOf(data, row)};
+RecordHeader RecordHeader::ofRow(std::uint64_t salt, std::uint64_t commit, const Row& row) {
+  return {salt,
+          commit,
+          row.id(),
+          row.directory().size(),
+          row.data().size(),
+          hashOf(row.directory(), row.id()),
+          hashOf(row.data(), row.id())};
 }
+
+RecordHeader RecordHeader::ofChanges(std::uint64_t salt, std::uint64_t commit, std::string_view changes,
+                                     std::uint64_t rowsSum) {
+  return {salt, commit, 0, changes.size(), 0, hashOf(changes), rowsSum};
+}
+
+std::uint64_t RecordHeader::addedTo(std::uint64_t rowsSum) const { return hashOf(encoded(), rowsSum); }
 
 std::string RecordHeader::encoded() const {
   std::string bytes;

@@ -54,8 +54,11 @@ struct RecordHeader {
   std::uint64_t directorySum = 0;
   std::uint64_t dataSum = 0;
 
-  static RecordHeader of(std::uint64_t salt, std::uint64_t commit, Sequence row, std::string_view directory,
-                         std::string_view data);
+  static RecordHeader ofRow(std::uint64_t salt, std::uint64_t commit, const Row& row);
+  // `rowsSum` ties the changes to the rows of the same try at the commit. It is stored as `dataSum`.
+  static RecordHeader ofChanges(std::uint64_t salt, std::uint64_t commit, std::string_view changes,
+                                std::uint64_t rowsSum);
+  [[nodiscard]] std::uint64_t addedTo(std::uint64_t rowsSum) const;
   [[nodiscard]] std::string encoded() const;
   // Returns nothing unless the header matches its own checksum.
   static std::optional<RecordHeader> decoded(std::string_view bytes);

@@ -405,8 +405,10 @@ bool Store::hasRoomFor(std::uint64_t bytes) const {
 void Store::tidy() {
   if (use_.used + pendingBytes() < largestRowBytes_) largestRowBytes_ = 0;
   if (std::exchange(isTidying_, true)) return;
-  onCommitThread([this, isIdle = std::exchange(addedSinceTidy_, 0) < idleBytes] {
-    database_.tidy(isIdle);
+  const Database::Conditions conditions{std::exchange(addedSinceTidy_, 0) < idleBytes,
+                                        fullness_ >= Fullness::nearlyFull};
+  onCommitThread([this, conditions] {
+    database_.tidy(conditions);
     reportUse([this] {
       isTidying_ = false;
       measureDisk();

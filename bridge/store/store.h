@@ -89,7 +89,7 @@ class Store {
 
   // Returns free space to the file system, and measures the disk. Call about once a second.
   void tidy();
-  // For a backup.
+  // For a backup. Its calls may wait for the disk.
   Database& database() { return database_; }
 
  private:
@@ -122,7 +122,7 @@ class Store {
   Loop& loop_;
   std::filesystem::path folder_;
   std::uint64_t maxBytes_;
-  Database database_;  // The loop uses only its reader, since any other call may wait for the disk.
+  Database database_;  // Only `committer_` writes to it.
   DatabaseReader& reader_ = database_.reader();
   Task before_;
   Task after_;
@@ -150,7 +150,7 @@ class Store {
   DiskUse use_;
   bool isTidying_ = false;
   std::uint64_t addedSinceTidy_ = 0;
-  std::uint64_t diskRoom_ = 0;  // What the file could grow to, as last measured.
+  std::uint64_t diskRoom_ = 0;  // What the store could grow to, as last measured.
   std::uint64_t diskReserve_ = 0;
   std::uint64_t expectedBytes_ = 0;
   std::uint64_t largestRowBytes_ = 0;  // Since the store was last nearly empty.

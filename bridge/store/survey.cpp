@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "bridge/base/bytes.h"
 #include "bridge/base/hash.h"
@@ -123,19 +124,28 @@ void Survey::readPastDamageInLog(LogTail& tail) {
   const LogScan scan(folder_, salt_);
   salt_ = scan.salt;
   SegmentReader segments(folder_, salt_, true);
-  // The catalog may be newer than any commit before a gap, unless it is known how far the catalog goes.
-  const std::uint64_t first = progress_ ? tail.end.commits + 1 : scan.startOfLastRun();
+  // If it is not known how far the catalog goes, it may be newer than any commit before a gap in the log.
+  const bool hasLastCommit = !scan.changes.empty() && scan.changes.rbegin()->first >= tail.syncedCommits;
+  std::uint64_t first = tail.end.commits + 1;
+  if (!progress_) first = hasLastCommit || state_.empty() ? scan.startOfLastRun() : UINT64_MAX;
   lostCommits_ = progress_ ? shortfall(tail.syncedCommits, tail.end.commits) : 0;
+  std::set<std::uint64_t> applied;
   for (auto at = scan.changes.lower_bound(first); at != scan.changes.end(); ++at) {
     auto changes = segments.changesOf(at->second);
     if (!changes) continue;
     apply(std::move(*changes));
+    applied.insert(at->first);
     if (at->first <= tail.syncedCommits) lostCommits_ = shortfall(lostCommits_, 1);
   }
   for (const auto& [id, versions] : scan.rows) {
-    const auto [row, isUnknown] = rows_.try_emplace(id);
-    if (!isUnknown && !row->second.isExpected) continue;
-    for (const LogRecord& version : versions) row->second.records.push_back(version.at);
+    const auto wasLost = [&](const LogRecord& version) {
+      return version.commit >= first && !applied.contains(version.commit);
+    };
+    const auto known = rows_.find(id);
+    const bool mayBeWanted = !progress_ || lostRows_ > 0 || wasLost(versions.front());
+    if (known == rows_.end() ? !mayBeWanted : !known->second.isExpected) continue;
+    if (known == rows_.end()) rows_[id].isUncounted = wasLost(versions.back());
+    for (const LogRecord& version : versions) rows_[id].records.push_back(version.at);
   }
   // The catalog's list of rows matters only for finding them. Each queue's depth shows what is really lost.
   if (!scan.rows.empty()) lostRows_ = 0;
@@ -199,14 +209,14 @@ void Survey::readIndex() {
   }
 }
 
-bool Survey::isLive(const Row::Entry& entry) const {
+bool Survey::isLive(const Row::Entry& entry, bool isUncounted) const {
   const auto found = queues_.find(entry.queue);
   // A page of positions leaves out the queues at its end that have been removed.
   if (found == queues_.end())
-    return !state_.contains(positionsPrefix + std::to_string(entry.queue / queuesPerPage));
+    return isUncounted || !state_.contains(positionsPrefix + std::to_string(entry.queue / queuesPerPage));
   const SurveyedQueue& queue = found->second;
   return entry.sequence > queue.head &&
-         (!queue.listed || std::ranges::binary_search(*queue.listed, entry.sequence));
+         (isUncounted || !queue.listed || std::ranges::binary_search(*queue.listed, entry.sequence));
 }
 
 std::optional<Row> Survey::soundBatch(Sequence id, const Pages::Place& place) {
@@ -242,7 +252,9 @@ void Survey::forEachRow(const std::function<void(Row)>& visit) {
     if (!row && sources.isExpected) ++damagedRows_;
     if (!row) continue;
     lastSequence_ = std::max(lastSequence_, id);
-    Row live = row->filtered([this](const Row::Entry& entry) { return isLive(entry); });
+    Row live = row->filtered([this, isUncounted = sources.isUncounted](const Row::Entry& entry) {
+      return isLive(entry, isUncounted);
+    });
     if (!live.entries().empty()) visit(std::move(live));
   }
 }

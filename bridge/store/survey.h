@@ -53,7 +53,7 @@ class Survey {
   void readIndex();
   void countRows();
   void listFindings();
-  [[nodiscard]] bool isLive(const Row::Entry& entry) const;
+  [[nodiscard]] bool isLive(const Row::Entry& entry, bool isUncounted) const;
   std::optional<Row> soundBatch(Sequence id, const Pages::Place& place);
   std::optional<Row> soundRow(Sequence id, SegmentReader& segments);
 
@@ -62,6 +62,7 @@ class Survey {
     std::vector<LogPosition> records;
     std::vector<Pages::Place> batches;  // In the tables of format 3.
     bool isExpected = false;            // Otherwise, it may have been removed.
+    bool isUncounted = false;           // A lost commit has added it, so no depth or index knows of it.
   };
 
   std::filesystem::path folder_;

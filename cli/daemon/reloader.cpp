@@ -144,6 +144,8 @@ void Reloader::read(Job& job, const std::function<Gateway::NextTable(const Confi
 void Reloader::finishFirst() {
   Job& job = *jobs_.front();
   const std::shared_ptr<Outcome> outcome = std::move(job.outcome);
+  if (isStopping_)
+    outcome->refusal.emplace("the gateway is stopping", "start it again, which reads the config");
   try {
     if (job.config && !outcome->refusal) attempt(*outcome, job.request, *job.config, job.table);
   } catch (const StoreFailure&) {
@@ -151,7 +153,7 @@ void Reloader::finishFirst() {
   } catch (const Problem& problem) {
     outcome->refusal = problem;
   }
-  if (!job.request.dryRun && job.request.candidate.empty()) logOutcome(*outcome);
+  if (!job.request.dryRun && job.request.candidate.empty() && !isStopping_) logOutcome(*outcome);
   const Done done = std::exchange(job.done, nullptr);
   // The job now has the old config and table, which the reader frees.
   reader_.post([finished = std::move(jobs_.front())] {});

@@ -27,6 +27,8 @@ class Reloader {
   http::ApiRoute route();
   // The outcome goes to the log.
   void reloadOnSignal();
+  // No reload is applied from now on.
+  void stop() { isStopping_ = true; }
 
  private:
   struct Request {
@@ -76,6 +78,7 @@ class Reloader {
   std::map<std::string, std::uint64_t> appliedScripts_;  // The hash of each file when it was applied.
   std::deque<std::shared_ptr<Job>> jobs_;                // The first is under way.
   bool signalIsWaiting_ = false;
+  bool isStopping_ = false;
   Worker reader_{"reload"};  // Last, so that its thread ends first.
 };
 

@@ -96,6 +96,7 @@ std::vector<http::Page> pagesOf(Gateway& gateway) {
       return;
     }
     stopping = true;
+    reloader->stop();
     sd_notify(0, "STOPPING=1");
     log::info("stopping; subscriptions at the brokers are kept");
     clients->stop([&] { gateway->stop([&] { loop.stop(); }); });

@@ -11,6 +11,7 @@
 
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
+#include "tests/support/folder_size.h"
 #include "tests/support/paths.h"
 
 namespace topicbridge::faults {
@@ -167,10 +168,8 @@ void Gateway::order(const std::string& verb, const std::string& mapping) const {
 
 Usage Gateway::usage() const {
   const fs::path proc = fmt::format("/proc/{}", process().pid());
-  Usage usage{process().residentBytes(), entriesIn(proc / "fd"), entriesIn(proc / "task"), 0};
-  for (const fs::directory_entry& file : fs::recursive_directory_iterator(folder().path() / "data"))
-    usage.disk += file.is_regular_file() ? file.file_size() : 0;
-  return usage;
+  return {process().residentBytes(), entriesIn(proc / "fd"), entriesIn(proc / "task"),
+          test::bytesIn(folder().path() / "data")};
 }
 
 }  // namespace topicbridge::faults

@@ -238,9 +238,24 @@ TEST_F(KeptStore, SalvageReadsTheLogPastADamagedCommit) {
   EXPECT_THAT(browse("Q"), ElementsAre("urgent", "retained"));
 }
 
+TEST_F(KeptStore, SalvageKeepsTheMessageOfALastCommitWhoseChangesAreDamaged) {
+  start(mappings);
+  mqsc("DEFINE QLOCAL(Q)");
+  put("Q", {.body = "taken"});
+  commit(get({"", "Q"}));
+  put("Q", {.body = "the last"});
+  Files damaged = files();
+  std::string& segment = damaged.at("store.segment.1");
+  segment.at(segment.find("positions/", segment.find("the last"))) ^= 1;
+  restore(damaged);
+  salvaged();
+  start(mappings);
+  EXPECT_THAT(browse("Q"), ElementsAre("the last"));
+}
+
 TEST_F(KeptStore, SalvageReadsTheCatalogsLogPastADamagedCheckpoint) {
   brokers["b"].online = false;
-  start({mappings.front()}, "max_store: 4MiB");
+  start({mappings.front()}, "max_store: 16MiB");
   arriveNumbered("a", "s/x", 3);
   // This ends the first segment and frees it, after which only the checkpoint knows of its commits.
   mqsc("DEFINE QLOCAL(Q)");
@@ -357,9 +372,9 @@ class RandomDamage : public KeptStore {
 TEST_F(RandomDamage, IsNeverDeliveredNorSilentAndTheRestIsSalvaged) {
   brokers["b"].online = false;
   // The limit makes several segments and checkpoints.
-  start({mappings.front()}, "max_store: 4MiB");
+  start({mappings.front()}, "max_store: 16MiB");
   fillBacklog(0);
-  start({mappings.front()}, "max_store: 4MiB");
+  start({mappings.front()}, "max_store: 16MiB");
   fillBacklog(count / 2);
   gateway().database().maintain();
   const Files killed = files();
@@ -462,7 +477,7 @@ TEST_P(FailingDisk, EndsTheLoopForASourceThatCannotWait) {
 
 TEST_P(FailingDisk, InACheckpointLosesNoCommit) {
   brokers["b"].online = false;
-  start({mappings.front()}, "max_store: 4MiB");
+  start({mappings.front()}, "max_store: 16MiB");
   healthOfFile = GetParam();
   // The message is longer than a segment, so a checkpoint follows its commit.
   arrive("a", {{"s/x", large}});

@@ -14,7 +14,7 @@ namespace topicbridge::test {
 
 namespace fs = std::filesystem;
 
-OpenStore::OpenStore(const fs::path& path) : folder(path), store(loop, folder, 4 * mebibyte) {
+OpenStore::OpenStore(const fs::path& path) : folder(path), store(loop, folder, 16 * mebibyte) {
   store.onCommit([this] { queues.flush(); }, nullptr);
 }
 
@@ -80,16 +80,6 @@ void replaceFolder(const fs::path& folder, const Files& files) {
   fs::remove_all(folder);
   fs::create_directory(folder);
   for (const auto& [name, bytes] : files) std::ofstream(folder / name, std::ios::binary) << bytes;
-}
-
-std::uint64_t bytesIn(const fs::path& folder) {
-  std::uint64_t bytes = 0;
-  for (const auto& file : fs::directory_iterator(folder)) {
-    std::error_code gone;
-    const std::uintmax_t size = file.file_size(gone);
-    bytes += gone ? 0 : size;
-  }
-  return bytes;
 }
 
 // The tables are those of the store that the release of format 3 wrote.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bridge/store/queues.h"
+#include "tests/support/folder_size.h"
 
 namespace topicbridge::test {
 
@@ -37,7 +38,6 @@ std::string noise(std::uint64_t seed, size_t bytes);
 // On a FaultyDisk, this is what a loss of power would leave now.
 Files filesIn(const std::filesystem::path& folder);
 void replaceFolder(const std::filesystem::path& folder, const Files& files);
-std::uint64_t bytesIn(const std::filesystem::path& folder);
 
 // Writes a store of format 3 with the same contents, in a new folder.
 void writeAsFormat3(Database& from, const std::filesystem::path& folder);

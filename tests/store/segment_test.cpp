@@ -108,10 +108,10 @@ class Segments : public testing::Test {
     }
     note(changes);
     database->maintain();
-    if (random() % 3 == 0) database->tidy(random() % 4 == 0);
+    if (random() % 3 == 0) database->tidy({.isIdle = random() % 4 == 0});
   }
 
-  static constexpr std::uint64_t smallStore = 4 * mebibyte;
+  static constexpr std::uint64_t smallStore = 16 * mebibyte;
   std::function<DiskHealth(const std::filesystem::path&)> health;
   FaultyDisk disk{{.seed = 1, .earlyWrites = 0.3, .health = [this](DiskStep step, const char* path) {
                      return health && step != DiskStep::midSync ? health(path) : DiskHealth::healthy;
@@ -166,7 +166,7 @@ TEST_F(Segments, OnlyARecordWithTheSaltAndTheNextNumberContinuesTheLog) {
   const auto isTaken = [&](std::uint64_t salt, std::uint64_t commit) {
     std::string changes;
     encodeChanges({{"key/forged", ""}}, changes);
-    const std::string record = RecordHeader::of(salt, commit, 0, changes, "").encoded() + changes;
+    const std::string record = RecordHeader::ofChanges(salt, commit, changes, 0).encoded() + changes;
     Files files = filesIn(folder.path());
     files.at(segmentName(end.next.segment)).replace(end.next.offset, record.size(), record);
     replaceFolder(root.path() / "image", files);
@@ -181,10 +181,77 @@ TEST_F(Segments, OnlyARecordWithTheSaltAndTheNextNumberContinuesTheLog) {
   EXPECT_NE(inspectStore(folder.path()).tail.end.salt, end.salt);
 }
 
+// Two losses of power in a row can leave the rows of one try beside the changes of another.
+TEST_F(Segments, TwoTriesAtOneCommitDoNotMakeAWholeOne) {
+  database->commit({.added = {rowOf(1, "first")}});
+  const Files before = filesIn(folder.path());
+  std::vector<std::string> tries;
+  for (const char* body : {"try A", "try B"}) {
+    database.reset();
+    replaceFolder(folder.path(), before);
+    restart();
+    database->commit({.added = {rowOf(2, body)}, .state = {{"key/try", body}}});
+    tries.push_back(filesIn(folder.path()).at(segmentName(1)));
+  }
+  Files mixed = before;
+  const size_t endOfRow = tries[0].find("try A") + 5;
+  mixed[segmentName(1)] = tries[1].substr(0, endOfRow) + tries[0].substr(endOfRow);
+  replaceFolder(root.path() / "image", mixed);
+  EXPECT_TRUE(contentsOf(root.path() / "image") == Model({{1, "first"}}));
+}
+
+TEST_F(Segments, AreCompactedFurtherWhenSpaceIsShort) {
+  Changes drained;
+  for (Sequence id = 1; id < 200; id += 2) {
+    database->commit({.added = {rowOf(id, noise(id, 6000)), rowOf(id + 1, noise(id, 4000))}});
+    drained.removed.push_back(id + 1);
+  }
+  database->commit(drained);
+  for (const bool isShortOfSpace : {false, true}) {
+    for (int round = 0; round < 3; ++round) {
+      database->tidy({.isShortOfSpace = isShortOfSpace});
+      while (database->isCompacting()) database->commit({});
+    }
+    EXPECT_EQ(database->diskUse().used < 800'000, isShortOfSpace);
+  }
+}
+
+TEST_F(Segments, OutliveACheckpointWhoseSyncFailedBeforeARestart) {
+  const auto fillASegment = [&] {
+    Changes changes{.added = {rowOf(++lastId, noise(1, 70'000))},
+                    .state = {{fmt::format("key/{}", lastId), "v"}}};
+    if (lastId > 1) changes.removed = {lastId - 1};
+    database->commit(changes);
+    note(changes);
+  };
+  fillASegment();
+  database->maintain();
+  fillASegment();
+  const Changes emptying{.removed = {lastId}};
+  FaultyDisk::keepCacheOnClose(true);
+  health = [](const std::filesystem::path& path) {
+    return path.filename() == walFileName ? DiskHealth::syncError : DiskHealth::healthy;
+  };
+  database->maintain();
+  database.reset();
+  health = nullptr;
+  restart();
+  database->commit(emptying);
+  note(emptying);
+  // This reuses the segment that only the failed checkpoint has made free.
+  for (int count = 0; count < 2; ++count) {
+    const Changes more{.added = {rowOf(++lastId, "more")}};
+    database->commit(more);
+    note(more);
+  }
+  database->tidy({.isIdle = true});
+  EXPECT_TRUE(afterPowerLoss() == model);
+}
+
 class SegmentsOnABadDisk : public Segments, public testing::WithParamInterface<DiskHealth> {};
 
 TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
-  constexpr int commits = 14;
+  constexpr int commits = 24;
   std::set<std::string> failedFiles;
   size_t steps = 0;
   size_t failAt = 0;
@@ -220,10 +287,11 @@ INSTANTIATE_TEST_SUITE_P(Store, SegmentsOnABadDisk,
 TEST_F(Segments, ABacklogThatHasFilledTheDiskCanBeDrained) {
   for (lastId = 1; lastId <= 40; ++lastId)
     database->commit({.added = {rowOf(lastId, noise(lastId, 30'000))}});
+  // Its checkpoint is due, and does not fit.
+  database->commit({.state = {{"large/value", noise(1, 400'000)}}});
   FaultyDisk::setCapacity(bytesIn(folder.path()) + 10'000);
-  restart();
   for (Sequence id = 1; id < lastId; ++id) database->commit({.removed = {id}});
-  database->commit({.added = {rowOf(lastId, noise(1, 500'000))}});
+  database->commit({.added = {rowOf(lastId, noise(1, 100'000))}});
   EXPECT_EQ(afterPowerLoss().rows.size(), 1);
 }
 
@@ -244,7 +312,7 @@ TEST_F(Segments, ABackupIsWholeThoughCommitsComeAtEachOfItsSteps) {
   EXPECT_GT(states.size(), 50);
   EXPECT_EQ(std::ranges::count(states, contentsOf(copy)), 1);
   const std::uint64_t held = bytesIn(folder.path());
-  database->tidy(true);
+  database->tidy({.isIdle = true});
   EXPECT_LT(bytesIn(folder.path()), held / 2);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "mappings/text/units.h"
+#include "tests/support/folder_size.h"
 #include "tests/system/mqtt_fixture.h"
 
 namespace topicbridge::test {
@@ -73,7 +74,7 @@ TEST_P(Mqtt, CarriesAHundredMebibytesAndRefusesMore) {
   ASSERT_TRUE(atB->gets("last", 180s));
   ASSERT_EQ(atB->size(), 2);
   EXPECT_TRUE(atB->bodies().front() == body);
-  const auto isSmall = [&] { return gateway.shell("test $(du -sk data | cut -f1) -lt 2048").status == 0; };
+  const auto isSmall = [&] { return bytesIn(gateway.folder().path() / "data") < mebibyte; };
   EXPECT_TRUE(eventually(isSmall)) << "the space is given back";
 }
 

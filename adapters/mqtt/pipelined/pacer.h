@@ -30,8 +30,10 @@ class Pacer {
       if (repeats_ == 2) restUntil_ = now + std::chrono::seconds(1);
       pacing_ =
           repeats_ < 2 && packets >= densePackets / 2 && packets < 8 * densePackets && bytes < smallBytes;
-      pause_ = std::clamp<Clock::duration>(pause_ * 4 * densePackets / std::max<size_t>(packets, 1),
-                                           shortestPause, longestPause_);
+      // So few packets may be all that the broker's window allows, and then a longer pause gathers no more.
+      if (packets > densePackets)
+        pause_ =
+            std::clamp<Clock::duration>(pause_ * 4 * densePackets / packets, shortestPause, longestPause_);
       if (!pacing_) packets_ = 0;
       return pacing_;
     }

@@ -55,8 +55,7 @@ class PipelinedClient : public Client {
             Channel::Events{[this] { opened(); }, [this] { process(); }, [this] { written(); },
                             [this](const std::string& cause) { failed(cause); }})) {
     timer_.start(connectTimeout, [this] { end(noAnswerText()); });
-    // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
-    if (version_ == Version::v5 || !login_.keepSession) channel_->setPacer(Pacer(login_.sharesSubscriptions));
+    if (mayPause()) channel_->setPacer(Pacer(login_.sharesSubscriptions));
     channel_->open();
   }
   ~PipelinedClient() override { channel_->close(); }
@@ -250,9 +249,12 @@ class PipelinedClient : public Client {
     if (needed && !waitsForDisk()) channel_->read(*needed);
   }
 
+  // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
+  [[nodiscard]] bool mayPause() const { return version_ == Version::v5 || !login_.keepSession; }
+
   bool waitsForDisk() {
-    if (unstoredBytes_ < enoughUnstoredBytes || unsentAcknowledgements_ < enoughUnstoredAcknowledgements ||
-        hasWaitedForDisk_ || awaitsAnswers())
+    if (!mayPause() || unstoredBytes_ < enoughUnstoredBytes ||
+        unsentAcknowledgements_ < enoughUnstoredAcknowledgements || hasWaitedForDisk_ || awaitsAnswers())
       return false;
     if (!waitForDisk_.running()) {
       waitForDisk_.start(longestWaitForDisk, [this] {

@@ -1,6 +1,7 @@
 // One link's or one source's trouble uses up neither the memory nor the store of the others.
 
 #include "bridge/adapter/refusal_rule.h"
+#include "tests/support/folder_size.h"
 #include "tests/unit/support/bus_fixture.h"
 
 namespace topicbridge::test {
@@ -68,9 +69,7 @@ class FillingStore : public BusTest {
       ASSERT_TRUE(runUntil([&] { return brokers["k"].got.size() == sent; }));
     }
     EXPECT_TRUE(isHeld("a"));
-    EXPECT_LE(
-        std::filesystem::file_size(storeFile()) + std::filesystem::file_size(storeFile().string() + "-wal"),
-        16 * mebibyte);
+    EXPECT_LE(bytesIn(storeFile().parent_path()), 16 * mebibyte);
   }
 };
 

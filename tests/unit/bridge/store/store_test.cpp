@@ -4,6 +4,7 @@
 
 #include "bridge/base/bytes.h"
 #include "mappings/text/problem.h"
+#include "tests/support/folder_size.h"
 #include "tests/support/sample.h"
 #include "tests/unit/support/fake_gateway.h"
 
@@ -18,15 +19,7 @@ const std::string fromAToB = "name: m, from: a, to: b, topic: s/#";
 
 class StoreTest : public GatewayTest {
  protected:
-  std::uint64_t bytesOnDisk() {
-    std::uint64_t bytes = 0;
-    for (const auto& file : std::filesystem::directory_iterator(storeFile().parent_path())) {
-      std::error_code gone;
-      const std::uintmax_t size = file.file_size(gone);
-      bytes += gone ? 0 : size;
-    }
-    return bytes;
-  }
+  std::uint64_t bytesOnDisk() { return bytesIn(storeFile().parent_path()); }
 
   // The size of each stored row.
   std::vector<std::uint64_t> rowSizes() {
