@@ -78,7 +78,7 @@ class Segments : public testing::Test {
     }
     for (int count = 0; count < 3; ++count) {
       changes.state[fmt::format("key/{}", random() % 12)] =
-          random() % 2 == 0 ? std::nullopt : std::optional(noise(random(), random() % 100));
+          random() % 2 == 0 ? std::nullopt : std::optional(noise(random(), random() % longestValue));
     }
     return changes;
   }
@@ -121,6 +121,7 @@ class Segments : public testing::Test {
   std::optional<Database> database{std::in_place, folder, smallStore};
   std::mt19937_64 random{1};
   Sequence lastId = 0;
+  size_t longestValue = 100;
   Model model;
 };
 
@@ -251,7 +252,9 @@ TEST_F(Segments, OutliveACheckpointWhoseSyncFailedBeforeARestart) {
 class SegmentsOnABadDisk : public Segments, public testing::WithParamInterface<DiskHealth> {};
 
 TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
-  constexpr int commits = 24;
+  constexpr int commits = 10;
+  // Long values fill the catalog's write-ahead log, so that it is copied to store.db.
+  longestValue = 20'000;
   std::set<std::string> failedFiles;
   size_t steps = 0;
   size_t failAt = 0;

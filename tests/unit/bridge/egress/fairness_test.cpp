@@ -268,4 +268,14 @@ TEST_F(Fairness, ARateIntoTheBusDelaysOnlyItsOwnTopics) {
 }
 
 }  // namespace
+TEST_F(Fairness, ALinkThatSendsExactlyOnceAlwaysHasRoomForALargeTransaction) {
+  brokers["k"].answers = false;
+  start({"name: once, from: a, to: k, topic: x, delivery: exactly-once, from_gateway: true",
+         "name: other, from: a, to: k, topic: y"});
+  arriveNumbered("a", "x", 2000);
+  pass(1s);
+  EXPECT_EQ(brokers["k"].got.size(), 256);
+}
+
+
 }  // namespace topicbridge::test
