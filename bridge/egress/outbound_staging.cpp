@@ -151,9 +151,9 @@ Outbound::Staging Outbound::stage(QueueReader& reader, size_t limit, ParkedAddre
   outgoing.retriesAddress = fromParked != nullptr || overflowRetryAt_;
   if (fromParked != nullptr) outgoing.retriedPartition = fromParked->partition;
   const std::int64_t now = loop_.wallClockMs();
-  const size_t expected = std::min<size_t>({limit, queues_.find(item->entry->queue)->depth,
-                                            queues_.store().lastRowId() - item->entry->sequence + 1,
-                                            1 + (maxBatchBytes / item->entry->messageSize)});
+  const auto expected = std::min<size_t>({limit, queues_.find(item->entry->queue)->depth,
+                                          queues_.store().lastRowId() - item->entry->sequence + 1,
+                                          1 + (maxBatchBytes / item->entry->messageSize)});
   batch.entries.reserve(expected);
   outgoing.messages.reserve(expected);
   outgoing.serials.reserve(expected);

@@ -73,8 +73,6 @@ void CommitLog::openSegment() {
     segments_.try_emplace(next_.segment);
     folderIsSynced_ = false;
   }
-  if (!current_) current_.emplace(folder_ / segmentName(next_.segment), O_WRONLY | O_CREAT | O_NOFOLLOW);
-  secure();
 }
 
 void CommitLog::endSegment() {
@@ -90,6 +88,9 @@ void CommitLog::endSegment() {
 }
 
 void CommitLog::write(std::vector<std::string_view>& pieces, std::uint64_t end, bool sparing) {
+  if (!current_) current_.emplace(folder_ / segmentName(next_.segment), O_WRONLY | O_CREAT | O_NOFOLLOW);
+  const File& file = *current_;
+  secure();
   Segment& segment = segments_.at(next_.segment);
   std::string zeros;
   if (end > segment.fileBytes && end < segmentBytes_ && end - next_.offset <= largestPreallocatingCommit &&
@@ -98,13 +99,13 @@ void CommitLog::write(std::vector<std::string_view>& pieces, std::uint64_t end, 
     pieces.emplace_back(zeros);
   }
   try {
-    current_.value().write(next_.offset, pieces);
+    file.write(next_.offset, pieces);
   } catch (const DiskFailure& failure) {
     // Part of a large commit must not keep the last of the disk.
-    if (failure.kind() == DiskFailure::Kind::full) current_.value().truncate(segment.fileBytes);
+    if (failure.kind() == DiskFailure::Kind::full) file.truncate(segment.fileBytes);
     throw;
   }
-  current_.value().sync();
+  file.sync();
   const std::uint64_t size = std::max(segment.fileBytes, end + zeros.size());
   fileBytes_ += size - std::exchange(segment.fileBytes, size);
 }

@@ -137,7 +137,9 @@ std::string SegmentReader::read(LogPosition at, size_t bytes) {
     return file->second.read(at.offset, bytes);
   } catch (const DiskFailure&) {
     if (!skipsUnreadable_) throw;
-    return std::string(std::min(bytes, file->second.size() - std::min(file->second.size(), at.offset)), '\0');
+    const std::uint64_t size = file->second.size();
+    std::string zeros(std::min(bytes, size - std::min(size, at.offset)), '\0');
+    return zeros;
   }
 }
 

@@ -52,7 +52,7 @@ class Segments : public testing::Test {
     database.reset();
     replaceFolder(folder.path(), {});
     model = {};
-    random.seed(1);
+    random.seed(seed);
     lastId = 0;
     restart();
   }
@@ -119,7 +119,9 @@ class Segments : public testing::Test {
   TempDir root;
   DataFolder folder{std::filesystem::canonical(root.path()) / "data"};
   std::optional<Database> database{std::in_place, folder, smallStore};
-  std::mt19937_64 random{1};
+  // --gtest_random_seed chooses other cases.
+  const std::uint64_t seed = 1 + GTEST_FLAG_GET(random_seed);
+  std::mt19937_64 random{seed};
   Sequence lastId = 0;
   size_t longestValue = 100;
   Model model;
@@ -265,8 +267,9 @@ TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
     ++failAt;
     // A second failure meets the recovery from the first.
     health = [&](const std::filesystem::path& path) {
-      if (path.parent_path() != folder.path() || (++steps != failAt && steps != failAt + 2))
-        return DiskHealth::healthy;
+      if (path.parent_path() != folder.path()) return DiskHealth::healthy;
+      ++steps;
+      if (steps != failAt && steps != failAt + 2) return DiskHealth::healthy;
       failedFiles.insert(path.filename());
       return GetParam();
     };

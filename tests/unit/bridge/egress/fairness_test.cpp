@@ -277,5 +277,4 @@ TEST_F(Fairness, ALinkThatSendsExactlyOnceAlwaysHasRoomForALargeTransaction) {
   EXPECT_EQ(brokers["k"].got.size(), 256);
 }
 
-
 }  // namespace topicbridge::test
