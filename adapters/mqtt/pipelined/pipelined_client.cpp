@@ -20,11 +20,6 @@ constexpr std::uint16_t lastPublishId = 60'000;
 constexpr size_t maxPublishBytes = maxBodyBytes + maxMetadataBytes;
 // While this many bytes wait for the disk, no more is read, whatever the broker's window.
 constexpr size_t maxUnstoredBytes = 8 * mebibyte;
-// Once this much of many messages waits for the disk, reading waits briefly too. The messages then move on in
-// an even stream, and not in bursts that leave the disk and both brokers idle in turn.
-constexpr size_t enoughUnstoredBytes = mebibyte;
-constexpr size_t enoughUnstoredAcknowledgements = size_t{64} * 4;  // In bytes.
-constexpr auto longestWaitForDisk = 4ms;
 // More than a sink has under way, so this limit is reached only if the broker reads no acknowledgements.
 constexpr size_t maxUnwrittenBytes = 64 * mebibyte;
 constexpr size_t smallestAttachedBody = 128 * kibibyte;
@@ -49,13 +44,13 @@ class PipelinedClient : public Client {
         resumption_(loop),
         stuck_(loop),
         idle_(loop),
-        waitForDisk_(loop),
         channel_(std::make_shared<Channel>(
             loop, makeTransport(loop, login_),
             Channel::Events{[this] { opened(); }, [this] { process(); }, [this] { written(); },
                             [this](const std::string& cause) { failed(cause); }})) {
     timer_.start(connectTimeout, [this] { end(noAnswerText()); });
-    if (mayPause()) channel_->setPacer(Pacer(login_.sharesSubscriptions));
+    // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
+    if (version_ == Version::v5 || !login_.keepSession) channel_->setPacer(Pacer(login_.sharesSubscriptions));
     channel_->open();
   }
   ~PipelinedClient() override { channel_->close(); }
@@ -143,7 +138,7 @@ class PipelinedClient : public Client {
 
   void abandon() override {
     phase_ = Phase::ended;
-    for (Timer* timer : {&timer_, &resumption_, &stuck_, &idle_, &waitForDisk_}) timer->cancel();
+    for (Timer* timer : {&timer_, &resumption_, &stuck_, &idle_}) timer->cancel();
   }
 
  private:
@@ -246,23 +241,7 @@ class PipelinedClient : public Client {
       endsSession_ ? putSessionEnd(channel_->out()) : putBare(channel_->out(), PacketType::disconnect);
     }
     channel_->flush();
-    if (needed && !waitsForDisk()) channel_->read(*needed);
-  }
-
-  // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
-  [[nodiscard]] bool mayPause() const { return version_ == Version::v5 || !login_.keepSession; }
-
-  bool waitsForDisk() {
-    if (!mayPause() || unstoredBytes_ < enoughUnstoredBytes ||
-        unsentAcknowledgements_ < enoughUnstoredAcknowledgements || hasWaitedForDisk_ || awaitsAnswers())
-      return false;
-    if (!waitForDisk_.running()) {
-      waitForDisk_.start(longestWaitForDisk, [this] {
-        hasWaitedForDisk_ = true;
-        process();
-      });
-    }
-    return true;
+    if (needed) channel_->read(*needed);
   }
 
   // Returns 0 once a packet is handled, the size to wait for if it is incomplete, or nothing to pause.
@@ -453,8 +432,6 @@ class PipelinedClient : public Client {
           unstoredBytes_ -= bytes;
           unsentAcknowledgements_ -= packets.size();
           channel_->out() += packets;
-          waitForDisk_.cancel();
-          hasWaitedForDisk_ = false;
           // The runs of one commit are written together.
           if (phase_ != Phase::ended && !resumption_.running()) resumption_.start(0s, [this] { process(); });
         }));
@@ -539,8 +516,6 @@ class PipelinedClient : public Client {
   Timer resumption_;
   Timer stuck_;
   Timer idle_;
-  Timer waitForDisk_;
-  bool hasWaitedForDisk_ = false;  // Since the last commit.
   DropDetector drops_;
   std::deque<Ping> pings_;
   std::uint64_t keepAliveActivity_ = 0;  // A write and a read for each keep-alive ping.
