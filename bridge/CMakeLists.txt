@@ -1,5 +1,6 @@
-# Each folder may use only those before it, which scripts/check-includes enforces.
 add_compile_options(${message_path_options})
+
+# Each folder may use only those before it, which scripts/check-includes enforces.
 set(below mappings)
 foreach(folder base message routing adapter store bus ingress egress runtime clients)
   add_library_of_folders(bridge_${folder} ${folder} ${folder}/*)

@@ -203,13 +203,16 @@ Backup::~Backup() {
   std::error_code ignored;
   for (fs::directory_iterator file(path(), ignored); file != fs::directory_iterator();
        file.increment(ignored)) {
-    if (file->path().filename() != unfinishedBackupName) unlink(file->path().c_str());
+    const std::string name = file->path().filename();
+    if (name.starts_with("store.") && name != unfinishedBackupName) unlink(file->path().c_str());
   }
+  for (const std::string& name : made_) unlink((path() / name).c_str());
   unlink((path() / unfinishedBackupName).c_str());
   if (isNew_) rmdir(path().c_str());
 }
 
-void Backup::add(const std::string& name, std::string_view contents) const {
+void Backup::add(const std::string& name, std::string_view contents) {
+  made_.push_back(name);
   folder_.writePrivateFile(name, contents);
 }
 

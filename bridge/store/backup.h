@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "bridge/store/database.h"
 
@@ -31,13 +32,14 @@ class Backup {
   // Moves or copies the files that copyStore() wrote to another folder.
   void take(const std::filesystem::path& copy) const;
   // Writes a small private file into the backup's folder.
-  void add(const std::string& name, std::string_view contents) const;
+  void add(const std::string& name, std::string_view contents);
   // Verifies the copy, after which a gateway may start on it. Returns the store's size.
   std::uint64_t finish();
 
  private:
   bool isNew_;
   DataFolder folder_;
+  std::vector<std::string> made_{"lock"};  // Beside the files of the store.
   bool finished_ = false;
 };
 
