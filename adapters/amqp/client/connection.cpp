@@ -67,6 +67,7 @@ const BrokerAnswers& Connection::broker() const { return *attempt_->broker; }
 
 void Connection::freeLink(pn_link_t* link) {
   sessions().release(pn_link_session(link));
+  deliveries().release(link);
   pn_link_free(link);
   // Proton writes attaches before detaches, so the next link would otherwise need a further handle.
   attempt_->driver.collect(attempt_->toWrite);
@@ -137,6 +138,8 @@ void Connection::abandonUnanswered(bool isAttach, std::string_view name) {
                       isAttach ? "attach to" : "detach from", inQuotes(name), answerTimeout.count()));
 }
 
+LargeDeliveries& Connection::deliveries() { return attempt_->driver.deliveries; }
+
 std::string_view Connection::transfer(pn_link_t* link, std::string_view bytes) {
   pn_delivery_t* const delivery = pn_link_current(link);
   std::string& toWrite = attempt_->toWrite;
@@ -178,16 +181,14 @@ void Connection::take(std::string_view bytes) {
   if (!attempt.up && attempt.firstBytes.size() < bufferBytes) attempt.firstBytes += bytes;
   while (!bytes.empty() && !attempt.ending) {
     dispatch();
-    const pn_rwbytes_t room = pn_connection_driver_read_buffer(&attempt.driver);
-    if (room.size == 0) break;
-    const size_t count = bytes.copy(room.start, room.size);
+    const size_t count = attempt.driver.feed(bytes);
+    if (count == 0) break;
     bytes.remove_prefix(count);
-    pn_connection_driver_read_done(&attempt.driver, count);
   }
 }
 
 void Connection::dispatch() {
-  while (pn_event_t* const event = pn_connection_driver_next_event(&attempt_->driver)) {
+  while (pn_event_t* const event = attempt_->driver.nextEvent()) {
     if (pn_event_link(event) == nullptr) {
       handleOwn(event);
     } else if (session() != nullptr && !attempt_->ending) {
@@ -209,6 +210,7 @@ void Connection::handleOwn(pn_event_t* event) {
     case PN_SESSION_REMOTE_CLOSE:
       if (pn_session_t* const ended = pn_event_session(event); sessions().isDedicated(ended)) {
         if (!closed_) dedicatedSessionEnded(ended, textOf(pn_session_remote_condition(ended)));
+        deliveries().release(ended);
         sessions().forget(ended);
         attempt.driver.collect(attempt.toWrite);
       } else {

@@ -35,6 +35,7 @@ class Connection {
   // Adds `bytes` to the link's current delivery, and returns those that must be offered again from handled().
   // Many bytes are taken only as fast as the socket sends them, so that a large body is never copied whole.
   std::string_view transfer(pn_link_t* link, std::string_view bytes);
+  LargeDeliveries& deliveries();
   // Rises while the socket is working off a backlog.
   [[nodiscard]] std::uint64_t writeProgress() const { return writeProgress_; }
   // The first session. Null unless connected.

@@ -312,7 +312,8 @@ class AmqpSink : public Sink, public TopicCheckingSink, private Connection {
 
   void begin(Sender& sender, const OutgoingMessage& outgoing, std::string_view head, std::string_view body) {
     const fmt::format_int tag(outgoing.tag);
-    sender.sent.emplace(pn_delivery(sender.link, pn_dtag(tag.data(), tag.size())), outgoing);
+    sender.sent.emplace(deliveries().start(sender.link, {tag.data(), tag.size()}, head.size() + body.size()),
+                        outgoing);
     if (sendParts(sender, head, body)) return;
     Partial& partial = sender.partial.emplace(Partial{outgoing.pending->batch, std::string(head), {}, body});
     partial.headLeft = partial.head;

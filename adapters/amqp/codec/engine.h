@@ -8,6 +8,7 @@
 #include <chrono>
 
 #include "adapters/amqp/codec/data.h"
+#include "adapters/amqp/codec/large_deliveries.h"
 #include "mappings/text/units.h"
 
 // What the client and the listener share in their use of Proton's engine.
@@ -22,7 +23,10 @@ inline constexpr std::string_view ownProduct = "topicbridge";
 // Owns one connection and its transport.
 struct Driver : pn_connection_driver_t {
   Driver() : pn_connection_driver_t{} { pn_connection_driver_init(this, nullptr, nullptr); }
-  ~Driver() { pn_connection_driver_destroy(this); }
+  ~Driver() {
+    deliveries.releaseAll();
+    pn_connection_driver_destroy(this);
+  }
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
 
@@ -40,6 +44,24 @@ struct Driver : pn_connection_driver_t {
       pn_connection_driver_write_done(this, bytes.size);
     }
   }
+
+  // Gives Proton some of the peer's bytes, and returns how many: none if it takes no more. Handle the events
+  // before the next call.
+  size_t feed(std::string_view bytes) {
+    const pn_rwbytes_t room = pn_connection_driver_read_buffer(this);
+    if (room.size == 0) return 0;
+    const size_t count = bytes.copy(room.start, deliveries.admit(bytes.substr(0, room.size)));
+    pn_connection_driver_read_done(this, count);
+    return count;
+  }
+
+  pn_event_t* nextEvent() {
+    pn_event_t* const event = pn_connection_driver_next_event(this);
+    if (event != nullptr) deliveries.observe(event);
+    return event;
+  }
+
+  LargeDeliveries deliveries;  // Start each message through this.
 };
 
 // Gives "name: description". Empty if the condition is not set.

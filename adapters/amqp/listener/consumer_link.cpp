@@ -129,7 +129,7 @@ void ConsumerLink::take(const Item& item, const EntryRef& entry) {
     return;
   }
   pn_delivery_t* const delivery =
-      pn_delivery(link_, pn_dtag(reinterpret_cast<const char*>(&tag), sizeof tag));
+      tools_.wire.deliveries().start(link_, {reinterpret_cast<const char*>(&tag), sizeof tag}, size);
   if (size > piece()) {
     sending_ = {delivery, item.row, std::string(encoded.head), encoded.body};
     tools_.bytesGoingOut += size;

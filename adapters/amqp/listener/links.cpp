@@ -35,6 +35,7 @@ void Links::handle(pn_event_t* event) {
       tools_.afterStored([&wire = tools_.wire, session = pn_event_session(event)] {
         pn_session_close(session);
         wire.collect();
+        wire.deliveries().release(session);
         pn_session_free(session);
       });
       break;
@@ -151,6 +152,7 @@ void Links::detach(pn_link_t* link, bool closed) {
     if (!answered) closed ? pn_link_close(link) : pn_link_detach(link);
     // The detach must be written before any new link of that name is answered.
     wire.collect();
+    wire.deliveries().release(link);
     pn_link_free(link);
   });
 }

@@ -69,17 +69,14 @@ void Wire::pump() {
 }
 
 void Wire::dispatch() {
-  while (pn_event_t* const event = paused_ ? nullptr : pn_connection_driver_next_event(&driver_))
-    events_.handle(event);
+  while (pn_event_t* const event = paused_ ? nullptr : driver_.nextEvent()) events_.handle(event);
 }
 
 // Feeds a little at a time, so that Proton never holds more than a few frames.
 void Wire::feed() {
   for (dispatch(); !unread_.empty() && !paused_; dispatch()) {
-    const pn_rwbytes_t room = ignoring_ ? pn_rwbytes_t{} : pn_connection_driver_read_buffer(&driver_);
-    const size_t count = room.size == 0 ? unread_.size() : unread_.copy(room.start, room.size);
-    unread_.remove_prefix(count);
-    if (room.size > 0) pn_connection_driver_read_done(&driver_, count);
+    const size_t count = ignoring_ ? 0 : driver_.feed(unread_);
+    unread_.remove_prefix(count == 0 ? unread_.size() : count);
   }
 }
 

@@ -43,6 +43,7 @@ class Wire {
   // Calls pump() in a task of its own.
   void flush();
   Loop& loop() { return loop_; }
+  LargeDeliveries& deliveries() { return driver_.deliveries; }
   void collect() { driver_.collect(next_); }
   // Whether the client has taken enough of what was written for more messages to follow.
   [[nodiscard]] bool hasRoom() const;
