@@ -181,7 +181,10 @@ bool failDisk(Strike& strike, const char* health, const char* complaint) {
   return felt;
 }
 
-bool fillDisk(Strike& strike) { return failDisk(strike, "full", "Fix: free some space"); }
+// A store that has run for long reuses its files, which fails only on a file system that copies on write.
+bool fillDisk(Strike& strike) {
+  return failDisk(strike, strike.rig.spec().longLived ? "cowfull" : "full", "Fix: free some space");
+}
 bool breakDisk(Strike& strike) {
   const bool failsWrites = strike.dice.oneIn(2);
   return failDisk(strike, failsWrites ? "ioerr" : "syncerr", "Fix: check the disk");

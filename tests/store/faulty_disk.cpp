@@ -163,6 +163,7 @@ ssize_t writeFile(int file, std::string_view bytes, off_t at) {
   const off_t end = at + std::ssize(bytes);
   if (health == DiskHealth::ioError) return failWith(EIO);
   if (health == DiskHealth::full && end > cache.size) return failWith(ENOSPC);
+  if (health == DiskHealth::fullCopyOnWrite) return failWith(ENOSPC);
   if (disk().capacity != 0 && end - cache.size > freeBytesIn(pathOf(file).parent_path()))
     return failWith(ENOSPC);
   for (off_t start = at - (at % blockBytes); start < end; start += blockBytes) {

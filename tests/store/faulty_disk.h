@@ -10,8 +10,9 @@ namespace topicbridge::test {
 
 enum class DiskHealth : std::uint8_t {
   healthy,
-  full,       // A write that makes a file longer fails.
-  ioError,    // Writes and syncs fail.
+  full,             // A write that makes a file longer fails.
+  fullCopyOnWrite,  // Every write fails for want of space, as on a file system that copies on write.
+  ioError,          // Writes and syncs fail.
   syncError,  // Syncs fail. As on Linux, what they covered can still be read, but never reaches the disk.
   slow,       // Each sync takes some tens of milliseconds.
 };

@@ -1,8 +1,8 @@
 // With LD_PRELOAD=libfaulty_disk.so, any SIGKILL of a program is a loss of power for its store.
 //
 // FAULTY_DISK_SEED     decides which unsynced writes are lost, kept or torn. With 0 or none, all are lost.
-// FAULTY_DISK_CONTROL  names a file that is read before each write and sync. It may hold `full`, `ioerr`,
-//                      `syncerr` or `slow`. If it is empty or missing, the disk is healthy.
+// FAULTY_DISK_CONTROL  names a file that is read before each write and sync. It may hold `full`, `cowfull`,
+//                      `ioerr`, `syncerr` or `slow`. If it is empty or missing, the disk is healthy.
 #include <array>
 #include <cstdlib>
 #include <fstream>
@@ -18,6 +18,7 @@ DiskHealth healthIn(const std::string& control) {
   std::string word;
   std::ifstream(control) >> word;
   if (word == "full") return DiskHealth::full;
+  if (word == "cowfull") return DiskHealth::fullCopyOnWrite;
   if (word == "ioerr") return DiskHealth::ioError;
   if (word == "syncerr") return DiskHealth::syncError;
   return word == "slow" ? DiskHealth::slow : DiskHealth::healthy;
