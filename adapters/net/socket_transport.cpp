@@ -108,8 +108,10 @@ class SocketTransport : public Transport {
         : stream_->socket.async_read_some(into, moved(std::move(done)));
   }
 
-  void writeSome(std::string_view bytes, Moved done) override {
-    const auto from = asio::buffer(bytes);
+  void writeGathered(std::span<const std::string_view> pieces, Moved done) override {
+    std::vector<asio::const_buffer> from;
+    from.reserve(pieces.size());
+    for (const std::string_view piece : pieces) from.push_back(asio::buffer(piece));
     auto& tls = stream_->tls;
     tls ? tls->async_write_some(from, moved(std::move(done)))
         : stream_->socket.async_write_some(from, moved(std::move(done)));

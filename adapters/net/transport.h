@@ -27,9 +27,10 @@ class Transport {
   virtual void setQuiet(bool quiet) = 0;
   // The common name in the other end's certificate, if it has shown one that is trusted.
   [[nodiscard]] virtual std::string certifiedName() const { return ""; }
-  // At most one read and one write may be pending at a time.
+  // At most one read and one write may be pending at a time. The list of pieces need not outlive the call.
   virtual void readSome(std::span<char> buffer, Moved done) = 0;
-  virtual void writeSome(std::string_view bytes, Moved done) = 0;
+  virtual void writeGathered(std::span<const std::string_view> pieces, Moved done) = 0;
+  void writeSome(std::string_view bytes, Moved done) { writeGathered({&bytes, 1}, std::move(done)); }
 };
 
 inline constexpr const char* closedByServer = "the server closed it";

@@ -10,6 +10,8 @@ namespace {
 constexpr size_t readBytes = 256 * kibibyte;
 // A buffer that has grown past this size for a large message is freed afterwards.
 constexpr size_t keptBytes = 4 * mebibyte;
+// Asio passes no more than this to one system call.
+constexpr size_t maxPartsAtOnce = 64;
 
 }  // namespace
 
@@ -70,37 +72,37 @@ void Channel::attach(std::string_view bytes, std::shared_ptr<const void> owner) 
 void Channel::flush() {
   if (writing_ || isWritten() || !transport_) return;
   if (pieces_.empty()) attach({}, nullptr);
-  write();
-}
-
-void Channel::write() {
-  const Piece& piece = pieces_.front();
-  const size_t copied = piece.copied.size();
-  writing_ = true;
-  transport_->writeSome(written_ < copied ? std::string_view(piece.copied).substr(written_)
-                                          : piece.attached.substr(written_ - copied),
-                        [self = shared_from_this()](const std::string& failure, size_t bytes) {
-                          failure.empty() ? self->wrote(bytes) : self->events_.failed(failure);
-                        });
-}
-
-void Channel::wrote(size_t bytes) {
-  ++activity_;
-  written_ += bytes;
-  Piece& piece = pieces_.front();
-  if (written_ < piece.copied.size() + piece.attached.size()) {
-    signOfLife_ = signOfLife_ || written_ != piece.copied.size();
-    write();
-    return;
+  std::vector<std::string_view> parts;
+  size_t skipped = written_;
+  size_t offered = 0;
+  for (auto piece = pieces_.begin(); piece != pieces_.end() && parts.size() + 2 <= maxPartsAtOnce; ++piece) {
+    for (std::string_view part : {std::string_view(piece->copied), piece->attached}) {
+      const size_t size = part.size();
+      part.remove_prefix(std::min(size, skipped));
+      skipped -= size - part.size();
+      offered += part.size();
+      if (!part.empty()) parts.push_back(part);
+    }
   }
-  written_ = 0;
+  writing_ = true;
+  transport_->writeGathered(parts,
+                            [self = shared_from_this(), offered](const std::string& failure, size_t bytes) {
+                              failure.empty() ? self->wrote(bytes, offered) : self->events_.failed(failure);
+                            });
+}
+
+void Channel::wrote(size_t bytes, size_t offered) {
+  ++activity_;
+  signOfLife_ = signOfLife_ || bytes < offered;
   writing_ = false;
-  copiedBytes_ -= piece.copied.size();
-  if (piece.copied.capacity() <= 4 * keptBytes) {
+  for (written_ += bytes; !pieces_.empty() && written_ >= pieces_.front().size(); pieces_.pop_front()) {
+    Piece& piece = pieces_.front();
+    written_ -= piece.size();
+    copiedBytes_ -= piece.copied.size();
+    if (piece.copied.capacity() > 4 * keptBytes) continue;
     spare_ = std::move(piece.copied);
     spare_.clear();
   }
-  pieces_.pop_front();
   flush();
   if (!writing_) events_.written();
 }

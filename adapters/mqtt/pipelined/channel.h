@@ -67,11 +67,12 @@ class Channel : public std::enable_shared_from_this<Channel> {
     std::string copied;
     std::string_view attached;  // Follows the copied bytes.
     std::shared_ptr<const void> owner;
+
+    [[nodiscard]] size_t size() const { return copied.size() + attached.size(); }
   };
 
   void readNow();
-  void write();
-  void wrote(size_t bytes);
+  void wrote(size_t bytes, size_t offered);
 
   std::unique_ptr<Transport> transport_;
   Events events_;

@@ -7,6 +7,7 @@
 #include "adapters/mqtt/pipelined/channel.h"
 #include "adapters/mqtt/pipelined/deferred_packets.h"
 #include "adapters/mqtt/pipelined/drop_detector.h"
+#include "adapters/mqtt/pipelined/read_ahead.h"
 #include "adapters/mqtt/reasons.h"
 #include "bridge/base/callback_guard.h"
 
@@ -22,7 +23,8 @@ constexpr size_t maxPublishBytes = maxBodyBytes + maxMetadataBytes;
 constexpr size_t maxUnstoredBytes = 8 * mebibyte;
 // More than a sink has under way, so this limit is reached only if the broker reads no acknowledgements.
 constexpr size_t maxUnwrittenBytes = 64 * mebibyte;
-constexpr size_t smallestAttachedBody = 128 * kibibyte;
+// For a smaller body, a copy costs less than a piece of its own in the write.
+constexpr size_t smallestAttachedBody = 16 * kibibyte;
 // How long answers may be stuck behind messages that fit nowhere, before those messages are skipped.
 constexpr auto stuckAnswersTimeout = 1s;
 // A broker with packets waiting does not leave its socket idle for this long.
@@ -44,13 +46,13 @@ class PipelinedClient : public Client {
         resumption_(loop),
         stuck_(loop),
         idle_(loop),
+        readAhead_(loop, [this] { process(); }),
         channel_(std::make_shared<Channel>(
             loop, makeTransport(loop, login_),
             Channel::Events{[this] { opened(); }, [this] { process(); }, [this] { written(); },
                             [this](const std::string& cause) { failed(cause); }})) {
     timer_.start(connectTimeout, [this] { end(noAnswerText()); });
-    // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
-    if (version_ == Version::v5 || !login_.keepSession) channel_->setPacer(Pacer(login_.sharesSubscriptions));
+    if (mayPause()) channel_->setPacer(Pacer(login_.sharesSubscriptions));
     channel_->open();
   }
   ~PipelinedClient() override { channel_->close(); }
@@ -171,6 +173,8 @@ class PipelinedClient : public Client {
     putAcknowledgement(channel_->out(), PacketType::pubrel, id);
   }
 
+  // An MQTT 3 broker queues so few messages that a pause of milliseconds can make it drop part of a burst.
+  [[nodiscard]] bool mayPause() const { return version_ == Version::v5 || !login_.keepSession; }
   [[nodiscard]] bool awaitsAnswers() const { return unanswered_ > 0 || !requests_.empty(); }
 
   void opened() {
@@ -234,14 +238,15 @@ class PipelinedClient : public Client {
       channel_->consume(channel_->unread().size());
       needed = 0;
     }
-    if (phase_ == Phase::closing && unstoredBytes_ == 0) {
+    if (phase_ == Phase::closing && readAhead_.bytes() == 0) {
       phase_ = Phase::sentDisconnect;
       // A failure should publish the will, which a DISCONNECT would cancel.
       if (!closingCause_.empty() && login_.will) end(closingCause_);
       endsSession_ ? putSessionEnd(channel_->out()) : putBare(channel_->out(), PacketType::disconnect);
     }
     channel_->flush();
-    if (needed) channel_->read(*needed);
+    const bool waitsForDisk = phase_ == Phase::open && mayPause() && readAhead_.isFarEnough();
+    if (needed && !waitsForDisk) channel_->read(*needed);
   }
 
   // Returns 0 once a packet is handled, the size to wait for if it is incomplete, or nothing to pause.
@@ -307,7 +312,7 @@ class PipelinedClient : public Client {
   }
 
   [[nodiscard]] bool hasRoom() {
-    return unstoredBytes_ + runBytes_ < maxUnstoredBytes && channel_->unwritten() < maxUnwrittenBytes &&
+    return readAhead_.bytes() + runBytes_ < maxUnstoredBytes && channel_->unwritten() < maxUnwrittenBytes &&
            events_.hasRoom();
   }
 
@@ -421,15 +426,17 @@ class PipelinedClient : public Client {
     if (publish.qos == 1) putAcknowledgement(runAcknowledgements_, PacketType::puback, publish.id);
     if (publish.qos == 2) putAcknowledgement(runAcknowledgements_, PacketType::pubrec, publish.id);
     runBytes_ += bytes + bookkeepingBytes;
+    ++runMessages_;
   }
 
   void finishRun() {
     const size_t bytes = std::exchange(runBytes_, 0);
-    unstoredBytes_ += bytes;
+    const size_t messages = std::exchange(runMessages_, 0);
+    readAhead_.read(messages, bytes);
     unsentAcknowledgements_ += runAcknowledgements_.size();
     events_.receiveEvents().receivedAll(
-        guard_([this, packets = std::exchange(runAcknowledgements_, {}), bytes] {
-          unstoredBytes_ -= bytes;
+        guard_([this, packets = std::exchange(runAcknowledgements_, {}), messages, bytes] {
+          readAhead_.stored(messages, bytes);
           unsentAcknowledgements_ -= packets.size();
           channel_->out() += packets;
           // The runs of one commit are written together.
@@ -516,6 +523,7 @@ class PipelinedClient : public Client {
   Timer resumption_;
   Timer stuck_;
   Timer idle_;
+  ReadAhead readAhead_;
   DropDetector drops_;
   std::deque<Ping> pings_;
   std::uint64_t keepAliveActivity_ = 0;  // A write and a read for each keep-alive ping.
@@ -523,7 +531,7 @@ class PipelinedClient : public Client {
   Message message_;
   std::string runAcknowledgements_;  // Acknowledgements for the run of messages being read.
   size_t runBytes_ = 0;
-  size_t unstoredBytes_ = 0;
+  size_t runMessages_ = 0;
   size_t unsentAcknowledgements_ = 0;  // In bytes, for the runs that are being stored.
   std::uint64_t delivered_ = 0;
   bool paused_ = false;  // The socket is not being read.

@@ -105,8 +105,8 @@ class WebSocketTransport : public Transport {
     stream_.async_read_some(asio::buffer(buffer.data(), buffer.size()), guarded(std::move(done)));
   }
 
-  void writeSome(std::string_view bytes, Moved done) override {
-    stream_.async_write(asio::buffer(bytes.substr(0, pieceBytes)), guarded(std::move(done)));
+  void writeGathered(std::span<const std::string_view> pieces, Moved done) override {
+    stream_.async_write(asio::buffer(pieces.front().substr(0, pieceBytes)), guarded(std::move(done)));
   }
 
  private:

@@ -26,7 +26,8 @@ class ScriptedClient : public Transport {
     const Task complete = completion(std::move(done), count);
     loop_.post([&gateway = gateway_, complete] { gateway.whenStored(complete); });
   }
-  void writeSome(std::string_view bytes, Moved done) override {
+  void writeGathered(std::span<const std::string_view> pieces, Moved done) override {
+    const std::string_view bytes = pieces.front();
     loop_.post(completion(std::move(done), bytes.size()));
   }
 

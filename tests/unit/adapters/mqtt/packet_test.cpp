@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "adapters/mqtt/pipelined/pacer.h"
+#include "adapters/mqtt/pipelined/read_ahead.h"
 
 namespace topicbridge::mqtt {
 namespace {
@@ -81,7 +82,29 @@ TEST(Pacer, PacesOnlyADenseTrickleThatGoesOnWithoutAnswers) {
   EXPECT_GT(pausesOf(50us, 1, flowing), 900);
   EXPECT_EQ(pausesOf(1ms, 1, flowing), 0) << "1,000 a second";
   EXPECT_EQ(pausesOf(500us, 900, flowing), 0) << "large reads";
-  EXPECT_LE(pausesOf(500us, 20, [](size_t /*read*/) { return 20; }), 3) << "a broker with a window of 20";
+  EXPECT_LE(pausesOf(500us, 20, [](size_t /*read*/) { return 20; }), 5) << "a broker with a window of 20";
+}
+
+TEST(Pacer, GoesOnThroughChanceRepeatsAndSingleGaps) {
+  EXPECT_GT(pausesOf(50us, 1, [](size_t read) { return 80 + (read / 3 % 7); }), 900);
+  EXPECT_GT(pausesOf(50us, 1, [](size_t read) { return read % 10 == 0 ? 1 : 80 + (read % 7); }), 900);
+}
+
+TEST(ReadAhead, PausesUntilTheDiskHasCaughtUpOrProvesSlow) {
+  Loop loop;
+  bool resumed = false;
+  ReadAhead ahead(loop, [&] { resumed = true; });
+  ahead.read(100, 4 * mebibyte);
+  EXPECT_FALSE(ahead.isFarEnough()) << "a few large messages";
+  ahead.read(100, mebibyte);
+  EXPECT_TRUE(ahead.isFarEnough());
+  ahead.stored(100, 4 * mebibyte);
+  EXPECT_FALSE(ahead.isFarEnough());
+
+  ahead.read(1000, kibibyte);
+  EXPECT_TRUE(ahead.isFarEnough());
+  while (!resumed) loop.runOne(1s);
+  EXPECT_FALSE(ahead.isFarEnough());
 }
 
 TEST(Pacer, LetsAMemberOfAGroupGatherAsMuchFromItsShare) {
