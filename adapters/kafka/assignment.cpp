@@ -14,7 +14,10 @@ Assignment::~Assignment() {
   emptyIdleQueues();
 }
 
+// A topic may have been deleted and made again, and its old partitions' queues are idle only between the two
+// assignments.
 void Assignment::replace(const rd_kafka_topic_partition_list_t& partitions) {
+  if (current()->cnt > 0) rd_kafka_assign(client_, PartitionList(rd_kafka_topic_partition_list_new(0)).get());
   emptyIdleQueues();
   rd_kafka_assign(client_, &partitions);
   keepQueuesOf(partitions);
