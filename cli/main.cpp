@@ -32,6 +32,8 @@ std::string checkTime(const std::string& text) {
   return parseDuration(text) ? "" : "write a time such as 500ms, 30s or 5m";
 }
 
+std::string checkMoment(const std::string& text) { return parseMoment(text) ? "" : momentRule; }
+
 // The subcommands and their flags.
 class CommandLine {
  public:
@@ -53,10 +55,14 @@ class CommandLine {
         .add_flag("--force", arguments_.force,
                   "Start even if a deleted link still has a backlog, which becomes dead letters");
     describeSeeing();
-    addRemote(app_, "console", "Print the URL of the web console, with the admin token in it", showConsole);
+    describeFinding();
+    addRemote(app_, "console", "Print the URL of the web console, with a token that logs you in",
+              showConsole);
 
     group_ = "Change a running gateway";
     describeChanging();
+    describeReplay();
+    describeBacklog();
     describeDeadLetters();
 
     group_ = "Use the bus (the gateway's built-in broker)";
@@ -123,25 +129,32 @@ class CommandLine {
         ->type_name("DIR");
   }
 
-  CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
-    CLI::App& sub = add(parent, name, description, command);
+  void addUserOption(CLI::App& sub) {
+    sub.add_option("-u,--user", arguments_.user,
+                   "Log in as this user; set TOPICBRIDGE_PASSWORD to the password")
+        ->type_name("NAME");
+  }
+
+  void addLogin(CLI::App& sub) {
+    addUserOption(sub);
+    sub.add_option("--password-file", arguments_.passwordFile, "Read the password for --user from this file")
+        ->type_name("FILE")
+        ->needs("--user");
+  }
+
+  CLI::App& addPlace(CLI::App& sub) {
     addData(sub);
     sub.add_option("--url", arguments_.url,
-                   "A remote gateway's admin port; set TOPICBRIDGE_TOKEN to its admin token")
+                   "A remote gateway's admin port; add --user, or set TOPICBRIDGE_TOKEN to its admin token")
         ->type_name("URL");
     sub.add_option("--ca", arguments_.ca, "The CA certificates (PEM) to trust for an https --url")
         ->type_name("FILE");
     return sub;
   }
 
-  CLI::App& addForUsers(const char* name, const char* description, Command command) {
-    CLI::App& sub = addRemote(app_, name, description, command);
-    sub.add_option("-u,--user", arguments_.user,
-                   "Act as this user of the bus; set TOPICBRIDGE_PASSWORD to the password")
-        ->type_name("NAME");
-    sub.add_option("--password-file", arguments_.passwordFile, "Read the password for --user from this file")
-        ->type_name("FILE")
-        ->needs("--user");
+  CLI::App& addRemote(CLI::App& parent, const char* name, const char* description, Command command) {
+    CLI::App& sub = addPlace(add(parent, name, description, command));
+    addLogin(sub);
     return sub;
   }
 
@@ -190,8 +203,10 @@ class CommandLine {
   }
 
   void describeExplain() {
-    CLI::App& sub =
-        add(app_, "explain", "Show where a message would go and why, from the config alone", explain);
+    CLI::App& sub = addRemote(app_, "explain", "Show where a message would go and why", explain);
+    sub.add_flag(
+        "--live", arguments_.live,
+        "Ask the running gateway, instead of reading the config; --user, --url and --data imply this");
     sub.footer("Example: topicbridge explain --from plant plant/7/temp --property total=1200");
     sub.add_option("--from", arguments_.from, "The link that the message arrives on, or bus")
         ->type_name("LINK")
@@ -257,10 +272,81 @@ class CommandLine {
         .add_option("PATTERN", arguments_.name,
                     "The topics to trace, as they are named on the side where they arrive")
         ->required();
-    addParameter(tracing, "syntax", "mq|was",
-                 "The pattern's wildcards, if ambiguous: mq (+ and #) or was (* and //)");
+    addSyntax(tracing);
     addCount(tracing);
     addJson(tracing);
+  }
+
+  CLI::Option* addMoment(CLI::App& sub, const char* flag, const char* description) {
+    return addParameter(sub, flag, "TIME", description)->check(checkMoment);
+  }
+
+  void addSyntax(CLI::App& sub) {
+    addParameter(sub, "syntax", "mq|was",
+                 "The pattern's wildcards, if ambiguous: mq (+ and #) or was (* and //)");
+  }
+
+  void addPeriodAndTopic(CLI::App& sub) {
+    addMoment(sub, "since", "From this time on: 10m (ago), or 2027-01-31T09:30:00Z");
+    addMoment(sub, "until", "Up to this time");
+    addParameter(sub, "topic", "PATTERN", "Only copies on these topics, at the source or at the target");
+    addSyntax(sub);
+  }
+
+  void addRoute(CLI::App& sub) {
+    sub.add_option("ROUTE", arguments_.name,
+                   "A mapping's name, or NAME:FROM>TO for one direction, as in 'stock:was>mq'")
+        ->required();
+  }
+
+  void describeFinding() {
+    CLI::App& finding =
+        addRemote(app_, "find", "Find a message in the history, the queues and the dead letters", find);
+    finding.footer(
+        "Example: topicbridge find --correlation-id A-0437\nDelivered messages are found only on mappings "
+        "that have `keep`.");
+    addParameter(finding, "id", "ID", "The message's id, as in its property tb_id");
+    addParameter(finding, "correlation-id", "ID", "The message's correlation id");
+    addParameter(finding, "contains", "TEXT", "Text in the message's body, in the same letter case");
+    addParameter(finding, "route", "NAME", "Only the copies of this mapping or route");
+    addParameter(finding, "queue", "NAME", "Only the messages on this queue of the bus");
+    addParameter(finding, "outcome", "OUTCOME", "Only queued, delivered, dead_lettered or dropped copies");
+    addPeriodAndTopic(finding);
+    addCount(finding);
+    addJson(finding);
+
+    CLI::App& auditing =
+        addRemote(app_, "audit", "Show who has changed what, and whose attempts were refused", audit);
+    addMoment(auditing, "since", "From this time on: 10m (ago), or 2027-01-31T09:30:00Z");
+    auditing.add_option("-n,--count", arguments_.count, "Show only this many, the newest")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    addJson(auditing);
+  }
+
+  void describeReplay() {
+    CLI::App& sub =
+        addRemote(app_, "replay", "Send again what a route has delivered; its mapping needs `keep`", replay);
+    sub.footer("Example: topicbridge replay orders --since 10m --dry-run");
+    addRoute(sub);
+    addPeriodAndTopic(sub);
+    sub.get_option("--since")->required();
+    sub.add_flag("--dry-run", arguments_.dryRun, "Only count the messages");
+    addJson(sub);
+  }
+
+  void describeBacklog() {
+    CLI::App& backlog = *add(app_, "backlog", "List or purge the messages that wait on a route", nullptr)
+                             .require_subcommand(1);
+    CLI::App& listing = addRemote(backlog, "list", "List the messages that wait, oldest first", listBacklog);
+    addCount(listing);
+    CLI::App& purging =
+        addRemote(backlog, "purge", "Delete the messages that wait, after a question", purgeBacklog);
+    purging.add_flag("-y,--yes", arguments_.yes, "Do not ask");
+    for (CLI::App* sub : {&listing, &purging}) {
+      addRoute(*sub);
+      addJson(*sub);
+    }
   }
 
   void describeChanging() {
@@ -280,9 +366,7 @@ class CommandLine {
          {&addRemote(app_, "pause", "Stop delivering a mapping's messages, and queue them instead",
                      pauseRoute),
           &addRemote(app_, "resume", "Start delivering a paused mapping's messages again", resumeRoute)})
-      sub->add_option("ROUTE", arguments_.name,
-                      "A mapping's name, or NAME:FROM>TO for one direction, as in 'stock:was>mq'")
-          ->required();
+      addRoute(*sub);
   }
 
   void describeDeadLetters() {
@@ -329,14 +413,15 @@ class CommandLine {
 
   void describeSending() {
     CLI::App& toTopic =
-        addForUsers("pub", "Publish each line of standard input as a message on a topic", publish);
+        addRemote(app_, "pub", "Publish each line of standard input as a message on a topic", publish);
     toTopic.footer("Example: echo 21.5 | topicbridge pub plant/7/temp");
     toTopic.add_option("TOPIC", arguments_.name, "The topic of the bus to publish on")
         ->required()
         ->check(checkTopic);
     addSwitch(toTopic, "--retain", "retain", "true",
               "Retain the message for later subscribers; an empty line clears it");
-    CLI::App& toQueue = addForUsers("put", "Put each line of standard input as a message on a queue", put);
+    CLI::App& toQueue =
+        addRemote(app_, "put", "Put each line of standard input as a message on a queue", put);
     toQueue.footer("Example: echo order-1 | topicbridge put ORDERS");
     toQueue.add_option("QUEUE", arguments_.name, "The queue of the bus to put to")->required();
     for (CLI::App* sub : {&toTopic, &toQueue}) {
@@ -359,7 +444,8 @@ class CommandLine {
   }
 
   void describeGet() {
-    CLI::App& sub = addForUsers("get", "Remove messages from a queue, and print each body on a line", get);
+    CLI::App& sub =
+        addRemote(app_, "get", "Remove messages from a queue, and print each body on a line", get);
     sub.add_option("QUEUE", arguments_.name,
                    "The queue of the bus to read; dead letters are in SYSTEM.DEAD.LETTER.QUEUE")
         ->required();
@@ -396,6 +482,7 @@ class CommandLine {
             "-remove)...\n"
             "PROFILE is a topic or a queue's name, and may have wildcards. + grants, and - revokes.\n"
             "AUTHORITY is pub or sub for a topic; put, get or browse for a queue; or all, allmqi or none.\n"
+            "--user, --password-file, --url, --ca and --data are as for other commands.\n"
             "Example: topicbridge setmqaut -t topic -n 'orders/#' -g shop +pub -sub");
   }
 
@@ -404,6 +491,7 @@ class CommandLine {
         add(app_, "backup", "Make a consistent copy of the store, even while the gateway runs", backUp);
     backup.add_option("DIR", arguments_.file, "A new or empty folder for the copy")->required();
     addData(backup);
+    addLogin(backup);
     CLI::App& store =
         *add(app_, "store", "Check or repair the store of a stopped gateway", nullptr).require_subcommand(1);
     addData(add(store, "verify", "Report any damage without changing the store; exit 1 if it is damaged",
@@ -414,9 +502,11 @@ class CommandLine {
 
   void describeUser() {
     CLI::App& user =
-        *add(app_, "user", "Manage the users of the bus, and their groups", nullptr).require_subcommand(1);
+        *add(app_, "user", "Manage the users, their groups and their roles", nullptr).require_subcommand(1);
     const auto addAction = [&](const char* name, const char* description, Command command) -> CLI::App& {
-      CLI::App& sub = addRemote(user, name, description, command);
+      CLI::App& sub = addPlace(add(user, name, description, command));
+      // Where a password is set, --password-file gives that one.
+      command == addUser || command == setPassword ? addUserOption(sub) : addLogin(sub);
       sub.add_option("NAME", arguments_.name, "The user's name")->required();
       return sub;
     };
@@ -426,14 +516,19 @@ class CommandLine {
         ->type_name("GROUP")
         ->allow_extra_args(false)
         ->delimiter(',');
+    const char* const roles = "viewer, operator, admin, or none for an application";
+    adding.add_option("--role", arguments_.role, roles)->type_name("ROLE");
+    addAction("role", "Change what a user may do as an operator of the gateway", setRole)
+        .add_option("ROLE", arguments_.role, roles)
+        ->required();
     for (CLI::App* sub : {&adding, &addAction("passwd", "Change a user's password", setPassword)})
-      sub->add_option("--password-file", arguments_.file, "Read the password from this file")
+      sub->add_option("--password-file", arguments_.file, "Read the new password from this file")
           ->type_name("FILE");
     addAction("groups", "Replace a user's groups", setGroups)
         .add_option("GROUP", arguments_.groups, "The user's new groups; give none to remove all")
         ->delimiter(',');
     addAction("remove", "Remove a user, and the access that was granted to that user by name", removeUser);
-    addJson(addRemote(user, "list", "List the users and their groups", listUsers));
+    addJson(addRemote(user, "list", "List the users, with their groups and roles", listUsers));
   }
 
   CLI::App app_{

@@ -24,6 +24,20 @@ groups:
         annotations:
           summary: "Link {{ $labels.link }} keeps losing its connection. Another client may have its client id."
 
+      - alert: TopicbridgeLinkDegraded
+        expr: topicbridge_link_state{state="degraded"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Link {{ $labels.link }} is connected, but part of its work fails. `topicbridge status` gives the cause."
+
+      - alert: TopicbridgeSourceLagging
+        expr: topicbridge_link_lag > 10000 and deriv(topicbridge_link_lag[10m]) >= 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Link {{ $labels.link }} is over 10,000 records behind its Kafka topics, and is not catching up."
+
       - alert: TopicbridgeSourceHeld
         expr: topicbridge_link_state{state="held"} == 1
         for: 5m
@@ -37,6 +51,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The store or its disk is running out of room. `topicbridge status` names the largest backlog."
+
+      - alert: TopicbridgeStoreFullSoon
+        expr: topicbridge_store_full_in_seconds < 3600 unless topicbridge_store_full == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "If the backlogs go on growing, the store is full within an hour."
 
       - alert: TopicbridgeStoreFull
         expr: topicbridge_store_full == 1
@@ -56,6 +77,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Messages of mapping {{ $labels.mapping }} have waited over five minutes for {{ $labels.to }}."
+
+      - alert: TopicbridgeQueueOld
+        expr: topicbridge_queue_oldest_age_seconds{queue!="SYSTEM.DEAD.LETTER.QUEUE"} > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A message has waited over 15 minutes on the bus's queue {{ $labels.queue }}. Its consumer may have stopped."
 
       - alert: TopicbridgeRoutePaused
         expr: topicbridge_route_paused == 1

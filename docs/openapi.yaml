@@ -5,6 +5,7 @@ info:
   description: >
     The admin port of a gateway. A 200 answer to a change means that it is synced to disk. A name in a path is
     percent-encoded, except that its slashes may stay. An unknown parameter is refused. reference/http.md has the limits.
+    `x-role` is the least role that a user needs.
 servers:
   - url: "http://127.0.0.1:8480"
 security:
@@ -28,7 +29,7 @@ paths:
   /api/status:
     get:
       summary: Links, routes, queues and counters
-      security: &administrator [{token: []}]
+      x-role: viewer
       responses:
         "200":
           description: What `topicbridge status --json` prints
@@ -37,7 +38,7 @@ paths:
   /api/backup:
     post:
       summary: Copy the store into the data folder, for `topicbridge backup`
-      security: *administrator
+      x-role: admin
       responses:
         "200":
           description: The copy's path within the data folder. It is deleted when this connection ends
@@ -48,28 +49,30 @@ paths:
   /api/explain:
     get:
       summary: Where the running mappings would take a message. Sends nothing
-      security: *administrator
+      x-role: viewer
       parameters:
         - {name: from, in: query, required: true, schema: {type: string}, description: "A link, or bus"}
         - {name: topic, in: query, schema: {type: string}, description: Required unless address is given}
         - {name: address, in: query, schema: {type: string}, description: The fixed address that it arrives at}
         - {name: key, in: query, schema: {type: string}}
         - {name: body, in: query, schema: {type: string}}
+        - {name: retain, in: query, schema: {type: boolean}}
         - {name: property, in: query, schema: {type: array, items: {type: string}}, description: NAME=LITERAL}
       responses:
         "200":
           description: >-
-            What `topicbridge explain --json` prints. A delivery that the bus would keep waiting has the cause in `waits`
+            `deliveries`, each with the cause in `waits` if it would wait; `skipped`, whose `reason` starts with
+            `dead-lettered:` or `dropped:` for those outcomes; and the bus's `subscribers`, if any
           content: {application/json: {schema: {type: object}}}
         default: *refused
   /api/topic-tree:
     get:
       summary: A page of one node of the topic tree
-      security: *administrator
+      x-role: viewer
       parameters:
         - {name: path, in: query, schema: {type: string}, description: "Its levels, as in a/+/b. Absent for the root"}
         - {name: from, in: query, schema: {type: string}, description: "Only what subscribes on this link, or on bus"}
-        - {name: contains, in: query, schema: {type: string}, description: "A piece of a name or topic, in any case"}
+        - {name: contains, in: query, schema: {type: string}, description: "A topic, or a piece of a name or pattern"}
         - {name: after_level, in: query, schema: {type: string}, description: The last page's next_level}
         - {name: after_entry, in: query, schema: {type: string}, description: The last page's next_entry}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 100}}
@@ -120,7 +123,7 @@ paths:
   /api/reload:
     post:
       summary: Read the config again. Answers once the links have followed it, or after 10 s; 20 s if one is connecting
-      security: *administrator
+      x-role: admin
       parameters:
         - {name: dry_run, in: query, schema: {type: boolean}, description: Only say what would change}
         - {name: force, in: query, schema: {type: boolean}, description: "Allow no mappings, and dead-letter the backlog of deleted links"}
@@ -140,27 +143,94 @@ paths:
       - &route {name: route, in: path, required: true, schema: {type: string}, description: A mapping or a route}
     post:
       summary: Keep its messages in its queue
-      security: *administrator
+      x-role: operator
       responses: &routes
         "200": {description: "`routes`, with their names"}
         default: *refused
   /api/routes/{route}/resume:
     parameters: [*route]
-    post: {summary: Deliver again, security: *administrator, responses: *routes}
+    post: {summary: Deliver again, x-role: operator, responses: *routes}
+  /api/find:
+    get:
+      summary: A page of the copies that match, from the backlogs, the bus's queues, the dead letters and the history
+      x-role: operator
+      parameters:
+        - {name: id, in: query, schema: {type: string}}
+        - {name: correlation_id, in: query, schema: {type: string}}
+        - {name: contains, in: query, schema: {type: string}, description: Text in the body}
+        - &ofTopic {name: topic, in: query, schema: {type: string}, description: A pattern}
+        - &syntax {name: syntax, in: query, schema: {type: string, enum: [mq, was]}}
+        - {name: route, in: query, schema: {type: string}, description: A mapping or a route}
+        - {name: queue, in: query, schema: {type: string}, description: A local queue of the bus}
+        - {name: outcome, in: query, schema: {type: string, enum: [queued, delivered, dead_lettered, dropped]}}
+        - &since {name: since, in: query, schema: {type: string}, description: "10m (ago), or RFC 3339"}
+        - &until {name: until, in: query, schema: {type: string}}
+        - &cursor {name: cursor, in: query, schema: {type: string}, description: The last page's `next`}
+        - &pageSize {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: >
+            `messages`, as in a queue but with `route`, `queue`, `outcome`, `received` and `finished`; `progress`, with
+            the `part` being searched and its `percent`; and `next`. A page ends after 250 ms even if it is empty, so go
+            on until `next` is null
+        default: *refused
+  /api/routes/{route}/replay:
+    parameters: [*route]
+    post:
+      summary: Queue again what it delivered in a period. Needs `since`
+      x-role: operator
+      parameters: [*since, *until, *ofTopic, *syntax, &dryRun {name: dry_run, in: query, schema: {type: boolean}}]
+      responses:
+        "200":
+          description: >
+            `route`, `count`, `bytes`, the `expired` that are left out, `dry_run`, the period's `since` and `until`, and
+            whether the history is `complete` for the period that was asked for
+        default: *refused
+  /api/routes/{route}/purge:
+    parameters: [*route]
+    post:
+      summary: Delete its backlog. Ask with `dry_run` first, and give that answer's `through`
+      x-role: admin
+      parameters: [*dryRun, {name: through, in: query, schema: {type: integer}}]
+      responses:
+        "200": {description: "`route`, `count` and `through`"}
+        default: *refused
+  /api/audit:
+    get:
+      summary: A page of the audit trail, newest first
+      x-role: operator
+      parameters: [*since, *cursor, *pageSize]
+      responses:
+        "200":
+          description: "`entries`, each with `time`, `user`, `from`, `action`, `target`, `detail` and `refused`; `next`"
+        default: *refused
+  /api/session:
+    get:
+      summary: Who is logged in
+      responses:
+        "200": {description: "`user` and `role`"}
+        default: *refused
+    post:
+      summary: Trade a password for a token, which lasts 12 hours or until the password changes
+      security: [{user: []}]
+      x-role: viewer
+      responses:
+        "200": {description: "`user`, `role` and `token`"}
+        default: *refused
   /api/links/{link}/retire:
     parameters:
       - {name: link, in: path, required: true, schema: {type: string}}
     post:
       summary: Begin to retire it. The status shows `retired` when that is done
-      security: *administrator
+      x-role: admin
       responses: &mappings
         "200": {description: "`mappings`, with the names of those that use it"}
         default: *refused
-    delete: {summary: Put it back in use, security: *administrator, responses: *mappings}
+    delete: {summary: Put it back in use, x-role: admin, responses: *mappings}
   /api/traces:
     post:
       summary: Begin a trace, which ends unless it is read every 10 s
-      security: *administrator
+      x-role: operator
       parameters:
         - {name: pattern, in: query, schema: {type: string, default: "#"}}
         - {name: syntax, in: query, schema: {type: string, enum: [mq, was]}}
@@ -172,7 +242,7 @@ paths:
       - {name: trace, in: path, required: true, schema: {type: string}}
     get:
       summary: What has arrived since the last look
-      security: *administrator
+      x-role: operator
       responses:
         "200":
           description: >
@@ -183,11 +253,12 @@ paths:
   /api/dead-letters:
     get:
       summary: A page of them, oldest first
-      security: *administrator
+      x-role: operator
       parameters:
         - &ofRoute {name: route, in: query, schema: {type: string}, description: A mapping or a route}
         - &ofReason {name: reason, in: query, schema: {type: string}, description: "A piece of it, in any case"}
         - &ofId {name: id, in: query, schema: {type: array, items: {type: integer}}, description: Its sequence}
+        - &through {name: through, in: query, schema: {type: integer}, description: Leave out later sequences}
         - {name: after, in: query, schema: {type: integer}, description: The last page's `next`}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
@@ -196,23 +267,23 @@ paths:
   /api/dead-letters/summary:
     get:
       summary: Count them by route and reason
-      security: *administrator
-      parameters: [*ofRoute, *ofReason, *ofId]
+      x-role: viewer
+      parameters: [*ofRoute, *ofReason, *ofId, *through]
       responses:
-        "200": {description: "`total`, and `groups`, each with `route`, `reason` and `count`"}
+        "200": {description: "`total`; `groups`, each with `route`, `reason` and `count`; and `through`, for just these"}
         default: *refused
   /api/dead-letters/retry:
     post:
       summary: Send some on their way again
-      security: *administrator
-      parameters: &which [*ofRoute, *ofReason, *ofId, {name: all, in: query, schema: {type: boolean}}]
+      x-role: operator
+      parameters: &which [*ofRoute, *ofReason, *ofId, *through, {name: all, in: query, schema: {type: boolean}}]
       responses:
         "200": {description: "How many are `retried` and `kept`, and `why` those are"}
         default: *refused
   /api/dead-letters/purge:
     post:
       summary: Delete some
-      security: *administrator
+      x-role: admin
       parameters: *which
       responses:
         "200": {description: How many are `purged`}
@@ -360,8 +431,8 @@ paths:
 
   /api/mqsc:
     post:
-      summary: Run an MQSC script of up to 1 MiB
-      security: *administrator
+      summary: Run an MQSC script of up to 1 MiB. Any command but DISPLAY needs the role admin
+      x-role: viewer
       parameters:
         - {name: first_line, in: query, schema: {type: integer, default: 1}, description: For the report}
         - name: dumped_from
@@ -398,7 +469,7 @@ paths:
         default: *refused
     get:
       summary: A script that makes every object again
-      security: *administrator
+      x-role: admin
       responses:
         "200":
           description: The script
@@ -408,7 +479,7 @@ paths:
   /api/users:
     get:
       summary: List the users
-      security: *administrator
+      x-role: admin
       responses:
         "200":
           description: Each with its groups
@@ -424,13 +495,14 @@ paths:
                       properties:
                         name: {type: string}
                         groups: &groups {type: array, items: {type: string}}
+                        role: &role {type: string, enum: [none, viewer, operator, admin]}
         default: *refused
 
   /api/users/{name}:
     parameters: [*name]
     post:
       summary: Add a user, who must have a password
-      security: *administrator
+      x-role: admin
       requestBody: &user
         required: true
         content:
@@ -440,20 +512,21 @@ paths:
               properties:
                 password: {type: string, format: password}
                 groups: *groups
+                role: *role
       responses: *done
     patch:
-      summary: Change a user's password, groups or both
-      security: *administrator
+      summary: Change a user's password, groups or role
+      x-role: admin
       requestBody: *user
       responses: *done
     delete:
       summary: Remove a user, with the authority records in its own name
-      security: *administrator
+      x-role: admin
       responses: *done
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: From admin.token in the data folder. It has every authority}
+    token: {type: http, scheme: bearer, description: "From admin.token in the data folder, or from /api/session"}
     user: {type: http, scheme: basic}
   responses:
     Refused:
@@ -478,6 +551,7 @@ components:
         sequence: {type: integer}
         time: {type: string, format: date-time, description: When it came to this queue}
         id: {type: string, description: Its tb_id}
+        replay_of: {type: string, description: The tb_id that a replayed copy first had}
         topic: {type: string}
         key: {type: string}
         correlation_id: {type: string}

@@ -3,7 +3,7 @@ find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(MOSQUITTO mosquitto PATHS /usr/sbin REQUIRED)
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 
-foreach(folder bench console docs fuzz import install)
+foreach(folder bench console docs fuzz import install operators)
   add_subdirectory(${folder})
 endforeach()
 

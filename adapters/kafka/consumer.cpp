@@ -96,6 +96,7 @@ void Consumer::run() {
     commitStored(false);
     handle_.checkHealth();
     watchPartitions();
+    measureLag();
   }
   rd_kafka_consumer_close(handle_.get());
 }
@@ -172,6 +173,26 @@ void Consumer::watchPartitions() {
   if (!nextLayout_.valid() && (!cursors_.empty() || !literalTopics_.empty()) && Clock::now() >= layoutDueAt_)
     nextLayout_ = std::async(std::launch::async, Layout::tryToFetch, handle_.get(), nullptr, layoutTimeoutMs);
   reportPartitions();
+}
+
+// Each fetch brings the bounds of its partition. While the source is held, they must be asked for.
+void Consumer::measureLag() {
+  if (!joined_ || (paused_ && Clock::now() < lagDueAt_)) return;
+  lagDueAt_ = Clock::now() + layoutInterval;
+  const auto ends = paused_ ? askOffsets(handle_, layout_, assigned_, RD_KAFKA_OFFSET_END, 0s)
+                            : std::map<Partition, OffsetAnswer>();
+  std::int64_t lag = 0;
+  for (const Partition& partition : assigned_) {
+    Bounds bounds;
+    rd_kafka_get_watermark_offsets(handle_.get(), partition.topic.c_str(), partition.number, &bounds.begin,
+                                   &bounds.end);
+    if (paused_) bounds.end = std::max(bounds.end, ends.at(partition).offset);
+    const std::lock_guard lock(shared_.mutex);
+    const Offset read = std::max({shared_.positions.positionOf(partition).value_or(0), bounds.begin,
+                                  paused_ ? 0 : endsReached_[partition]});
+    lag += std::max<Offset>(bounds.end - read, 0);
+  }
+  shared_.lag = lag;
 }
 
 // A broker may come back from a lost connection without the tail of its logs.
@@ -311,6 +332,7 @@ void Consumer::handleError(const rd_kafka_message_t& message) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
       clearLack(topic);
       cursor->reachedEnd(message.offset);
+      endsReached_[current_->first] = message.offset;
       break;
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET: cursor->fellOutOfLog(); break;
     case RD_KAFKA_RESP_ERR__BAD_MSG: cursor->metDamage(message.offset, "a batch fails its checksum"); break;
@@ -348,11 +370,13 @@ void Consumer::commitStored(bool wait) {
 
 void Consumer::noteCommitted(const rd_kafka_topic_partition_list_t& offsets) {
   const std::lock_guard lock(shared_.mutex);
+  bool moved = false;
   for (const auto& entry : entriesOf(offsets)) {
-    shared_.positions.noteCommitted({entry.topic, entry.partition}, offsetOf(entry));
+    moved = shared_.positions.noteCommitted({entry.topic, entry.partition}, offsetOf(entry)) || moved;
     const auto stored = shared_.stored.find({entry.topic, entry.partition});
     if (stored != shared_.stored.end() && stored->second <= offsetOf(entry)) shared_.stored.erase(stored);
   }
+  if (moved) events_.moved();
 }
 
 }  // namespace topicbridge::kafka

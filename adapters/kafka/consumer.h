@@ -30,7 +30,8 @@ struct SharedState {
   explicit SharedState(Positions start) : positions(std::move(start)) {}
 
   std::atomic<bool> cancelled = false;
-  std::mutex mutex;  // Guards the members below.
+  std::atomic<std::int64_t> lag = -1;  // Over the assigned partitions. Negative until it is known.
+  std::mutex mutex;                    // Guards the members below.
   std::condition_variable changed;
   Positions positions;
   size_t unstored = 0;                 // Batches handed to the loop and not yet synced.
@@ -80,6 +81,7 @@ class Consumer {
   void handOver();
   void keepFetching();
   void watchPartitions();
+  void measureLag();
   void noteLosses();
   void recheckAll();
   void schedule(const Cursor& cursor);
@@ -107,6 +109,8 @@ class Consumer {
   std::set<std::string> literalTopics_;
   std::map<std::string, Lack> lacks_;          // By topic.
   std::map<Partition, std::string> troubles_;  // As last reported.
+  std::map<Partition, Offset> endsReached_;  // A transaction's marker may lie between that and the position.
+  Clock::time_point lagDueAt_;
   Layout layout_;
   Clock::time_point layoutDueAt_;
   std::uint64_t losses_ = 0;  // Connections::losses() when the cursors last rechecked their logs.

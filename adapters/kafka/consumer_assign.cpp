@@ -49,6 +49,7 @@ bool Consumer::start() {
     const Partition& partition = partitions[at];
     const Positions::Log log{begins.at(partition).offset, ends.at(partition).offset,
                              offsetOf(committed->elems[at]), now};
+    reportWarning(partition, positions.noticeReset(partition, log.committed));
     reportWarning(partition, positions.start(partition, log));
     // The group may not have been told what was stored just before a crash.
     const auto stored = positions.stored(partition);
@@ -97,6 +98,7 @@ void Consumer::rebalance(rd_kafka_resp_err_t event, const rd_kafka_topic_partiti
     commitStored(rd_kafka_assignment_lost(handle_.get()) == 0);
     assigned_.clear();
     cursors_.clear();
+    endsReached_.clear();
     current_ = cursors_.end();
     rebalanced_ = false;
     assignAt_ = Clock::time_point::max();

@@ -13,13 +13,15 @@ namespace topicbridge::kafka {
 namespace {
 
 const std::string cohortsKey = "cohorts";
+const std::string timesKey = "start_times";
 const std::string deniedKey = "denied";
 const std::string offsetPrefix = "offset/";
-// A partition's stored value has pairs of a cohort and its position. Two tags stand in a cohort's place:
-// `staleTag` before `staleThrough`, and `digestTag` plus a digest's hash before that digest's distance from
-// the previous one.
+// A partition's stored value has pairs of a cohort and its position. Three tags stand in a cohort's place:
+// `staleTag` before `staleThrough`, `confirmedTag` before `confirmed`, and `digestTag` plus a digest's hash
+// before that digest's distance from the previous one.
 constexpr std::uint64_t staleTag = 0;
 constexpr std::uint64_t digestTag = std::uint64_t{1} << 32U;
+constexpr std::uint64_t confirmedTag = digestTag - 1;
 
 }  // namespace
 
@@ -27,6 +29,7 @@ Positions::Positions(const RouteSubscriptions& routes, const Naming& naming, boo
     : inGroup_(inGroup), unbuffered_(std::ranges::any_of(routes, &RouteSubscription::unbuffered)) {
   for (const RouteSubscription& route : routes) routes_.push_back({route, Interest(route, naming)});
   formCohorts(state.contains(cohortsKey) ? state.at(cohortsKey) : "");
+  formCohortsOfTimes(state.contains(timesKey) ? state.at(timesKey) : "");
   std::set<Cohort> live;
   for (const TrackedRoute& tracked : routes_) live.insert(tracked.cohort);
 
@@ -53,6 +56,7 @@ void Positions::readProgress(std::string_view saved, const std::set<Cohort>& liv
     const auto number = static_cast<Offset>(reader.number());
     if (live.contains(tag)) progress.next[tag] = number;
     if (tag == staleTag) progress.staleThrough = number;
+    if (tag == confirmedTag) progress.confirmed = number;
     if (tag >= digestTag) progress.digests.add({offset += number, static_cast<std::uint32_t>(tag)});
   }
   if (progress.next.empty()) progress.digests = {};
@@ -79,10 +83,32 @@ void Positions::formCohorts(const std::string& saved) {
     } else if (sameName != byName.end()) {
       tracked.cohort = sameName->second;
     } else {
-      tracked.cohort = lastCohort_ + (route.start == Start::latest ? 1 : 2);
+      tracked.cohort = lastCohort_ + (route.start.kind == Start::Kind::latest ? 1 : 2);
     }
   }
   for (const TrackedRoute& tracked : routes_) lastCohort_ = std::max(lastCohort_, tracked.cohort);
+}
+
+void Positions::formCohortsOfTimes(const std::string& saved) {
+  for (ByteReader reader(saved); !reader.done();) {
+    const Cohort cohort = reader.number();
+    timeOf_[cohort] = {static_cast<std::int64_t>(reader.number()), reader.number() != 0};
+  }
+  std::map<Moment, Cohort> added;
+  for (TrackedRoute& tracked : routes_) {
+    const Start& start = tracked.route.start;
+    const auto known = timeOf_.find(tracked.cohort);
+    if (start.kind != Start::Kind::time || (known != timeOf_.end() && known->second == start.time) ||
+        (inGroup_ && tracked.unchanged))
+      continue;
+    const auto [cohort, isNew] = added.try_emplace(start.time, lastCohort_ + 1);
+    if (isNew) timeOf_[++lastCohort_] = start.time;
+    tracked.cohort = cohort->second;
+    tracked.unchanged = false;
+  }
+  std::erase_if(timeOf_, [this](const auto& entry) {
+    return std::ranges::count(routes_, entry.first, &TrackedRoute::cohort) == 0;
+  });
 }
 
 std::set<std::string> Positions::subscriptions() const {
@@ -109,8 +135,10 @@ const Positions::Readers& Positions::readersOf(const std::string& topic) {
     readers.cohorts.insert(tracked.cohort);
     if (tracked.unchanged) {
       established.insert(tracked.cohort);
-    } else if (tracked.route.start == Start::latest && !started_) {
+    } else if (tracked.route.start.kind == Start::Kind::latest && !started_) {
       readers.startingAtEnd.insert(tracked.cohort);
+    } else if (tracked.route.start.kind == Start::Kind::time && !started_) {
+      readers.startingAtTime[tracked.cohort] = tracked.route.start.time;
     }
   }
   for (const Cohort cohort : established) readers.startingAtEnd.erase(cohort);
@@ -125,6 +153,36 @@ Positions::ProgressMap::iterator Positions::progressOf(const Partition& partitio
 
 void Positions::touch(ProgressMap::iterator progress) {
   if (!std::exchange(progress->second.changed, true)) changed_.push_back(progress);
+}
+
+std::optional<std::string> Positions::noticeReset(const Partition& partition, Offset committed) {
+  const Progress& progress = progressOf(partition)->second;
+  const Offset position = lowestOf(progress).value_or(-1);
+  if (committed < 0 || committed >= std::min(progress.confirmed, position) || progress.staleThrough >= 0)
+    return std::nullopt;
+  return fmt::format(
+      "the consumer group's offset of {} has been reset to {}, but the position in the gateway's store "
+      "applies, "
+      "so reading goes on at {}; to rewind, {}",
+      nameOf(partition), committed, position,
+      inGroup_ ? "run `topicbridge retire` for this link on every member, reset the offsets, and then run "
+                 "`topicbridge retire --cancel`"
+               : "set the mapping's `start` to a time, such as 2h or 2027-01-31T09:30:00Z, and reload");
+}
+
+void Positions::startAtTimes(ProgressMap::iterator at, const Log& log) {
+  Progress& progress = at->second;
+  for (const auto& [cohort, time] : progress.readers->startingAtTime) {
+    const Offset placeholder = -std::max<std::int64_t>(time.at(log.time), 1);
+    if (inGroup_) {
+      const bool isForAll = log.committed < 0 && progress.readers->cohorts.size() == 1;
+      if (isForAll) progress.groupStart = placeholder;
+    } else if (progress.next.emplace(cohort, placeholder).second) {
+      // The group's offset is further on, and must not be taken for another member's.
+      progress.staleThrough = std::max({progress.staleThrough, log.committed, log.end});
+      touch(at);
+    }
+  }
 }
 
 std::optional<std::string> Positions::start(const Partition& partition, const Log& log) {
@@ -146,6 +204,7 @@ std::optional<std::string> Positions::start(const Partition& partition, const Lo
       if (progress.next.emplace(cohort, inLog && !progress.known ? committed : end).second) touch(at);
     }
   }
+  startAtTimes(at, log);
   return isKnown && progress.digests.all().empty() ? clamp(partition, {log.begin, end}) : std::nullopt;
 }
 
@@ -188,12 +247,16 @@ void Positions::rewind(const Partition& partition, Offset offset, Offset through
   touch(at);
 }
 
-void Positions::noteCommitted(const Partition& partition, Offset committed) {
+bool Positions::noteCommitted(const Partition& partition, Offset committed) {
   const auto at = progressOf(partition);
   Progress& progress = at->second;
-  if (progress.staleThrough < 0 || committed < 0 || committed > lowestOf(progress)) return;
-  progress.staleThrough = -1;
+  const bool endsRewind = progress.staleThrough >= 0 && committed <= lowestOf(progress);
+  if (committed < 0 || progress.next.empty() || (committed == progress.confirmed && !endsRewind))
+    return false;
+  progress.confirmed = committed;
+  if (endsRewind) progress.staleThrough = -1;
   touch(at);
+  return true;
 }
 
 bool Positions::skips(const std::string& topic) {
@@ -264,11 +327,14 @@ std::optional<std::int64_t> Positions::startTimeOf(const Partition& partition) {
 std::optional<std::string> Positions::fixStart(const Partition& partition, Offset offset, Bounds bounds) {
   const auto at = progressOf(partition);
   const Offset placeholder = -startTimeOf(partition).value_or(0);
+  bool wasAskedFor = false;
   for (auto& [cohort, next] : at->second.next) {
-    if (next == placeholder) next = offset;
+    if (next != placeholder) continue;
+    next = offset;
+    wasAskedFor = wasAskedFor || timeOf_.contains(cohort);
   }
   touch(at);
-  if (offset <= bounds.begin) return std::nullopt;
+  if (offset <= bounds.begin || wasAskedFor) return std::nullopt;
   return fmt::format(
       "the Kafka topic {} could not be read when its route was created, so `start: latest` leaves out the "
       "records with earlier timestamps",
@@ -277,7 +343,7 @@ std::optional<std::string> Positions::fixStart(const Partition& partition, Offse
 
 void Positions::finishStarting() {
   started_ = true;
-  for (auto& [topic, readers] : readers_) readers.startingAtEnd.clear();
+  for (auto& [topic, readers] : readers_) readers = {std::move(readers.cohorts)};
   if (routes_.empty()) return;
   std::string saved;
   putNumber(saved, lastCohort_);
@@ -287,6 +353,13 @@ void Positions::finishStarting() {
     putNumber(saved, hashOf(tracked.route.fingerprint));
   }
   changes_[cohortsKey] = std::move(saved);
+  std::string times;
+  for (const auto& [cohort, time] : timeOf_) {
+    for (const std::uint64_t number :
+         {cohort, static_cast<std::uint64_t>(time.milliseconds), std::uint64_t{time.isAgo}})
+      putNumber(times, number);
+  }
+  changes_[timesKey] = times.empty() ? std::nullopt : std::optional(times);
 }
 
 std::optional<Offset> Positions::resumeAt(const Partition& partition, Offset committed) {
@@ -358,6 +431,10 @@ Positions::StateChanges Positions::takeChanges() {
     if (progress.staleThrough >= 0) {
       putNumber(value, staleTag);
       putNumber(value, static_cast<std::uint64_t>(progress.staleThrough));
+    }
+    if (progress.confirmed >= 0) {
+      putNumber(value, confirmedTag);
+      putNumber(value, static_cast<std::uint64_t>(progress.confirmed));
     }
     progress.digests.thin();
     for (Offset last = 0; const RecordDigest& digest : progress.digests.all()) {

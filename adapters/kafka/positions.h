@@ -25,6 +25,9 @@ namespace topicbridge::kafka {
 // A `latest` route may not find a partition's end, because the partition has no leader or its topic is hidden
 // from the user. It then stores the time instead, and later starts at the first record from that time on.
 //
+// A route whose `start` is a time begins at the first record from then on. Outside a gateway group, a new
+// time also gives an old route a new cohort, which is how an operator rewinds.
+//
 // Threading: not thread-safe, so its owner must lock.
 class Positions {
  public:
@@ -73,8 +76,10 @@ class Positions {
   }
   // Call if the log's records from `offset` on differ from those read. Positions beyond `through` stay.
   void rewind(const Partition& partition, Offset offset, Offset through);
-  // Call when the consumer group is known to have that offset.
-  void noteCommitted(const Partition& partition, Offset committed);
+  // Call when the consumer group is known to have that offset. Returns whether the positions have changed.
+  bool noteCommitted(const Partition& partition, Offset committed);
+  // Call before start(). If someone has moved the group's offset back, says that this has no effect.
+  std::optional<std::string> noticeReset(const Partition& partition, Offset committed);
 
   // The lowest of the routes' positions; nothing means the start of the log.
   std::optional<Offset> positionOf(const Partition& partition) {
@@ -106,16 +111,18 @@ class Positions {
     Interest interest;
     Cohort cohort = 0;
     bool unchanged = false;
-    [[nodiscard]] bool isNewLatest() const { return !unchanged && route.start == Start::latest; }
+    [[nodiscard]] bool isNewLatest() const { return !unchanged && route.start.kind == Start::Kind::latest; }
   };
   struct Readers {
     std::set<Cohort> cohorts;
     std::set<Cohort> startingAtEnd;  // Cohorts with a new `latest` route on the topic, and no older one.
+    std::map<Cohort, Moment> startingAtTime;
   };
   struct Progress {
     std::map<Cohort, Offset> next;  // A negative value is minus the time to start at.
     DigestHistory digests;
     Offset staleThrough = -1;  // The group's offsets up to this one may be from before a rewind.
+    Offset confirmed = -1;     // What the group last had as its offset.
     const Readers* readers = nullptr;
     bool changed = false;
     bool known = false;  // The store had this partition.
@@ -127,6 +134,8 @@ class Positions {
   void readProgress(std::string_view saved, const std::set<Cohort>& live);
   void saveDenied();
   void formCohorts(const std::string& saved);
+  void formCohortsOfTimes(const std::string& saved);
+  void startAtTimes(ProgressMap::iterator at, const Log& log);
   const Readers& readersOf(const std::string& topic);
   ProgressMap::iterator progressOf(const Partition& partition);
   static std::optional<Offset> lowestOf(const Progress& progress);
@@ -136,6 +145,7 @@ class Positions {
   bool unbuffered_;
   std::vector<TrackedRoute> routes_;
   Cohort lastCohort_ = 0;
+  std::map<Cohort, Moment> timeOf_;  // The `start` of each cohort that has begun at a time.
   std::map<std::pair<Cohort, std::string>, std::int64_t> deniedSince_;  // By cohort and example.
   bool started_ = false;
   std::map<std::string, Readers> readers_;

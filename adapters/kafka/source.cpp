@@ -52,6 +52,11 @@ class KafkaSource : public Source {
     });
   }
 
+  [[nodiscard]] std::optional<std::uint64_t> lag() const override {
+    const std::int64_t lag = shared_ ? shared_->lag.load() : -1;
+    return lag < 0 ? std::nullopt : std::optional<std::uint64_t>(lag);
+  }
+
   void heldChanged() override {
     if (!inlet_.held()) post([this] { deliver(); });
   }

@@ -78,6 +78,8 @@ class Source {
   virtual bool resubscribe(const RouteSubscriptions& /*wanted*/) { return false; }
   // False while resubscribe() is at work. Call Observer::changed() when it has finished.
   [[nodiscard]] virtual bool isInStep() const { return true; }
+  // How many messages the broker has that are yet to be read, if that is known.
+  [[nodiscard]] virtual std::optional<std::uint64_t> lag() const { return std::nullopt; }
   // Inlet::held() has changed.
   virtual void heldChanged() = 0;
   // Hands over what the broker still holds, removes every subscription, and erases all of its state. It may

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace topicbridge {
@@ -32,6 +34,8 @@ struct Flow {
   std::uint64_t selectorUnknown = 0;  // Messages that its selector passed over for a JsonLack.
   double rate = 0;                    // Deliveries a second, over the last few.
   std::uint64_t sampled = 0;          // What `delivered` was when the rate was last computed.
+  std::optional<std::chrono::steady_clock::time_point> deliveredAt;  // To within a second.
+  std::optional<std::chrono::steady_clock::time_point> deadLetteredAt;
 };
 
 // The counts since the gateway started. At every moment:

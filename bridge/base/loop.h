@@ -17,6 +17,8 @@ using Task = std::function<void()>;
 using Clock = std::chrono::steady_clock;
 using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
 
+inline std::int64_t millisecondsOf(WallTime time) { return time.time_since_epoch().count() / 1000; }
+
 class Worker;
 
 // The machine's time, in milliseconds since 1970. The core asks its TimeSource instead.
@@ -29,7 +31,7 @@ class TimeSource {
   [[nodiscard]] virtual Clock::time_point now() const { return Clock::now(); }
   // For times that must mean something after a restart.
   [[nodiscard]] virtual WallTime wallTime() const;
-  [[nodiscard]] std::int64_t wallClockMs() const { return wallTime().time_since_epoch().count() / 1000; }
+  [[nodiscard]] std::int64_t wallClockMs() const { return millisecondsOf(wallTime()); }
   // A random delay below `limit`, which keeps retries apart.
   [[nodiscard]] virtual Clock::duration jitter(Clock::duration limit) const;
 };

@@ -13,6 +13,7 @@ namespace topicbridge {
 namespace {
 
 const std::string userPrefix = "bus/user/";
+const std::string rolePrefix = "bus/role/";
 const std::string recordPrefix = "bus/authority/";
 constexpr size_t maxGroups = 100;
 
@@ -78,6 +79,12 @@ bool isAdministrator(std::string_view user) {
   return account.starts_with("mqm@") || account.starts_with("musr_mqadmin@");
 }
 
+Role roleNamed(std::string_view name) {
+  const auto* const found = std::ranges::find(roleNames, lowerCase(name));
+  if (found != roleNames.end()) return static_cast<Role>(found - roleNames.begin());
+  throw Problem(fmt::format("there is no role {}", inQuotes(name)), "write viewer, operator, admin or none");
+}
+
 Authority::Authority(Store& store, const Topics& topics) : store_(store), topics_(topics) {
   for (const auto& [key, value] : store.scan(userPrefix)) {
     ByteReader reader(value);
@@ -86,6 +93,7 @@ Authority::Authority(Store& store, const Topics& topics) : store_(store), topics
     User& user = users_[name];
     user.passwordHash = reader.text();
     user.groups = readTexts<std::set<std::string>>(reader);
+    user.role = roleNamed(store.get(rolePrefix + name).value_or("none"));
   }
   for (const auto& [key, value] : store.scan(recordPrefix)) loadRecord(key, value);
 }
@@ -132,14 +140,22 @@ void Authority::setUser(const std::string& name, User user) {
   putText(value, user.passwordHash);
   putTexts(value, user.groups);
   store_.put(userPrefix + name, std::move(value));
+  store_.put(rolePrefix + name,
+             user.role == Role::none ? std::nullopt : std::optional<std::string>(nameOf(user.role)));
   users_[name] = std::move(user);
   if (isWindowsAccount(name)) windowsUsers_[accountOf(name)] = name;
+}
+
+Role Authority::roleOf(std::string_view user) const {
+  if (const User* const known = findUser(user)) return known->role;
+  return isAdministrator(user) ? Role::admin : Role::none;
 }
 
 void Authority::removeUser(const std::string& name) {
   users_.erase(name);
   windowsUsers_.erase(accountOf(name));
   store_.put(userPrefix + name, std::nullopt);
+  store_.put(rolePrefix + name, std::nullopt);
   for (const bool onTopics : {false, true}) {
     const Holder holder{onTopics, false, name};
     while (records_.contains(holder))
@@ -211,7 +227,7 @@ bool Authority::anyHolder(const std::string& user, bool onTopics, const Test& te
     const std::string account = accountBehind(user);
     if (passes(false, account)) return true;
     known = findUser(account);
-  } else if (passes(false, user)) {
+  } else if (known->role == Role::admin || passes(false, user)) {
     return true;
   }
   return known != nullptr &&
@@ -234,6 +250,7 @@ bool Authority::allows(const std::string& user, std::string_view right, std::str
   // A temporary name cannot be guessed, so knowing it is authority enough.
   if ((right == mayPut && isTemporaryQueue(name)) || (right == mayPublish && isTemporaryTopic(name)))
     return true;
+  if (right == mayBrowse && roleOf(user) >= Role::operatorRole) return true;
   return anyHolder(user, onTopics, [&](const Records& records) {
     return onTopics ? allowsTopic(records, right, name) : allowsObject(records, right, name);
   });

@@ -46,12 +46,21 @@ inline constexpr std::string_view mayPut = "PUT";
 inline constexpr std::string_view mayGet = "GET";
 inline constexpr std::string_view mayBrowse = "BROWSE";
 
+// What a user may do as an operator of the gateway. Each role includes those before it.
+enum class Role : std::uint8_t { none, viewer, operatorRole, admin };
+inline constexpr std::array<std::string_view, 4> roleNames{"none", "viewer", "operator", "admin"};
+inline std::string_view nameOf(Role role) { return roleNames.at(static_cast<size_t>(role)); }
+// Throws Problem.
+Role roleNamed(std::string_view name);
+
 struct User {
   std::string passwordHash;
   std::set<std::string> groups;
+  Role role = Role::none;
 };
 
-// Users, their groups, and what each may do. Whatever no record grants is denied.
+// Users, their groups, and what each may do. Whatever no record grants is denied, except that an operator may
+// browse every queue, and an admin may do anything.
 class Authority {
  public:
   // The user or group that holds records. Two spellings of one Windows account are the same holder.
@@ -84,6 +93,7 @@ class Authority {
   void removeUser(const std::string& name);
   [[nodiscard]] const User* findUser(std::string_view name) const { return findIn(users_, name); }
   [[nodiscard]] const Users& users() const { return users_; }
+  [[nodiscard]] Role roleOf(std::string_view user) const;
 
   // Creates or replaces a record, or removes it if `rights` is nullopt.
   void setRecord(const Holder& holder, const std::string& profile, const std::optional<Rights>& rights);

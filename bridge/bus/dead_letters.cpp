@@ -47,7 +47,12 @@ void DeadLetters::add(const QueueDefinition& route, Copy copy, std::string_view 
     queues_.addCopy(*queues_.find(deadLetterQueue), copy);
   }
   ++counters_.deadLettered;
-  if (Queue* const queue = queues_.find(route.name)) ++queue->root().flow.deadLettered;
+  if (Queue* const queue = queues_.find(route.name)) {
+    ++queue->root().flow.deadLettered;
+    queue->root().flow.deadLetteredAt = queues_.clock().now();
+    // A search relies on this entry following the dead letter's own.
+    queues_.addFinished(*queue, copy, CopyOutcome::deadLettered);
+  }
   if (!throttle_.allows(route.mapping.empty() ? route.from : route.mapping)) return;
   std::string who = route.from == busName ? "the bus" : fmt::format("link \"{}\"", route.from);
   if (!route.mapping.empty())

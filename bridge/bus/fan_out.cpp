@@ -43,7 +43,8 @@ void FanOut::plan(const Way& way, JsonFields& json) {
   } else {
     planForQueue(targets_.emplace_back(Target{way}), presented_.address);
   }
-  if (way.route != nullptr) spans_.push_back({.route = way.route, .first = first, .end = targets_.size()});
+  if (way.route != nullptr)
+    spans_.push_back({.route = way.route, .first = first, .end = targets_.size(), .copy = way.copy});
 }
 
 void FanOut::plan(const Way& way, Subscription& subscription, JsonFields& json) {
@@ -128,12 +129,15 @@ bool FanOut::isDropped(const Target& target) {
          (target.transient || !target.isDurable());
 }
 
-bool FanOut::addsCopies() const { return !std::ranges::all_of(targets_, isDropped); }
+bool FanOut::addsCopies() const {
+  return !std::ranges::all_of(targets_, isDropped) ||
+         std::ranges::any_of(spans_, [](const Span& span) { return span.route->keptAs != 0; });
+}
 
 void FanOut::place(const Stamp& stamp) {
   for (const Copy& copy : retaining_) parts_.retained.keep(*message_, stamp, copy);
   for (const Undecided& one : undecided_) parts_.counters.countUnknown(one.lack);
-  countDeliveries();
+  finishRoutes();
   for (const Target& target : targets_) {
     if (target.waits) {
       Copy copy = target.way.copy;
@@ -156,15 +160,21 @@ void FanOut::place(const Stamp& stamp) {
   }
 }
 
-void FanOut::countDeliveries() {
+// DeadLetters records the copies that are refused for good.
+void FanOut::finishRoutes() {
   for (const Span& span : spans_) {
     const auto own = std::span(targets_).subspan(span.first, span.end - span.first);
-    const auto isDeadLetter = [](const Target& target) { return target.refusal && !isDropped(target); };
+    const auto isTaken = [](const Target& target) { return !target.refusal; };
     if (const auto parked = std::ranges::find_if(own, &Target::waits); parked != own.end()) {
       // This tells ParkedFeed which copy stands for the message.
       parked->way.copy.resumption = {.from = Resumption::From::route};
-    } else if (own.empty() || !std::ranges::all_of(own, isDeadLetter)) {
+    } else if (own.empty() ? retains() : std::ranges::any_of(own, isTaken)) {
       ++span.route->flow.delivered;
+      parts_.queues.addFinished(*span.route, span.copy, CopyOutcome::delivered);
+    } else if (std::ranges::all_of(own, isDropped)) {
+      const Drop reason = own.empty() ? Drop::noSubscriber : Drop::queueFull;
+      parts_.queues.addFinished(*span.route, span.copy, CopyOutcome::dropped,
+                                dropNames.at(static_cast<size_t>(reason)));
     }
   }
 }

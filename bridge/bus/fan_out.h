@@ -86,7 +86,7 @@ class FanOut {
   void consider(const Way& way, Subscription& subscription, JsonFields& json);
   void planForQueue(Target& target, std::string_view queue);
   void reserve(Target& target);
-  void countDeliveries();
+  void finishRoutes();
   void drop(const Target& target, const Refusal& refusal);
   void deadLetter(const Target& target, const Refusal& refusal);
 
@@ -103,6 +103,7 @@ class FanOut {
     Queue* route;
     size_t first;
     size_t end;
+    Copy copy;
   };
   std::vector<Span> spans_;
   Throttle throttle_;

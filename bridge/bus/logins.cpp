@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "bridge/base/hash.h"
-#include "bridge/base/log.h"
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
 
@@ -91,11 +90,22 @@ void Logins::check(std::string user, std::string password, std::string address, 
   // While the queue is full, even a cached password is refused as busy. Otherwise guessing would be free.
   const auto verdict = waiting_.size() >= maxWaiting ? Verdict::busy : known(attempt);
   if (verdict) {
+    audit(attempt, *verdict);
     attempt.done(*verdict);
     return;
   }
   waiting_.push_back(std::move(attempt));
   if (waiting_.size() == 1) checkNext();
+}
+
+// An unknown name may be a password typed in the wrong place, so it is left out.
+void Logins::audit(const Attempt& attempt, Verdict verdict) {
+  if (verdict != Verdict::wrong && verdict != Verdict::lockedOut) return;
+  audit_.add({{authority_.findUser(attempt.user) == nullptr ? "(unknown)" : attempt.user, attempt.address},
+              "log in",
+              "",
+              verdict == Verdict::wrong ? "the name or the password is wrong" : "too many logins have failed",
+              true});
 }
 
 void Logins::checkNext() {
@@ -116,17 +126,16 @@ void Logins::finish(const std::string& hash, bool fits) {
     std::erase_if(failures_, [&](const auto& entry) { return entry.second.until <= now; });
     for (const std::string& key : {first.address, first.address + " " + first.user})
       ++failures_.try_emplace(key, Failures{now + period}).first->second.count;
-    // An unknown name may be a password typed in the wrong place.
-    const std::string who =
-        authority_.findUser(first.user) == nullptr ? "an unknown user" : "user " + first.user;
-    if (throttle_.allows(who)) log::warning("a login as {} from {} has failed", who, first.address);
+    audit(first, Verdict::wrong);
     answers.emplace_back(first.done, Verdict::wrong);
   }
   waiting_.pop_front();
   std::erase_if(waiting_, [&](const Attempt& attempt) {
     const auto verdict = known(attempt);
-    if (verdict) answers.emplace_back(attempt.done, *verdict);
-    return verdict.has_value();
+    if (!verdict) return false;
+    audit(attempt, *verdict);
+    answers.emplace_back(attempt.done, *verdict);
+    return true;
   });
   if (!waiting_.empty()) checkNext();
   for (const auto& [done, verdict] : answers) done(verdict);

@@ -6,8 +6,8 @@
 #include <map>
 #include <string>
 
-#include "bridge/base/throttle.h"
 #include "bridge/base/worker.h"
+#include "bridge/bus/audit_trail.h"
 #include "bridge/bus/authority.h"
 
 namespace topicbridge {
@@ -31,7 +31,8 @@ class Logins {
   enum class Verdict : std::uint8_t { accepted, wrong, lockedOut, busy };
   using Done = std::function<void(Verdict)>;
 
-  Logins(Loop& loop, const Authority& authority) : loop_(loop), authority_(authority) {}
+  Logins(Loop& loop, const Authority& authority, AuditTrail& audit)
+      : loop_(loop), authority_(authority), audit_(audit) {}
 
   // May run `done` from inside this call.
   void check(std::string user, std::string password, std::string address, Done done);
@@ -51,15 +52,16 @@ class Logins {
 
   [[nodiscard]] std::optional<Verdict> known(const Attempt& attempt) const;
   [[nodiscard]] std::string storedHashOf(const std::string& user) const;
+  void audit(const Attempt& attempt, Verdict verdict);
   void checkNext();
   void finish(const std::string& hash, bool fits);
 
   Loop& loop_;
   const Authority& authority_;
+  AuditTrail& audit_;
   std::deque<Attempt> waiting_;                  // The first is being checked.
   std::map<std::string, std::string> accepted_;  // Per user, a quick digest of the hash and the password.
   std::map<std::string, Failures> failures_;
-  Throttle throttle_;
   Worker thread_{"login"};  // Last, so that it ends first.
 };
 

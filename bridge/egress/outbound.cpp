@@ -94,7 +94,7 @@ void Outbound::connectionChanged() {
     if (inFlight_.empty()) poison_.sawOutage();
   } else if (state_ == State::offline && supervisor_.isUp()) {
     state_ = State::online;
-    window_ = {};
+    window_ = SendWindow(sendsExactlyOnce() ? SendWindow::leastForTransactions : SendWindow::least);
     if (poison_.idleTime() > 0s) pumpAfter(pause_, poison_.idleTime());
     delayResending();
     parked_.wakeAll();

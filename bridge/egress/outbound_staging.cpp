@@ -21,14 +21,6 @@ constexpr auto memoryRetryDelay = 10ms;
 // One task of the loop takes at most this many turns that find nothing to send.
 constexpr size_t maxFruitlessTurns = 8;
 
-// A transaction takes about as long for four messages as for hundreds, and far longer at one time than at
-// another. The window would take each slow one for a backlog at the broker, and shrink until hardly anything
-// is sent.
-size_t sizeOfWindow(const SendWindow& window, bool isExactlyOnce) {
-  constexpr size_t leastForTransactions = 256;
-  return std::max(window.size(), isExactlyOnce ? leastForTransactions : 0);
-}
-
 }  // namespace
 
 bool Outbound::hasRoom() const {
@@ -44,16 +36,15 @@ bool Outbound::hasRoom() const {
 }
 
 size_t Outbound::roomInWindow() const {
-  const size_t size = sizeOfWindow(window_, journal_.isExactlyOnce());
+  const size_t size = window_.size();
   return scheduler_.groups() < 2 ? SIZE_MAX : size - std::min(size, awaitingAnswer_ - parkedAwaitingAnswer_);
 }
 
 // Several batches fit into the window, so that a turn ends soon.
 size_t Outbound::batchLimit() const {
   if (scheduler_.groups() < 2) return maxBatchMessages;
-  return std::clamp<size_t>(
-      sizeOfWindow(window_, journal_.isExactlyOnce()) / std::clamp<size_t>(scheduler_.readers(), 2, 8), 1,
-      maxBatchMessages);
+  return std::clamp<size_t>(window_.size() / std::clamp<size_t>(scheduler_.readers(), 2, 8), 1,
+                            maxBatchMessages);
 }
 
 // Returns when to look at the parked addresses again. Their batches do not count against the window, or they

@@ -15,6 +15,13 @@ class SendWindow {
   static constexpr size_t least = 4;
   static constexpr std::chrono::milliseconds allowedWait{30};
 
+  // A transaction takes about as long for four messages as for hundreds, and far longer at one time than at
+  // another. The window would take each slow one for a backlog at the broker, and shrink until hardly
+  // anything is sent.
+  static constexpr size_t leastForTransactions = 256;
+
+  explicit SendWindow(size_t smallest = least) : smallest_(smallest), size_(smallest) {}
+
   [[nodiscard]] size_t size() const { return size_; }
 
   // The broker has confirmed a batch. With that batch, `unanswered` messages were under way when it was sent.
@@ -27,13 +34,15 @@ class SendWindow {
     const double ratio = std::chrono::duration<double>((2 * roundTrip) + allowedWait) / took;
     const auto fitting =
         static_cast<size_t>(static_cast<double>(unanswered) * std::min(ratio, fastestGrowth));
-    size_ = ratio >= 1 ? std::max(size_, fitting) : std::clamp(fitting, std::max(least, size_ / 2), size_);
+    size_ =
+        ratio >= 1 ? std::max(size_, fitting) : std::clamp(fitting, std::max(smallest_, size_ / 2), size_);
   }
 
  private:
   static constexpr double fastestGrowth = 4;
 
-  size_t size_ = least;
+  size_t smallest_;
+  size_t size_;
   std::optional<Clock::duration> roundTrip_;
 };
 

@@ -77,7 +77,7 @@ void Settler::settleUnsent(const InFlightBatch::Entry& entry) {
     apply(entry.item, {Outcome::Kind::confirmed}, "");
   } else if (entry.disposition == Disposition::deadLetter) {
     apply(entry.item, {Outcome::Kind::rejected, std::string(entry.fault)}, "");
-  } else if (queues_.settle(entry.item)) {
+  } else if (queues_.drop(entry.item, Drop::expired)) {
     counters_.drop(Drop::expired);
   }
 }
@@ -90,7 +90,7 @@ void Settler::apply(const Item& item, const Outcome& outcome, std::string_view a
   }
   journal_.put(item.entry->sequence, std::nullopt);
   if (outcome.kind == Outcome::Kind::confirmed) {
-    if (!queues_.settle(item)) return;
+    if (!queues_.finish(item, CopyOutcome::delivered)) return;
     ++counters_.delivered;
     ++queues_.find(item.entry->queue)->root().flow.delivered;
     return;

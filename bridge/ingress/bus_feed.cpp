@@ -155,6 +155,11 @@ void BusFeed::drain(const std::string& name, Reading& reading) {
     message.address = name;
     message.atQueue = true;
     bus_.consumers.consume(bus_.queues.openForGet(name), EntryRef(*item.row, *item.entry));
+    // A replayed copy is for its own route's target alone.
+    if (value.copy.replayOf) {
+      intake_.drop(Drop::echo);
+      continue;
+    }
     queues_.addFrom(reading.fed, [&] { feed(value, std::move(message), {}, filled); });
   }
 }

@@ -15,9 +15,9 @@ constexpr std::chrono::milliseconds idleAfter{100};
 // Whether a source that cannot resubscribe may stay.
 bool readAlike(const RouteSubscriptions& one, const RouteSubscriptions& other) {
   const auto outlineOf = [](const RouteSubscriptions& subscriptions) {
-    std::set<std::tuple<RouteId, std::string_view, bool>> outline;
+    std::set<std::tuple<RouteId, std::string_view, bool, Moment>> outline;
     for (const RouteSubscription& each : subscriptions)
-      outline.emplace(each.route, each.fingerprint, each.unbuffered);
+      outline.emplace(each.route, each.fingerprint, each.unbuffered, each.start.time);
     return outline;
   };
   return outlineOf(one) == outlineOf(other);

@@ -50,6 +50,7 @@ class Inbound : public Inlet {
 
   [[nodiscard]] const Supervisor& supervisor() const { return supervisor_; }
   [[nodiscard]] const std::string& holdReason() const { return holdReason_; }
+  [[nodiscard]] std::optional<std::uint64_t> lag() const { return source_->lag(); }
   [[nodiscard]] const Replay& replay() const { return replay_; }
   [[nodiscard]] bool isInStep() const { return !postponed_ && source_->isInStep(); }
   // Whether a copy that is sent now would come back, if a route reads its topic.

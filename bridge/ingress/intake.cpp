@@ -154,6 +154,19 @@ std::string Intake::takeAgain(const Message& message, const Stamp& stamp, std::s
   return only != nullptr ? "its mapping no longer takes it" : "no mapping takes it";
 }
 
+void Intake::replay(const Item& item, Queue& route) {
+  Message message;
+  const Stamp stamp = decodeMessage(item.message(), message);
+  Copy copy = decodeCopy(item.copy());
+  copy.replayOf = stamp.id;
+  copy.receivedAt.reset();
+  copy.placement.reset();
+  copy.resumption.reset();
+  ++counters_.received;
+  queues_.addMessage(message, {idOf({}), stamp.trail});
+  addToRoute(route, copy);
+}
+
 void Intake::placeOnBus(const Item& item) {
   Queue& route = *queues_.find(item.entry->queue);
   Message message;
@@ -161,11 +174,12 @@ void Intake::placeOnBus(const Item& item) {
   queues_.settle(item);
   fanOut_.start(message, stamp.id);
   JsonFields json(message);
-  fanOut_.plan({decodeCopy(item.copy()), &route}, json);
+  const Copy copy = decodeCopy(item.copy());
+  fanOut_.plan({copy, &route}, json);
   // A mapping may read the address that a subscription sends to, and would take the copy there for an echo.
   for (const FanOut::Target& target : fanOut_.targets()) {
     const auto link = forwardedTo(target);
-    if (!link || !isRead(*link, target.subscription->destination)) continue;
+    if (!link || copy.replayOf || !isRead(*link, target.subscription->destination)) continue;
     publishParked(item, route, target.topic, true);
     return;
   }
@@ -376,15 +390,19 @@ void Intake::deadLetterCopy(const Message& message, const Marker& marker,
 void Intake::queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled) {
   Queue& route = queueOf(delivery);
   if (delivery.parkedFor.empty()) {
-    if (route.depth == 0 && routeOf(delivery).to == plan().bus()) {
-      std::erase_if(busBacklogs_, [](const Queue* other) { return other->depth == 0; });
-      busBacklogs_.push_back(&route);
-    }
-    queues_.addCopy(route, copyOf(plan(), delivery, message));
+    addToRoute(route, copyOf(plan(), delivery, message));
   } else {
     bus_.parked.add(route, delivery.parkedFor, copyOf(plan(), delivery, message));
   }
   noteIfFull(route, filled);
+}
+
+void Intake::addToRoute(Queue& route, const Copy& copy) {
+  if (route.depth == 0 && route.definition.to == busName) {
+    std::erase_if(busBacklogs_, [](const Queue* other) { return other->depth == 0; });
+    busBacklogs_.push_back(&route);
+  }
+  queues_.addCopy(route, copy);
 }
 
 void Intake::noteIfFull(const Queue& route, std::vector<const Queue*>& filled) {

@@ -44,6 +44,10 @@ class Intake {
   // Routes a dead letter anew, by `only` or by any route. Returns the reason if it would fail again.
   std::string takeAgain(const Message& message, const Stamp& stamp, std::string_view topic, size_t link,
                         const Route* only);
+  // Queues a copy from the history on its route again. It gets a new id, so that no target takes it for a
+  // duplicate.
+  void replay(const Item& item, Queue& route);
+  [[nodiscard]] const Router::AddressLimit& addressLimit() const { return addresses_; }
   // Puts the oldest entry of a route onto the bus. Such a route has entries only if it has a rate or has been
   // paused, or if it must stay behind a route that has.
   void placeOnBus(const Item& item);
@@ -100,6 +104,7 @@ class Intake {
   void deadLetterCopy(const Message& message, const Marker& marker, std::span<const Delivery> deliveries,
                       const Delivery& failed);
   void queueCopy(const Message& message, const Delivery& delivery, std::vector<const Queue*>& filled);
+  void addToRoute(Queue& route, const Copy& copy);
   void noteIfFull(const Queue& route, std::vector<const Queue*>& filled);
   [[nodiscard]] bool endsOnBus(const Delivery& delivery) const;
   Stamp stampOf(const Marker& marker, size_t link, std::span<const Delivery> deliveries);

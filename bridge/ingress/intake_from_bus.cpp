@@ -124,7 +124,8 @@ void Intake::publishParked(const Item& item, Queue& route, std::string_view topi
   const size_t bus = plan().bus();
   TraceEntry trace(tracer_, plan(), bus, message);
   const auto deliveries =
-      planCopies(message, marker, {.link = bus, .parkedBy = &route, .isRouted = isRouted}, true, trace);
+      planCopies(message, marker,
+                 {.link = bus, .parkedBy = &route, .isRouted = isRouted || value.copy.replayOf}, true, trace);
   std::vector<const Queue*> filled;
   queue(message, marker, bus, deliveries, filled, trace);
 }

@@ -129,7 +129,7 @@ void ParkedFeed::deliver(const std::string& address, const Item& item) {
     return;
   }
   if (expired || bus_.queues.isGoneForGood(address)) {
-    queues_.settle(item);
+    queues_.drop(item, expired ? Drop::expired : Drop::purged);
     counters_.drop(expired ? Drop::expired : Drop::purged);
     return;
   }
@@ -161,8 +161,12 @@ void ParkedFeed::put(const Destination& destination, const Item& item) {
     return;
   }
   Copy& copy = stored.copy;
-  if (std::exchange(copy.resumption, std::nullopt)) ++queues_.find(item.entry->queue)->root().flow.delivered;
-  queues_.settle(item);
+  if (std::exchange(copy.resumption, std::nullopt)) {
+    ++queues_.find(item.entry->queue)->root().flow.delivered;
+    queues_.finish(item, CopyOutcome::delivered);
+  } else {
+    queues_.settle(item);
+  }
   queues_.addMessage(item.message());
   bus_.queues.add(queue, copy, copy.placement ? copy.placement->priority : destination.named->priority);
 }

@@ -66,6 +66,7 @@ void RouteQueues::setTable(RoutingTablePtr table) {
     byId_.resize(std::max<size_t>(byId_.size(), route.id + 1));
     byId_[route.id] = &queue;
   }
+  queues_.history().configure(all_);
   recordRoutes(queues_.store(), plan, before == table_ ? nullptr : &before->plan());
   for (Queue* queue : all_) {
     if (!queue->paused || queue->planned) continue;
@@ -138,13 +139,16 @@ void RouteQueues::setPaused(Queue& queue, bool paused) {
 }
 
 void RouteQueues::sampleRates(Clock::duration sinceLast) {
+  // A trickle is averaged, or its rate would be 0 at most times.
+  constexpr double trickle = 2;
   constexpr double weight = 0.5;
   for (Queue* queue : all_) {
     Flow& flow = queue->flow;
     const double latest =
         static_cast<double>(flow.delivered - flow.sampled) / std::chrono::duration<double>(sinceLast).count();
     flow.sampled = flow.delivered;
-    flow.rate += weight * (latest - flow.rate);
+    flow.rate += (std::max(latest, flow.rate) < trickle ? weight : 1) * (latest - flow.rate);
+    if (latest > 0) flow.deliveredAt = queues_.clock().now();
     if (latest == 0 && flow.rate < 0.05) flow.rate = 0;
   }
 }

@@ -15,6 +15,8 @@ inline constexpr std::string_view pathProperty = "tb_path";
 inline constexpr std::string_view topicProperty = "tb_topic";
 // Names a dead letter's mapping, which may be all that tells two dead letters of one message apart.
 inline constexpr std::string_view deadMappingProperty = "tb_dead_mapping";
+// Marks a copy that an operator has sent again. Its value is the id of the first copy.
+inline constexpr std::string_view replayedProperty = "tb_replayed";
 // Asks another gateway's bus to drop the copy if it is a duplicate.
 inline constexpr std::string_view onceProperty = "tb_once";
 

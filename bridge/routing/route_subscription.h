@@ -35,7 +35,7 @@ struct RouteSubscription {
   std::string fingerprint;
   Pattern pattern;
   std::string address;  // If set, the route reads this fixed address, and not the pattern's topics.
-  Start start = Start::latest;
+  Start start;
   bool exactlyOnce = false;      // The source must not hand a message over twice.
   bool unbuffered = false;       // Acknowledgements wait for the target (`buffer: none`).
   bool keepsRetainFlag = false;  // The route's target can retain messages.

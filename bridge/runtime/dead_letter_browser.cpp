@@ -36,7 +36,7 @@ std::string DeadLetterBrowser::routeOf(const Copy& copy) {
 
 DeadLetterBrowser::Walk DeadLetterBrowser::begin(Filter filter, Sequence after) const {
   filter.reason = lowerCase(filter.reason);
-  Sequence through = queues_.store().lastRowId();
+  Sequence through = std::min(filter.through, queues_.store().lastRowId());
   if (!filter.ids.empty()) {
     after = std::max(after, std::max<Sequence>(*filter.ids.begin(), 1) - 1);
     through = std::min(through, *filter.ids.rbegin());

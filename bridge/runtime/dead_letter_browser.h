@@ -17,6 +17,7 @@ class DeadLetterBrowser {
     std::string route;   // The name of a route or of a mapping.
     std::string reason;  // A piece of the reason, in any letter case.
     std::set<Sequence> ids;
+    Sequence through = UINT64_MAX;  // No later letter is taken.
   };
   // A walk over the letters that were there when it began, oldest first.
   struct Walk {

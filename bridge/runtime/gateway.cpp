@@ -21,11 +21,6 @@ constexpr auto replayWait = 5s;
 // A row that is sparse for less than this is probably about to be drained.
 constexpr auto stragglerAge = 1s;
 
-std::string adviceOn(const std::string& name, const std::vector<std::string>& known) {
-  const auto meant = nearest(name, known);
-  return meant ? "write " + *meant : "`topicbridge status` shows the names";
-}
-
 // The stored value, which is made at the first start from that many random 64-bit words.
 std::string randomSetting(Store& store, const char* key, int words) {
   if (auto known = store.get(key)) return *known;
@@ -43,7 +38,7 @@ Gateway::Gateway(Loop& loop, const DataFolder& folder, Config config, AdapterOf 
       adapterOf_(std::move(adapterOf)),
       store_(loop, folder, config_.maxStore),
       links_(loop, adapterOf_,
-             {table_, intake_, queues_, routes_, deadLetters_, backlogs_, ledgers_, changed_},
+             {table_, intake_, queues_, routes_, deadLetters_, backlogGuard_, ledgers_, changed_},
              {queues_, routes_, trimmer_, memory_, ledgers_, deadLetters_, counters_, latency_, changed_,
               [this] { afterBatch(); }}) {
   for (const Queue* queue : queues_.all()) {
@@ -193,18 +188,12 @@ void Gateway::retire(const std::string& link, bool retiring) {
 
 std::vector<std::string> Gateway::pause(const std::string& name, bool paused) {
   std::vector<std::string> names;
-  std::vector<std::string> known;
-  for (Queue* queue : routes_.all()) {
-    if (!queue->planned && queue->totalDepth == 0 && queue->forwarders == 0) continue;
+  for (Queue* queue : backlogs_.named(name)) {
     const QueueDefinition& route = queue->definition;
-    known.push_back(route.mapping);
-    if (route.name != name && route.mapping != name) continue;
     if (queue->paused != paused) log::info("route {} is {}", route.name, paused ? "paused" : "resumed");
     routes_.setPaused(*queue, paused);
     names.push_back(route.name);
   }
-  if (names.empty())
-    throw Problem(fmt::format("there is no mapping or route {}", inQuotes(name)), adviceOn(name, known));
   links_.adoptQueues();
   busFeed_.adoptQueues();
   requestCommit();
@@ -215,6 +204,7 @@ void Gateway::afterCommit() {
   if (!stopping_) {
     bus_.afterCommit();
     deleted_.sweep(links_);
+    sweeper_.afterCommit();
   }
   trimmer_.dropExcess();
   links_.pump();
@@ -223,7 +213,7 @@ void Gateway::afterCommit() {
 
 void Gateway::coordinate() {
   if (!isRunning()) return;
-  backlogs_.review();
+  backlogGuard_.review();
   busFeed_.advance(others_);
   links_.coordinate(others_);
   if (settled_ || !isServing()) return;
@@ -241,7 +231,8 @@ void Gateway::afterBatch() {
 }
 
 bool Gateway::isServing() {
-  return storeError().empty() && std::ranges::all_of(links_.all(), &Link::ready) && !backlogs_.holdsAnyone();
+  return storeError().empty() && std::ranges::all_of(links_.all(), &Link::ready) &&
+         !backlogGuard_.holdsAnyone();
 }
 
 void Gateway::announceReady() {
@@ -273,6 +264,9 @@ void Gateway::tick() {
   bus_.tick();
   // While commits fail, rewritten rows would pile up in memory.
   if (storeError().empty()) queues_.compact(loop_.now() - stragglerAge);
+  sweeper_.tick();
+  audit_.tick();
+  forecast_.sample(loop_.now(), store_.liveBytes(), queues_.bytes());
   store_.tidy();
   coordinate();
 }
@@ -305,13 +299,16 @@ Status Gateway::status() {
   Status status{.gateway = name(), .ready = ready(), .counters = counters_, .latency = latency_};
   status.storeBytes = store_.usedBytes();
   status.storeError = store_.failure();
-  status.storeFull = status.storeError.empty() && backlogs_.holdsAnyone();
-  status.storeWarning = backlogs_.warning();
+  status.storeFull = status.storeError.empty() && backlogGuard_.holdsAnyone();
+  status.storeWarning = backlogGuard_.warning();
   status.storeCapacity = store_.capacity();
+  // Sources are held from about here.
+  status.storeFullInSeconds = forecast_.secondsUntil(status.storeCapacity / 8 * 7);
+  status.historyBytes = store_.usedBytes() - store_.liveBytes();
   status.clients = bus_.clients;
   addRoutes(status, plan(), queues_, routes_, deadLetters_, busFeed_);
   addLinks(status, plan(), links_);
-  addBusQueues(status, bus_.queues);
+  addBusQueues(status, queues_, bus_.queues);
   status.reloadRefused = reloadRefused_;
   status.uptimeSeconds = std::chrono::floor<std::chrono::seconds>(loop_.now() - startedAt_).count();
   return status;

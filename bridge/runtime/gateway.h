@@ -7,11 +7,14 @@
 #include "bridge/ingress/bus_feed.h"
 #include "bridge/ingress/bus_producer.h"
 #include "bridge/ingress/intake.h"
+#include "bridge/runtime/backlogs.h"
 #include "bridge/runtime/changes.h"
 #include "bridge/runtime/dead_letter_browser.h"
 #include "bridge/runtime/deleted_links.h"
 #include "bridge/runtime/links.h"
 #include "bridge/runtime/status.h"
+#include "bridge/runtime/store_forecast.h"
+#include "bridge/store/history_sweeper.h"
 
 namespace topicbridge {
 
@@ -62,11 +65,13 @@ class Gateway {
   // A reload replaces both, so keep neither beyond the present task.
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] const Plan& plan() const { return table_->plan(); }
-  [[nodiscard]] std::uint64_t depthOfRoute(size_t route) const {
-    return routes_.of(plan().routes[route]).totalDepth;
-  }
+  [[nodiscard]] const RoutingTable& table() const { return *table_; }
+  [[nodiscard]] Queue& queueOf(const Route& route) const { return routes_.of(route); }
+  [[nodiscard]] const Router::AddressLimit& addressLimit() const { return intake_.addressLimit(); }
   Bus& bus() { return bus_; }
   Logins& logins() { return logins_; }
+  AuditTrail& audit() { return audit_; }
+  Backlogs& backlogs() { return backlogs_; }
   Tracer& tracer() { return tracer_; }
   DeadLetterBrowser& deadLetters() { return browser_; }
 
@@ -89,6 +94,8 @@ class Gateway {
   void whenStored(Task stored) { store_.whenStored(std::move(stored)); }
   // As whenStored(), but it also runs if the commit fails.
   void whenTried(Task tried) { store_.whenTried(std::move(tried)); }
+  // Runs the next step of a long job once the loop has served what is waiting.
+  void later(Task step) { loop_.post(std::move(step)); }
   // Why the store cannot be written, or nothing.
   [[nodiscard]] const std::string& storeError() const { return store_.failure(); }
 
@@ -121,22 +128,26 @@ class Gateway {
   Trimmer trimmer_{queues_, counters_};
   DeadLetters deadLetters_{queues_, counters_};
   Bus bus_{loop_, table_, queues_, deadLetters_, counters_};
-  Logins logins_{loop_, bus_.authority};
+  AuditTrail audit_{store_};
+  Logins logins_{loop_, bus_.authority, audit_};
 
   RouteQueues routes_{queues_, trimmer_, deadLetters_, table_};
-  BacklogGuard backlogs_{queues_};
+  BacklogGuard backlogGuard_{queues_};
   EchoLedgers ledgers_;
   Tracer tracer_{loop_};
-  Intake intake_{queues_, routes_, trimmer_, backlogs_, ledgers_, bus_, deadLetters_, counters_, tracer_};
+  Intake intake_{queues_, routes_, trimmer_, backlogGuard_, ledgers_, bus_, deadLetters_, counters_, tracer_};
   Supervisor busNotices_{loop_, "the bus", changed_};
   ParkedFeed parkedFeed_{bus_, intake_, queues_, trimmer_, deadLetters_, counters_, busNotices_};
-  BusFeed busFeed_{loop_, bus_, intake_, queues_, routes_, backlogs_, parkedFeed_, busNotices_, changed_};
+  BusFeed busFeed_{loop_, bus_, intake_, queues_, routes_, backlogGuard_, parkedFeed_, busNotices_, changed_};
 
   MemoryBudget memory_{loop_};
   Links links_;
   DeletedLinks deleted_{queues_, routes_, deadLetters_};
   DeadLetterBrowser browser_{
       table_, queues_, routes_, bus_, intake_, counters_, [this] { links_.adoptQueues(); }};
+  Backlogs backlogs_{table_, queues_, routes_, trimmer_, intake_};
+  HistorySweeper sweeper_{queues_};
+  StoreForecast forecast_;
   Replay::Others others_ = others();
   Timer ticker_{loop_};
   Clock::time_point startedAt_ = loop_.now();

@@ -54,6 +54,7 @@ LinkStatus Link::status() const {
   if (election)
     status.notices.emplace_back(election->isWon() ? "this member is active" : "this member stands by");
   status.failures = earlierFailures;
+  if (in) status.lag = in->lag();
   // Each condition below outranks those before it.
   const auto report = [&](const char* state, const std::string& error) {
     status.state = state;

@@ -9,6 +9,18 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
+double ageOf(const Queues& queues, Sequence entry) {
+  return std::max(0.0, Seconds(queues.clock().wallTime() - queues.timeline().timeOf(entry)).count());
+}
+
+std::optional<double> oldestAgeOnBus(Queues& queues, Queue& queue) {
+  if (queue.depth == 0) return std::nullopt;
+  if (queue.front <= queue.head)
+    queue.front = IndexCursor(queues.store(), queue.id, {}).next().value_or(Slot{}).sequence;
+  // An entry that is not stored yet is new.
+  return queue.front == 0 ? 0 : ageOf(queues, queue.front);
+}
+
 std::optional<double> oldestAgeOf(Queues& queues, Queue& route) {
   std::optional<Sequence> oldest;
   std::vector<Queue*> parts = route.children;
@@ -24,7 +36,7 @@ std::optional<double> oldestAgeOf(Queues& queues, Queue& route) {
     oldest = std::min(oldest.value_or(part->front), part->front);
   }
   if (!oldest) return std::nullopt;
-  return std::max(0.0, Seconds(queues.clock().wallTime() - queues.timeline().timeOf(*oldest)).count());
+  return ageOf(queues, *oldest);
 }
 
 // Names the first address that the route's messages wait for. A link's own status has the reason.
@@ -47,6 +59,10 @@ RouteStatus statusOf(Queues& queues, const BusFeed& busFeed, Queue& queue, std::
   if (std::string waiting = waitingNoteOf(queue, busFeed); !waiting.empty()) note = std::move(waiting);
   if (queue.paused) note = note.empty() ? "paused" : "paused; " + note;
   const QueueDefinition& route = queue.definition;
+  const auto secondsAgo = [now = queues.clock().now()](std::optional<Clock::time_point> time) {
+    return time ? std::optional(Seconds(now - *time).count()) : std::nullopt;
+  };
+  const KeptRoute* const kept = queues.history().find(queue.keptAs);
   return {.mapping = route.mapping,
           .from = route.from,
           .to = route.to,
@@ -56,7 +72,12 @@ RouteStatus statusOf(Queues& queues, const BusFeed& busFeed, Queue& queue, std::
           .name = route.name,
           .paused = queue.paused,
           .flow = queue.flow,
-          .oldestAgeSeconds = oldestAgeOf(queues, queue)};
+          .oldestAgeSeconds = oldestAgeOf(queues, queue),
+          .deliveredSecondsAgo = secondsAgo(queue.flow.deliveredAt),
+          .deadLetteredSecondsAgo = secondsAgo(queue.flow.deadLetteredAt),
+          .keepSeconds = kept == nullptr ? 0 : kept->keep / 1000,
+          .historySince =
+              kept == nullptr ? std::nullopt : std::optional(kept->reach(queues.clock().wallClockMs()))};
 }
 
 }  // namespace
@@ -100,13 +121,13 @@ void addLinks(Status& status, const Plan& plan, const Links& links) {
   }
 }
 
-void addBusQueues(Status& status, const LocalQueues& queues) {
+void addBusQueues(Status& status, Queues& storage, const LocalQueues& queues) {
   status.queues.push_back({std::string(deadLetterQueue)});
   for (const auto& [name, queue] : queues.all()) {
     if (queue.holdsDeadLetters()) {
-      status.queues.front().depth = queue.storage->depth;
+      status.queues.front() = {name, queue.storage->depth, oldestAgeOnBus(storage, *queue.storage)};
     } else if (queue.storage != nullptr && (queue.storage->depth > 0 || !isBuiltIn(queue.definition))) {
-      status.queues.push_back({name, queue.storage->depth});
+      status.queues.push_back({name, queue.storage->depth, oldestAgeOnBus(storage, *queue.storage)});
       status.queued += queue.storage->depth;
     }
   }

@@ -10,6 +10,6 @@ namespace topicbridge {
 void addRoutes(Status& status, const Plan& plan, Queues& queues, const RouteQueues& routes,
                const DeadLetters& deadLetters, const BusFeed& busFeed);
 void addLinks(Status& status, const Plan& plan, const Links& links);
-void addBusQueues(Status& status, const LocalQueues& queues);
+void addBusQueues(Status& status, Queues& storage, const LocalQueues& queues);
 
 }  // namespace topicbridge

@@ -23,6 +23,7 @@ struct LinkStatus {
   std::vector<std::string> pendingRemovals;  // Subscriptions that its broker may still have.
   std::uint64_t backlog = 0;
   bool retiring = false;
+  std::optional<std::uint64_t> lag;  // Messages that its broker has for it, if the broker says.
 };
 
 struct RouteStatus {
@@ -38,11 +39,16 @@ struct RouteStatus {
   bool configured = true;
   Flow flow;
   std::optional<double> oldestAgeSeconds;
+  std::optional<double> deliveredSecondsAgo;
+  std::optional<double> deadLetteredSecondsAgo;
+  std::int64_t keepSeconds = 0;
+  std::optional<std::int64_t> historySince;
 };
 
 struct QueueStatus {
   std::string name;
   std::uint64_t depth = 0;
+  std::optional<double> oldestAgeSeconds;
 };
 
 struct Status {
@@ -56,9 +62,11 @@ struct Status {
   std::uint64_t queued = 0;
   std::uint64_t storeBytes = 0;
   std::uint64_t storeCapacity = 0;
-  bool storeFull = false;    // Sources are held, or publishers refused, for want of room.
-  std::string storeWarning;  // How it is running out of room, from well before that.
-  std::string storeError;    // Why it cannot be written.
+  std::uint64_t historyBytes = 0;            // Part of `storeBytes`.
+  std::optional<double> storeFullInSeconds;  // Set while its backlogs grow.
+  bool storeFull = false;                    // Sources are held, or publishers refused, for want of room.
+  std::string storeWarning;                  // How it is running out of room, from well before that.
+  std::string storeError;                    // Why it cannot be written.
   bool reloadRefused = false;
   size_t clients = 0;
   std::int64_t uptimeSeconds = 0;

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t preallocatedBytes = 256 * kibibyte;
 constexpr size_t largestPreallocatingCommit = 16 * kibibyte;
 constexpr std::uint64_t worthEndingSegment = 512 * kibibyte;
+// So many ended segments may still have messages under way.
+constexpr size_t cachedSegments = 2;
 
 }  // namespace
 
@@ -80,6 +82,8 @@ void CommitLog::endSegment() {
   const SegmentId id = std::exchange(next_, {}).segment;
   Segment& segment = segments_.at(id);
   segment.liveBefore = UINT64_MAX;
+  ended_.push_back(id);
+  if (ended_.size() > 2 * cachedSegments) ended_.pop_front();
   if (segment.liveBytes == 0) {
     dead_.insert(id);
   } else {
@@ -177,6 +181,14 @@ bool CommitLog::release(std::uint64_t spareBytes) {
            segments_.erase(id);
            return true;
          });
+}
+
+void CommitLog::uncacheEnded() {
+  for (; ended_.size() > cachedSegments; ended_.pop_front()) {
+    const auto segment = segments_.find(ended_.front());
+    if (segment != segments_.end() && segment->second.liveBytes > 0 && segment->first != next_.segment)
+      uncache(folder_ / segmentName(segment->first));
+  }
 }
 
 void CommitLog::endSparseSegment() {

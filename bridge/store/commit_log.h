@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -36,6 +37,10 @@ class CommitLog {
   // Frees the segments that are not needed, and keeps up to `spareBytes` of them for reuse. Returns whether
   // it has deleted any.
   bool release(std::uint64_t spareBytes);
+
+  // Takes all but the newest of the segments that have just ended out of the kernel's cache, if they are
+  // live.
+  void uncacheEnded();
 
   // Ends the current segment if it is mostly dead, so that it can be freed.
   void endSparseSegment();
@@ -86,8 +91,9 @@ class CommitLog {
   bool folderIsSynced_ = false;
 
   std::map<SegmentId, Segment> segments_;
-  std::set<SegmentId> dead_;   // Ended, and without a live row.
-  std::set<SegmentId> spare_;  // Free for reuse.
+  std::set<SegmentId> dead_;     // Ended, and without a live row.
+  std::set<SegmentId> spare_;    // Free for reuse.
+  std::deque<SegmentId> ended_;  // The last few, oldest first.
   std::uint64_t fileBytes_ = 0;
   std::uint64_t keptBytes_ = 0;  // The files that have ended and have a live row.
 };

@@ -71,7 +71,11 @@ Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId f
     commit({.added = std::move(rows)});
     maintain();
   });
-  lastRowIdAtStart_ = lastRowId_;
+}
+
+Sequence Database::lastRowId() {
+  const std::scoped_lock lock(mutex_);
+  return lastRowId_;
 }
 
 void Database::secure() {
@@ -180,6 +184,11 @@ void Database::checkpoint() {
 // Until the store is secure, a crash could undo the commit or the checkpoint that has freed a segment.
 void Database::release(std::uint64_t spareBytes) {
   if (isSecure_ && holds_ == 0 && log_.release(spareBytes)) reader_.closeSegments();
+}
+
+void Database::uncacheEndedSegments() {
+  const std::scoped_lock lock(mutex_);
+  log_.uncacheEnded();
 }
 
 void Database::maintain() {

@@ -47,14 +47,17 @@ class Database {
   Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId firstSegment = 1);
 
   DatabaseReader& reader() { return reader_; }
-  // The highest id among the rows that the store was opened with.
-  [[nodiscard]] Sequence lastRowIdAtStart() const { return lastRowIdAtStart_; }
+  // The highest id of any row so far.
+  Sequence lastRowId();
 
   // Returns once the changes are synced. After a DiskFailure, they may or may not survive a crash, and the
   // next call must include them again.
   void commit(const Changes& changes);
   // Makes a checkpoint if one is due. If the disk refuses it, the next commit tries again, and fails with it.
   void maintain();
+  // For a log that is mostly history, which is seldom read. Its pages would crowd all else out of the
+  // kernel's cache, and a write into pages that were just freed is about twice as fast.
+  void uncacheEndedSegments();
   struct Conditions {
     bool isIdle = false;  // No space is kept for reuse.
     bool isShortOfSpace = false;
@@ -85,7 +88,6 @@ class Database {
   DatabaseReader reader_;
   CommitCountFile commitCount_;
   Sequence lastRowId_;
-  Sequence lastRowIdAtStart_ = 0;
   bool isSecure_ = false;
   bool hasReserve_;
   size_t holds_ = 0;

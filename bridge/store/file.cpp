@@ -99,4 +99,11 @@ void File::sync() const {
 
 void syncFolder(const std::filesystem::path& path) { File(path, O_RDONLY | O_DIRECTORY).sync(); }
 
+void uncache(const std::filesystem::path& file) {
+  const int descriptor = open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) return;
+  posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+  close(descriptor);
+}
+
 }  // namespace topicbridge

@@ -61,4 +61,7 @@ class File {
 // Makes it durable that files were created, renamed or removed in the folder.
 void syncFolder(const std::filesystem::path& path);
 
+// Advises the kernel that a file will not be read soon. A failure is ignored.
+void uncache(const std::filesystem::path& file);
+
 }  // namespace topicbridge

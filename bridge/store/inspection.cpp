@@ -25,7 +25,8 @@ void checkTallies(sqlite::Connection& connection, const Progress& expected) {
     throw damage("its rows of messages are not those that were written");
   if (found.state != expected.state)
     throw damage("its positions and settings are not those that were written");
-  if (found.large != expected.large) throw damage("its retained values are not those that were written");
+  if (found.large != expected.large)
+    throw damage("its retained values, history or audit trail are not those that were written");
 }
 
 // Finds rows by seeking, as delivery does, so that rows which a damaged inner page hides are noticed.

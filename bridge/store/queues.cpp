@@ -188,8 +188,10 @@ void Queues::makeRoom(size_t messageBytes) {
 void Queues::seal() {
   if (filling_.entries().empty()) return;
   if (std::exchange(fillingIsIndexed_, false))
-    index_.add(filling_,
-               [this](const Row::Entry& entry) { return queues_[entry.queue]->definition.indexed; });
+    index_.add(filling_, [this](const Row::Entry& entry) {
+      return entry.queue != noQueue && queues_[entry.queue]->definition.indexed;
+    });
+  history_.sealed(filling_.id());
   timeline_.add(filling_.id(), fillingSince_);
   store_.addRow(std::make_shared<const Row>(filling_.take()));
 }
@@ -206,18 +208,42 @@ void Queues::addMessage(std::string_view encoded) {
   store_.expectRow(filling_.data().size());
 }
 
+void Queues::addEntry(QueueId queue, const Copy& copy, bool isKept) {
+  if (filling_.entries().empty()) fillingSince_ = clock().wallTime();
+  scratch_.clear();
+  encodeCopy(copy, scratch_, isKept ? std::optional(millisecondsOf(fillingSince_)) : std::nullopt);
+  filling_.addEntry(++lastSequence_, queue, scratch_);
+}
+
+void Queues::addFinished(const Queue& route, const Copy& copy, CopyOutcome outcome, std::string_view reason) {
+  const KeptRouteId keptAs = route.root().keptAs;
+  if (keptAs == 0) return;
+  addEntry(noQueue, copy, true);
+  history_.add(0, filling_, filling_.entries().back(), std::exchange(lastFinished_, lastSequence_),
+               {keptAs, outcome, reason}, [this] { return millisecondsOf(fillingSince_); });
+  store_.changed(true);
+}
+
 void Queues::addCopy(Queue& queue, const Copy& copy) {
   // No reader need look for this queue in the rows that came while it was empty.
   if (queue.depth == 0) queue.head = lastSequence_;
-  scratch_.clear();
-  encodeCopy(copy, scratch_);
-  if (filling_.entries().empty()) fillingSince_ = clock().wallTime();
-  filling_.addEntry(++lastSequence_, queue.id, scratch_);
+  addEntry(queue.id, copy, queue.root().keptAs != 0);
   queue.tail = lastSequence_;
   if (fed_ != nullptr) fed_->add(queue.root().id);
   fillingIsIndexed_ = fillingIsIndexed_ || queue.definition.indexed;
   account(queue, 1, filling_.entries().back().messageSize);
   store_.changed(true);
+}
+
+// The history comes first, since settling may review the row.
+bool Queues::finish(const Item& item, CopyOutcome outcome, std::string_view reason) {
+  if (!isLive(*item.entry)) return false;
+  const Queue& queue = *queues_[item.entry->queue];
+  if (const KeptRouteId keptAs = queue.root().keptAs; keptAs != 0) {
+    history_.add(item.row->id(), *item.row, *item.entry, queue.head, {keptAs, outcome, reason},
+                 [&] { return millisecondsOf(timeline_.timeOf(item.row->id())); });
+  }
+  return settle(item);
 }
 
 bool Queues::settle(const Item& item) {
@@ -256,6 +282,7 @@ Item Queues::read(const Slot& slot) {
 
 void Queues::settle(const EntryRef& ref) {
   index_.remove(ref);
+  if (Queue& queue = *queues_[ref.queue]; queue.front == ref.slot.sequence) queue.front = 0;
   account(*queues_[ref.queue], -1, -std::int64_t{ref.bytes});
   touchedIds_.insert(ref.slot.row);
 }
@@ -279,6 +306,7 @@ bool Queues::sweep() {
 void Queues::account(Queue& queue, std::int64_t depth, std::int64_t bytes) {
   queue.depth += depth;
   queue.bytes += bytes;
+  bytes_ += bytes;
   if (queue.pool != nullptr) *queue.pool += bytes;
   queue.root().totalDepth += depth;
   queue.root().totalBytes += bytes;
@@ -298,6 +326,7 @@ void Queues::flush() {
     const RowPtr row = store_.rowAfter(id - 1, [](const Row&) { return false; });
     if (row && row->id() == id) review(*row);
   }
+  history_.flush();
   for (size_t page = 0; page < movedPages_.size(); ++page) {
     if (movedPages_[page]) savePositions(page);
   }
@@ -309,8 +338,44 @@ QueueIndex::Filter Queues::liveIn(const Row& row) {
   };
 }
 
+QueueIndex::Filter Queues::neededIn(const Row& row, const std::optional<HistoryRecord>& kept) {
+  if (!kept) return liveIn(row);
+  return [&kept = *kept, live = liveIn(row)](const Row::Entry& entry) {
+    return kept.runOf(entry) != nullptr || live(entry);
+  };
+}
+
+RowPtr Queues::smallFinishedRow(Sequence id, size_t maxBytes) {
+  const auto fits = [&](const Row& row) {
+    return row.id() == id && row.dataSize() <= maxBytes && std::ranges::none_of(row.entries(), liveIn(row));
+  };
+  RowPtr row = store_.rowAfter(id - 1, [&](const Row& found) { return found.dataSize() <= maxBytes; });
+  return row && fits(*row) ? row : nullptr;
+}
+
+bool Queues::areNeighbours(Sequence row, Sequence later) {
+  const RowPtr next = store_.rowAfter(row, [](const Row&) { return false; });
+  return next && next->id() == later;
+}
+
+// No review or compaction may follow, since until the commit it would read the last row as it was.
+void Queues::mergeRows(const std::vector<RowPtr>& rows, const HistoryRecord& merged) {
+  Row whole;
+  for (const RowPtr& row : rows) {
+    whole.append(*row, [&](const Row::Entry& entry) { return merged.runOf(entry) != nullptr; });
+    sparseSince_.erase(row->id());
+    touchedIds_.erase(row->id());
+    if (row == rows.back()) break;
+    history_.replace(row->id(), {}, 0);
+    store_.removeRow(row->id());
+  }
+  history_.replace(whole.id(), merged, merged.bytes());
+  store_.rewriteRow(std::make_shared<const Row>(whole.take()));
+}
+
 void Queues::review(const Row& row) {
-  const QueueIndex::Filter live = liveIn(row);
+  const auto kept = history_.recordOf(row.id());
+  const QueueIndex::Filter live = neededIn(row, kept);
   size_t liveBytes = 0;
   const Row::Entry* counted = nullptr;
   for (const Row::Entry& entry : row.entries()) {
@@ -352,7 +417,8 @@ void Queues::compact(Clock::time_point cutoff) {
     const RowPtr row =
         store_.rowAfter(at->first - 1, [&](const Row& found) { return found.id() == at->first; });
     if (row && row->id() == at->first) {
-      auto kept = std::make_shared<const Row>(row->filtered(liveIn(*row)));
+      const auto record = history_.recordOf(row->id());
+      auto kept = std::make_shared<const Row>(row->filtered(neededIn(*row, record)));
       bytesRead += row->dataSize();
       bytesKept += kept->dataSize();
       store_.rewriteRow(std::move(kept));

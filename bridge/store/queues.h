@@ -12,6 +12,7 @@
 #include "bridge/base/counters.h"
 #include "bridge/base/scope_exit.h"
 #include "bridge/base/string_map.h"
+#include "bridge/store/history.h"
 #include "bridge/store/queue_index.h"
 #include "bridge/store/record.h"
 #include "bridge/store/store.h"
@@ -57,17 +58,19 @@ struct Queue {
   std::uint64_t totalDepth = 0;  // The totals include the children. The limits apply to the totals.
   std::uint64_t totalBytes = 0;
   std::uint64_t* pool = nullptr;  // If set, a shared counter that also counts the queue's bytes.
-  Sequence front = 0;             // The oldest entry. Valid only while it is above `head`.
+  Sequence front = 0;             // The oldest entry, if that is known. Valid only while it is above `head`.
 
   // The rest applies only to a route's queue.
   bool planned = false;   // A mapping feeds the queue.
   size_t forwarders = 0;  // How many subscriptions of the bus feed it.
   bool paused = false;
+  KeptRouteId keptAs = 0;  // Set if it has a history.
   Flow flow;
   QueueId orderGroup = 0;        // Equal for the queues of a link whose entries must not pass each other.
   Clock::time_point nextSendAt;  // The earliest that `max_rate` lets the next entry go.
 
   Queue& root() { return parent == nullptr ? *this : *parent; }
+  [[nodiscard]] const Queue& root() const { return parent == nullptr ? *this : *parent; }
   [[nodiscard]] bool full() const { return totalDepth >= limits.maxDepth || totalBytes >= limits.maxBytes; }
   // Counts a message that is being sent against `max_rate`.
   void spendRate(size_t bodyBytes, Clock::time_point now);
@@ -130,11 +133,15 @@ class Queues {
   [[nodiscard]] Queue* find(std::string_view name) const;
   [[nodiscard]] Queue* find(QueueId id) const { return id < queues_.size() ? queues_[id].get() : nullptr; }
   [[nodiscard]] std::vector<Queue*> all() const;
+  // Every queue's id is below this.
+  [[nodiscard]] size_t idLimit() const { return queues_.size(); }
 
   // Stores a message once. Follow it with an addCopy() for each queue, at least one.
   void addMessage(const Message& message, const Stamp& stamp);
   void addMessage(std::string_view encoded);
   void addCopy(Queue& queue, const Copy& copy);
+  // Puts a copy straight into the route's history, if it has one.
+  void addFinished(const Queue& route, const Copy& copy, CopyOutcome outcome, std::string_view reason = "");
   // Runs `adding`, and records in `fed` each queue that gets a copy meanwhile.
   template <typename Adding>
   void addFrom(FedQueues& fed, const Adding& adding) {
@@ -146,19 +153,37 @@ class Queues {
   // Removes the oldest entry of a queue. Returns false if `item` is gone already, and throws std::logic_error
   // if an older entry is still there.
   bool settle(const Item& item);
+  // As settle(), and the route's history keeps the entry, if it has one. The item then needs its data.
+  bool finish(const Item& item, CopyOutcome outcome, std::string_view reason = "");
+  bool drop(const Item& item, Drop reason) {
+    return finish(item, CopyOutcome::dropped, dropNames.at(static_cast<size_t>(reason)));
+  }
   // Whether the entry is above its queue's head. An indexed queue may have removed it even so.
   [[nodiscard]] bool isLive(const Row::Entry& entry) const {
     const Queue* queue = find(entry.queue);
     return queue != nullptr && entry.sequence > queue->head;
   }
   [[nodiscard]] Sequence lastSequence() const { return lastSequence_; }
+  // Of all queues together.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
+  // As isLive(), and exact for an indexed queue too. The row must outlive the filter.
+  QueueIndex::Filter liveIn(const Row& row);
   // The entry must be live. For settle(), it must also be in an indexed queue.
   Item read(const Slot& slot);
   void settle(const EntryRef& ref);
   QueueIndex& index() { return index_; }
   // Removes some entries of discarded queues. Returns whether more are left.
   bool sweep();
+
+  History& history() { return history_; }
+  // The row has lost some of its history, and may no longer be needed.
+  void reviewRow(Sequence id) { touchedIds_.insert(id); }
+  // The row with its data, unless that is over `maxBytes` or some entry is still in a queue.
+  RowPtr smallFinishedRow(Sequence id, size_t maxBytes);
+  bool areNeighbours(Sequence row, Sequence later);
+  // Replaces neighbouring rows that hold only history with one row, whose record is `merged`.
+  void mergeRows(const std::vector<RowPtr>& rows, const HistoryRecord& merged);
 
   // Hands the store what has changed. Call just before each commit.
   void flush();
@@ -172,10 +197,11 @@ class Queues {
  private:
   Queue& place(QueueId id, QueueDefinition definition);
   void saveDefinition(const Queue& queue);
-  QueueIndex::Filter liveIn(const Row& row);
+  QueueIndex::Filter neededIn(const Row& row, const std::optional<HistoryRecord>& kept);
   RowPtr rowForGet(Sequence id);
   void makeRoom(size_t messageBytes);
   void seal();
+  void addEntry(QueueId queue, const Copy& copy, bool isKept);
   void account(Queue& queue, std::int64_t depth, std::int64_t bytes);
   void review(const Row& row);
   void savePositions(size_t page);
@@ -185,6 +211,7 @@ class Queues {
   std::set<QueueId> freeIds_;
   StringMap<Queue*> byName_;
   Sequence lastSequence_ = 0;
+  std::uint64_t bytes_ = 0;
   Row filling_;
   FedQueues* fed_ = nullptr;
   Timeline timeline_{store_};
@@ -195,8 +222,11 @@ class Queues {
   std::map<Sequence, Clock::time_point> sparseSince_;
 
   QueueIndex index_;
+  History history_{store_};
+  Sequence lastFinished_ = 0;  // The last entry of addFinished().
   bool fillingIsIndexed_ = false;
-  std::set<Sequence> touchedIds_;  // The rows that have lost indexed entries since the last commit.
+  std::set<Sequence>
+      touchedIds_;  // The rows that have lost indexed entries or history since the last commit.
   std::deque<RowPtr> lastRead_;
   std::vector<Queue*> discarded_;
 };

@@ -123,6 +123,27 @@ Stamp decodeMessage(std::string_view bytes, Message& message) {
 void applyShape(const Copy& copy, Message& message) {
   if (copy.edits && !copy.failure) applyEdits(*copy.edits, message);
   if (copy.replyTo) message.replyTo = copy.replyTo;
+  if (!copy.replayOf) return;
+  std::erase_if(message.properties,
+                [](const Property& property) { return property.name == replayedProperty; });
+  message.properties.push_back({replayedProperty, copy.replayOf});
+  // An old value must not replace the one that is retained now.
+  message.retain = false;
+}
+
+Identity::Identity(std::string_view messageBytes, std::string_view copyBytes) {
+  PartReader reader(messageBytes);
+  Message message;
+  readHead(reader, message);
+  ids[0] = reader.text();
+  correlationIds[0] = message.correlationId;
+  // Most copies have neither of these, and history reads the identity of every copy.
+  constexpr std::uint64_t editsOrReplay = (1U << 12U) | (1U << 14U);
+  if ((ByteReader(copyBytes).number() & editsOrReplay) == 0) return;
+  const Copy copy = decodeCopy(copyBytes);
+  ids[1] = copy.replayOf;
+  if (copy.edits) applyEdits(*copy.edits, message);
+  if (message.correlationId != correlationIds[0]) correlationIds[1] = message.correlationId;
 }
 
 Message decodeHead(std::string_view bytes, const Copy& copy) {
@@ -133,10 +154,11 @@ Message decodeHead(std::string_view bytes, const Copy& copy) {
   return message;
 }
 
-void encodeCopy(const Copy& copy, std::string& out) {
+void encodeCopy(const Copy& copy, std::string& out, std::optional<std::int64_t> receivedAt) {
+  if (copy.receivedAt) receivedAt = copy.receivedAt;
   putNumber(out, presence(copy.address, copy.topic, copy.replyTo, copy.plain, copy.keyedByTopic, copy.failure,
                           copy.published, copy.types, copy.placement, copy.rfh2, copy.charset,
-                          copy.resumption, copy.edits));
+                          copy.resumption, copy.edits, receivedAt, copy.replayOf));
   put(out, copy.address);
   put(out, copy.topic);
   put(out, copy.replyTo);
@@ -157,6 +179,8 @@ void encodeCopy(const Copy& copy, std::string& out) {
     putText(out, resumption->topic);
   }
   put(out, copy.edits);
+  put(out, receivedAt);
+  put(out, copy.replayOf);
 }
 
 Copy decodeCopy(std::string_view bytes) {
@@ -182,6 +206,8 @@ Copy decodeCopy(std::string_view bytes) {
     copy.resumption = {static_cast<Resumption::From>(kind / 2), kind % 2 != 0, reader.text(), reader.text()};
   }
   reader.read(copy.edits);
+  reader.read(copy.receivedAt);
+  reader.read(copy.replayOf);
   return copy;
 }
 

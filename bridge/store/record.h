@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,15 +58,25 @@ struct Copy {
   bool rfh2 = false;
   std::optional<std::string_view> charset;  // The character set to convert the body to.
   std::optional<Resumption> resumption;
-  std::optional<std::string_view> edits;  // See edits.h. A dead letter shows the message without them.
+  std::optional<std::string_view> edits;     // See edits.h. A dead letter shows the message without them.
+  std::optional<std::int64_t> receivedAt;    // Set on a route that keeps a history.
+  std::optional<std::string_view> replayOf;  // For a replayed copy, the id of the first.
 };
 
-void encodeCopy(const Copy& copy, std::string& out);
+// `receivedAt` is for a copy that has none of its own.
+void encodeCopy(const Copy& copy, std::string& out, std::optional<std::int64_t> receivedAt = std::nullopt);
 Copy decodeCopy(std::string_view bytes);
 
 // Decodes only a message's key, flags and headers, as that copy's edits leave them.
 Message decodeHead(std::string_view bytes, const Copy& copy);
-// Gives the message the copy's edits and reply-to.
+// What a copy can be looked up by. Its message and its edits may each give an id of either kind.
+struct Identity {
+  Identity(std::string_view messageBytes, std::string_view copyBytes);
+
+  std::array<std::optional<std::string_view>, 2> ids;
+  std::array<std::optional<std::string_view>, 2> correlationIds;
+};
+// Gives the message the copy's edits and reply-to, and the mark of a replayed copy.
 void applyShape(const Copy& copy, Message& message);
 
 }  // namespace topicbridge

@@ -91,15 +91,19 @@ std::string_view Row::copy(const Entry& entry) const {
 
 Row Row::filtered(const std::function<bool(const Entry&)>& keep) const {
   Row row;
+  row.append(*this, keep);
+  return row;
+}
+
+void Row::append(const Row& later, const std::function<bool(const Entry&)>& keep) {
   const Entry* previous = nullptr;
-  for (const Entry& entry : entries_) {
+  for (const Entry& entry : later.entries_) {
     if (!keep(entry)) continue;
-    if (previous == nullptr || previous->messageAt != entry.messageAt) row.data_ += message(entry);
-    row.addEntry(entry.sequence, entry.queue, copy(entry));
+    if (previous == nullptr || previous->messageAt != entry.messageAt) data_ += later.message(entry);
+    addEntry(entry.sequence, entry.queue, later.copy(entry));
     previous = &entry;
   }
-  row.id_ = id_;
-  return row;
+  id_ = later.id_;
 }
 
 }  // namespace topicbridge

@@ -11,6 +11,8 @@ namespace topicbridge {
 
 using Sequence = std::uint64_t;  // Numbers the queue entries of a store from 1. None is reused.
 using QueueId = std::uint32_t;
+// The queue of an entry that is written only for the history.
+inline constexpr QueueId noQueue = INT32_MAX;
 
 // The messages of one commit, each stored once, and a directory of the queue entries that refer to them.
 class Row {
@@ -48,6 +50,8 @@ class Row {
 
   // The same row with only some entries and their messages.
   [[nodiscard]] Row filtered(const std::function<bool(const Entry&)>& keep) const;
+  // Adds some entries of a later row, and takes its id.
+  void append(const Row& later, const std::function<bool(const Entry&)>& keep);
 
  private:
   Sequence id_ = 0;

@@ -79,11 +79,14 @@ void copyQueues(const Survey& survey, Copier& copier) {
 void build(const DataFolder& draftFolder, SegmentId firstSegment, Survey& survey) {
   Copier copier(draftFolder, firstSegment);
   for (const auto& [key, value] : survey.state()) {
-    if (!QueueIndex::owns(key) && !key.starts_with(definitionPrefix) && !key.starts_with(positionsPrefix))
+    if (!QueueIndex::owns(key) && !key.starts_with(definitionPrefix) && !key.starts_with(positionsPrefix) &&
+        !key.starts_with(History::prefix))
       copier.put(key, value);
   }
-  survey.forEachLarge(
-      [&](std::string key, std::string value) { copier.put(std::move(key), std::move(value)); });
+  // The new rows have no history.
+  survey.forEachLarge([&](std::string key, std::string value) {
+    if (!key.starts_with(HistoryRecord::prefix)) copier.put(std::move(key), std::move(value));
+  });
   survey.forEachRow([&](const Row& row) {
     Row kept =
         row.filtered([&](const Row::Entry& entry) { return !isDropped(survey.queues().at(entry.queue)); });

@@ -57,12 +57,12 @@ void prepend(Items& items, Items earlier) {
 
 Store::Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes)
     : loop_(loop),
-      folder_(folder.path()),
+      folder_(folder),
       maxBytes_(maxBytes),
       database_(folder, maxBytes),
       lazyCommit_(loop),
       retry_(loop),
-      lastRowId_(database_.lastRowIdAtStart()),
+      lastRowId_(database_.lastRowId()),
       recentFloor_(lastRowId_),
       use_(database_.diskUse()) {
   measureDisk();
@@ -121,7 +121,7 @@ void Store::commit() {
   busy_ = true;
   if (before_) before_();
   committing_ = std::exchange(open_, {});
-  onCommitThread([this] {
+  onCommitThread([this, isMostlyHistory = historyBytes_ > liveBytes()] {
     try {
       database_.commit(committing_.changes);
     } catch (const DiskFailure& failure) {
@@ -132,6 +132,7 @@ void Store::commit() {
       return;
     }
     reportUse([this] { finishCommit(); });
+    if (isMostlyHistory) database_.uncacheEndedSegments();
     database_.maintain();
   });
 }
@@ -351,10 +352,19 @@ void Store::setMaxBytes(std::uint64_t bytes) {
   judgeFullness();
 }
 
+void Store::setHistoryBytes(std::uint64_t bytes) {
+  historyBytes_ = bytes;
+  judgeFullness();
+}
+
+std::uint64_t Store::excessOfHistory(std::uint64_t comingBytes) const {
+  const std::uint64_t needed = use_.used + pendingBytes() + comingBytes;
+  return needed - std::min(needed, capacity() / 10 * 7);
+}
+
 void Store::measureDisk() {
-  std::error_code unknown;
-  const std::filesystem::space_info disk = std::filesystem::space(folder_, unknown);
-  diskRoom_ = unknown ? UINT64_MAX : disk.available + use_.used + use_.reusable;
+  const std::filesystem::space_info disk = folder_.space();
+  diskRoom_ = disk.available == UINTMAX_MAX ? UINT64_MAX : disk.available + use_.used + use_.reusable;
   diskReserve_ = std::min<std::uint64_t>(maxDiskReserve, disk.capacity / 4);
   judgeFullness();
 }
@@ -367,7 +377,7 @@ bool Store::hasLargeCommitPending() const { return pendingBytes() > maxPendingBy
 
 void Store::judgeFullness() {
   if (!failure_.empty()) return;
-  const std::uint64_t needed = use_.used + pendingBytes();
+  const std::uint64_t needed = liveBytes() + pendingBytes();
   const std::uint64_t part = maxBytes_ / 32;
   storeFullness_ =
       fullnessOf(needed, maxBytes_, {{{16 * part, 18 * part}, {4 * part, 8 * part}, {2 * part, 3 * part}}},
@@ -379,6 +389,8 @@ void Store::judgeFullness() {
                                {reserve + (reserve / 4), reserve + (reserve / 2)},
                                {reserve, reserve + (reserve / 8)}}},
                              largestRowBytes_, diskFullness_);
+  // Another program may fill the disk faster than the history can go.
+  if (use_.used + pendingBytes() + (reserve / 2) > diskRoom_) diskFullness_ = Fullness::full;
   fullness_ = std::max(storeFullness_, diskFullness_);
   constexpr std::array storeWords{"", "the store is filling up towards `max_store`",
                                   "the store is close to `max_store`", "the store has reached `max_store`"};
@@ -397,13 +409,13 @@ std::uint64_t Store::capacity() const {
 }
 
 bool Store::hasRoomFor(std::uint64_t bytes) const {
-  const std::uint64_t needed = use_.used + pendingBytes() + bytes;
+  const std::uint64_t coming = pendingBytes() + bytes;
   // The bytes count twice on the disk, since a retained value goes through the log into the catalog.
-  return needed < maxBytes_ && needed + bytes < diskRoom_;
+  return liveBytes() + coming < maxBytes_ && use_.used + coming + bytes < diskRoom_;
 }
 
 void Store::tidy() {
-  if (use_.used + pendingBytes() < largestRowBytes_) largestRowBytes_ = 0;
+  if (liveBytes() + pendingBytes() < largestRowBytes_) largestRowBytes_ = 0;
   if (std::exchange(isTidying_, true)) return;
   const Database::Conditions conditions{std::exchange(addedSinceTidy_, 0) < idleBytes,
                                         fullness_ >= Fullness::nearlyFull};

@@ -80,6 +80,12 @@ class Store {
   // Whether the disk has fallen behind, so that more changes should wait for a commit.
   [[nodiscard]] bool congested() const;
   void setMaxBytes(std::uint64_t bytes);
+  // History gives way to other messages, so it counts as free space for all but usedBytes().
+  void setHistoryBytes(std::uint64_t bytes);
+  // How much history must go to make room. It goes well before the store is nearly full.
+  [[nodiscard]] std::uint64_t excessOfHistory(std::uint64_t comingBytes = 0) const;
+  // What the store holds beside its history.
+  [[nodiscard]] std::uint64_t liveBytes() const { return use_.used - std::min(use_.used, historyBytes_); }
   // Whether `bytes` more would fit, within `max_store` and on the disk.
   [[nodiscard]] bool hasRoomFor(std::uint64_t bytes) const;
   [[nodiscard]] std::uint64_t maxBytes() const { return maxBytes_; }
@@ -120,7 +126,7 @@ class Store {
   void judgeFullness();
 
   Loop& loop_;
-  std::filesystem::path folder_;
+  const DataFolder& folder_;
   std::uint64_t maxBytes_;
   Database database_;  // Only `committer_` writes to it.
   DatabaseReader& reader_ = database_.reader();
@@ -148,6 +154,7 @@ class Store {
   size_t pruneInUseAt_ = 0;
 
   DiskUse use_;
+  std::uint64_t historyBytes_ = 0;
   bool isTidying_ = false;
   std::uint64_t addedSinceTidy_ = 0;
   std::uint64_t diskRoom_ = 0;  // What the store could grow to, as last measured.

@@ -210,6 +210,7 @@ void Survey::readIndex() {
 }
 
 bool Survey::isLive(const Row::Entry& entry, bool isUncounted) const {
+  if (entry.queue == noQueue) return false;
   const auto found = queues_.find(entry.queue);
   // A page of positions leaves out the queues at its end that have been removed.
   if (found == queues_.end())
@@ -259,6 +260,13 @@ void Survey::forEachRow(const std::function<void(Row)>& visit) {
   }
 }
 
+size_t Survey::retainedValues() const {
+  const auto isRetained = [](const auto& entry) {
+    return entry.first.starts_with(largePrefix + "retained/");
+  };
+  return std::ranges::count_if(large_, isRetained) + std::ranges::count_if(loggedLarge_, isRetained);
+}
+
 void Survey::forEachLarge(const std::function<void(std::string, std::string)>& visit) {
   for (const auto& [key, place] : large_) {
     auto record = pages_ ? pages_->at(place) : std::nullopt;
@@ -298,7 +306,8 @@ void Survey::listFindings() {
   report(damagedRows_ + lostRows_, "row", "of messages cannot be read");
   report(lostValues_, "value",
          "cannot be read (these hold positions, subscriptions, bus objects, users and other state)");
-  report(lostLarge_, "retained value", "cannot be read");
+  report(lostLarge_, "large value",
+         "cannot be read (these hold retained messages, the history's outcomes and the audit trail)");
   for (size_t at = 0; at < std::min(mostKeysNamed, damagedKeys_.size()); ++at)
     findings_.push_back(fmt::format("the value of {} is damaged", inQuotes(damagedKeys_[at])));
   for (const auto& [id, queue] : queues_) {

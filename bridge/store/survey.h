@@ -36,7 +36,7 @@ class Survey {
   [[nodiscard]] const std::vector<std::string>& findings() const { return findings_; }
   [[nodiscard]] const std::map<QueueId, SurveyedQueue>& queues() const { return queues_; }
   [[nodiscard]] const StateEntries& state() const { return state_; }
-  [[nodiscard]] size_t largeValues() const { return large_.size() + loggedLarge_.size(); }
+  [[nodiscard]] size_t retainedValues() const;
   [[nodiscard]] Sequence lastSequence() const { return lastSequence_; }
 
   // Visits the sound rows in order, each with only its live entries.

@@ -26,10 +26,10 @@ void Trimmer::dropExcess(Queue& queue) {
                  queue.definition.mapping, queue.definition.from, queue.definition.to);
   }
   const auto trim = [&](const Queue& part) {
-    for (QueueReader reader(queues_, part, false); part.depth > 0 && hasExcess(queue);) {
+    for (QueueReader reader(queues_, part, queue.keptAs != 0); part.depth > 0 && hasExcess(queue);) {
       const auto item = reader.next();
       if (!item) break;
-      queues_.settle(*item);
+      queues_.drop(*item, Drop::queueFull);
       counters_.drop(Drop::queueFull);
     }
   };
@@ -53,9 +53,27 @@ void Trimmer::dropExpired(Queue& queue) {
     front = {queue.head, item->head().expiresAt.value_or(INT64_MAX)};
     if (front.expiresAt > now) return;
     bytes += item->message().size();
-    queues_.settle(*item);
+    queues_.drop(*item, Drop::expired);
     counters_.drop(Drop::expired);
   }
+}
+
+std::uint64_t Trimmer::purge(const Queue& route, Sequence through) {
+  std::vector<const Queue*> parts(route.children.begin(), route.children.end());
+  parts.push_back(&route);
+  std::uint64_t purged = 0;
+  size_t work = 0;
+  for (const Queue* part : parts) {
+    for (QueueReader reader(queues_, *part, route.keptAs != 0); part->depth > 0 && work < maxWorkPerTurn;
+         ++purged) {
+      const auto item = reader.next();
+      if (!item || item->entry->sequence > through) break;
+      work += workOf(*item);
+      queues_.drop(*item, Drop::purged);
+    }
+  }
+  counters_.drop(Drop::purged, purged);
+  return purged;
 }
 
 }  // namespace topicbridge

@@ -10,7 +10,7 @@
 namespace topicbridge {
 
 // Removes from the front of route queues what is not to be delivered: the excess of a `drop_oldest` queue,
-// and expired messages that would otherwise keep a source held while their link is down.
+// expired messages that would otherwise keep a source held while their link is down, and what is purged.
 class Trimmer {
  public:
   Trimmer(Queues& queues, Counters& counters) : queues_(queues), counters_(counters) {}
@@ -21,6 +21,9 @@ class Trimmer {
   void dropExcess();
   // Call about once a second, for a queue that nothing is draining.
   void dropExpired(Queue& queue);
+  // Removes some of a route's entries up to that sequence, and returns how many. Zero means that none is
+  // left.
+  std::uint64_t purge(const Queue& route, Sequence through);
 
  private:
   // Caches the expiry of a queue's oldest message, so that the message is read only once.

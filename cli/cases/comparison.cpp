@@ -110,7 +110,7 @@ class Pairing {
 
 Lines differencesOf(const TestCase& testCase, const RoutingTable& table) {
   const Plan& plan = table.plan();
-  const auto [copies, skipped] = console::follow(table, testCase.message);
+  const auto [copies, skipped, subscribers, note] = console::follow(table, testCase.message);
   Pairing pairing(testCase, copies, plan);
   Lines lines;
   bool lacksCopy = false;
@@ -150,6 +150,7 @@ Lines differencesOf(const TestCase& testCase, const RoutingTable& table) {
   if (!lacksCopy) return lines;
   for (const auto& [route, reason] : skipped)
     lines.push_back(fmt::format("  {} skips it: {}", plan.routes[route].mapping, reason));
+  if (!note.empty()) lines.push_back("  " + note);
   if (copies.empty() && skipped.empty())
     lines.push_back(fmt::format("  no mapping from {} matches it", plan.links[testCase.message.link].name));
   return lines;

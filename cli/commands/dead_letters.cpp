@@ -9,7 +9,6 @@
 namespace topicbridge::cli {
 namespace {
 
-constexpr std::chrono::hours longJob{1};
 constexpr std::uint64_t usualCount = 100;
 
 Parameters filterIn(const Arguments& arguments) {

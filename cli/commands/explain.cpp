@@ -2,6 +2,7 @@
 
 #include "adapters/admin/console/explanation.h"
 #include "cli/commands/commands.h"
+#include "cli/support/remote.h"
 #include "mappings/text/text.h"
 #include "mappings/text/text_file.h"
 
@@ -63,7 +64,46 @@ std::string asText(const Plan& plan, const Explanation& explanation) {
         fmt::format("{} (matches {}{})", outcome, route.renaming.from().text(), selector));
   }
   for (const Skipped& skip : explanation.skipped) add(skip.route, "-", "skipped: " + skip.reason);
-  return table.text() + details;
+  return table.text() + details +
+         (explanation.note.empty() ? "" : "\nNote: " + printable(explanation.note) + ".\n");
+}
+
+std::string liveText(json::object answer) {
+  Table table({"MAPPING", "TO", "TOPIC", "OUTCOME"});
+  for (const json::value& copy : answer["deliveries"].as_array()) {
+    const auto waits = bytesOf(copy, "waits");
+    const auto address = bytesOf(copy, "address");
+    table.add({textOf(copy.at("mapping")), textOf(copy.at("link")), textOf(copy.at("topic")),
+               waits ? "waits " + *waits : "delivered" + (address ? " at " + *address : "")});
+  }
+  for (const json::value& skip : answer["skipped"].as_array()) {
+    const std::string reason = textOf(skip.at("reason"));
+    const bool isOutcome = reason.starts_with("dead-lettered: ") || reason.starts_with("dropped: ");
+    table.add({textOf(skip.at("mapping")), "-", "-", (isOutcome ? "" : "skipped: ") + reason});
+  }
+  const bool isMapped = !answer["deliveries"].as_array().empty() || !answer["skipped"].as_array().empty();
+  std::string text = isMapped ? table.text() : "No mapping takes the message.\n";
+  if (answer["subscribers"].is_array()) {
+    Table subscribers({"SUBSCRIPTION", "QUEUE", "OUTCOME", "REASON"});
+    for (const json::value& one : answer["subscribers"].as_array())
+      subscribers.add({textOf(one.at("subscription")), textOf(one.at("queue")), textOf(one.at("outcome")),
+                       textOf(one.at("reason"))});
+    text += "\n" + subscribers.text();
+  }
+  return text + (answer["note"].is_null() ? "" : "\nNote: " + printable(textOf(answer["note"])) + ".\n");
+}
+
+int explainLive(const Arguments& arguments, const std::string& body) {
+  Parameters query{{"from", arguments.from},
+                   {"topic", arguments.name},
+                   {"address", arguments.address},
+                   {"body", body},
+                   {"retain", arguments.retain ? "true" : "false"}};
+  if (arguments.key) query.emplace("key", *arguments.key);
+  for (const std::string& property : arguments.properties) query.emplace("property", property);
+  const json::value answer = Remote(arguments).ask({"GET", "/api/explain" + queryOf(query)});
+  emit(arguments.json ? json::serialize(answer) + "\n" : liveText(answer.as_object()));
+  return succeeded;
 }
 
 }  // namespace
@@ -73,6 +113,9 @@ int explain(const Arguments& arguments) {
     complain(Problem("the message has neither a topic nor an address", "give TOPIC, or --address, or both"));
     return wrongUsage;
   }
+  const std::string body = arguments.file.empty() ? arguments.body : readFile(arguments.file, maxBodyBytes);
+  if (arguments.live || !arguments.url.empty() || !arguments.user.empty() || !arguments.data.empty())
+    return explainLive(arguments, body);
   Diagnostics diagnostics(arguments.config);
   const auto config = loadConfig(arguments.config, false, diagnostics);
   if (!config) return failed;
@@ -85,7 +128,7 @@ int explain(const Arguments& arguments) {
               .address = arguments.address,
               .properties = std::vector<Assignment>(arguments.properties.begin(), arguments.properties.end()),
               .key = arguments.key,
-              .body = arguments.file.empty() ? arguments.body : readFile(arguments.file, maxBodyBytes),
+              .body = body,
               .retain = arguments.retain});
   if (arguments.json) {
     emit(console::asJson(plan, explanation) + "\n");

@@ -19,24 +19,6 @@ using Ending = Result::Outcome;
 // Only UTF-16, or a file without line feeds, has to be held whole.
 constexpr size_t maxHeldBytes = 256 * mebibyte;
 
-// Masks passwords, which channels and authentication objects carry, since reports end up in build logs.
-// `hiding` stays true from the first password on, so that the rest of that command is left out.
-std::string masked(std::string_view line, bool& hiding) {
-  const std::string upper = upperCase(line);
-  size_t secret = hiding ? 0 : std::string::npos;
-  for (const std::string_view keyword : {"PASSWORD", "LDAPPWD", "KEYRPWD", "SSLKEYP", "SSLCRYP", "INITKEY"}) {
-    for (size_t at = upper.find(keyword); at != std::string::npos; at = upper.find(keyword, at + 1)) {
-      const size_t next = upper.find_first_not_of(" \t", at + keyword.size());
-      if (next != std::string::npos && (upper[next] == '(' || upper[next] == '+' || upper[next] == '-'))
-        secret = std::min(secret, next);
-    }
-  }
-  hiding = secret != std::string::npos;
-  std::string shown(line.substr(0, secret));
-  std::ranges::replace(shown, '\t', ' ');
-  return printable(shown) + (hiding ? "(...)" : "");
-}
-
 std::string inWords(size_t count) {
   if (count == 0) return "No";
   return count == 1 ? "One" : std::to_string(count);
@@ -82,7 +64,7 @@ class Console {
     const bool starts = !continued && (statement || reader_.continuing());
     read_ += starts ? 1 : 0;
     if (echoes_)
-      echo_ += fmt::format("{:>6} : {}\n", starts ? std::to_string(read_) : "", masked(line, hiding_));
+      echo_ += fmt::format("{:>6} : {}\n", starts ? std::to_string(read_) : "", mqsc::masked(line, hiding_));
     hiding_ = hiding_ && reader_.continuing();
     if (statement) submit(*statement);
   }

@@ -42,7 +42,9 @@ Grant readWords(Arguments& arguments) {
                                                   {"--config", &arguments.config},
                                                   {"--data", &arguments.data},
                                                   {"--url", &arguments.url},
-                                                  {"--ca", &arguments.ca}};
+                                                  {"--ca", &arguments.ca},
+                                                  {"--user", &arguments.user},
+                                                  {"--password-file", &arguments.passwordFile}};
   const std::vector<std::string>& words = arguments.words;
   for (size_t at = 0; at < words.size(); ++at) {
     const std::string& word = words[at];

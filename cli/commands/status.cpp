@@ -39,6 +39,9 @@ std::vector<std::string> detailsOf(const json::value& link) {
     details.push_back("pending: removing the subscription to " + cell(removals[at]));
   if (removals.size() > mostRemovals)
     details.push_back(fmt::format("pending: and {} more", removals.size() - mostRemovals));
+  if (link.at("lag").is_number() && link.at("lag") != 0)
+    details.push_back(
+        fmt::format("its broker has {} to be read", counted(numberOf(link.at("lag")), "more record")));
   if (link.at("retiring") == true)
     details.emplace_back(link.at("state") == "retired" ? "it can be deleted from the config"
                                                        : "it is being retired");
@@ -69,9 +72,21 @@ std::string routesText(const json::array& routes) {
   return routes.empty() ? "" : table.text() + "\n";
 }
 
+std::string historyText(const json::array& routes) {
+  Table table({"HISTORY OF", "KEEP", "REACHES BACK TO"});
+  bool any = false;
+  for (const json::value& route : routes) {
+    if (route.at("history_since").is_null()) continue;
+    any = true;
+    table.add({cell(route.at("name")), ageText(route.at("keep_seconds")), cell(route.at("history_since"))});
+  }
+  return any ? table.text() + "\n" : "";
+}
+
 std::string queuesText(const json::array& queues) {
-  Table table({"QUEUE", "DEPTH"});
-  for (const json::value& queue : queues) table.add({cell(queue.at("name")), cell(queue.at("depth"))});
+  Table table({"QUEUE", "DEPTH", "OLDEST"});
+  for (const json::value& queue : queues)
+    table.add({cell(queue.at("name")), cell(queue.at("depth")), ageText(queue.at("oldest_age_seconds"))});
   return table.text();
 }
 
@@ -106,22 +121,30 @@ std::string storeTroubleText(const json::value& answer) {
   if (const std::string error = textOf(answer.at("store_error")); !error.empty())
     return fmt::format("\nNothing is acknowledged, because {}.", printable(error));
   const std::string warning = textOf(answer.at("store_warning"));
-  return warning.empty() ? "" : fmt::format("\nWarning: {}.", printable(warning));
+  const json::value& left = answer.at("store_full_in_seconds");
+  const bool fillsToday = !left.is_null() && numberOf(left) < 86400 && answer.at("store_full") == false;
+  return (warning.empty() ? "" : fmt::format("\nWarning: {}.", printable(warning))) +
+         (fillsToday ? fmt::format("\nIf its backlogs go on growing, the store is full in {}.", ageText(left))
+                     : "");
 }
 
 std::string formatStatus(const std::string& body, bool asJson) {
   if (asJson) return body + "\n";
   const json::value answer = json::parse(body);
+  const auto history = numberOf(answer.at("history_bytes"));
   const auto clients = numberOf(answer.at("clients"));
   return fmt::format(
       "Gateway {} is {}. Its store holds {}{}.{}{}{}\n\n{}{}{}\n{}", cell(answer.at("gateway")),
-      readinessText(answer), formatSize(numberOf(answer.at("store_bytes"))),
+      readinessText(answer),
+      formatSize(numberOf(answer.at("store_bytes"))) +
+          (history == 0 ? "" : fmt::format(", of which {} is history", formatSize(history))),
       answer.at("store_full") == true ? ", and is full" : "",
       clients == 0 ? "" : fmt::format(" Its bus has {}.", counted(clients, "client")),
       storeTroubleText(answer),
       answer.at("reload_refused") == true ? "\nIts last reload was refused, so it runs an earlier config."
                                           : "",
-      linksText(answer.at("links").as_array()), routesText(answer.at("routes").as_array()),
+      linksText(answer.at("links").as_array()),
+      routesText(answer.at("routes").as_array()) + historyText(answer.at("routes").as_array()),
       queuesText(answer.at("queues").as_array()), countersText(answer.at("counters").as_object()));
 }
 
@@ -207,10 +230,7 @@ int status(const Arguments& arguments) {
 }
 
 int showConsole(const Arguments& arguments) {
-  Remote remote(arguments);
-  // Checks that the gateway runs, and that it accepts the token.
-  remote.call({"GET", "/api/status"});
-  emit(remote.consoleAddress() + "\n");
+  emit(Remote(arguments).consoleAddress() + "\n");
   return succeeded;
 }
 

@@ -48,7 +48,7 @@ std::string soundPartOf(const Survey& survey) {
     queues += queue.sound > 0 ? 1 : 0;
   }
   return fmt::format("{} in {}, and {}", counted(messages, "message"), counted(queues, "queue"),
-                     counted(survey.largeValues(), "retained value"));
+                     counted(survey.retainedValues(), "retained value"));
 }
 
 std::string verdictOn(const Survey& survey, const std::filesystem::path& data) {
@@ -101,6 +101,9 @@ int salvageStore(const Arguments& arguments) {
   }
   const std::filesystem::path kept = salvage(*folder, survey);
   std::string text = fmt::format("Saved {}.\n", soundPartOf(survey));
+  if (const auto kept = survey.state().lower_bound(std::string(History::prefix));
+      kept != survey.state().end() && kept->first.starts_with(History::prefix))
+    text += "The history of finished messages is not saved.\n";
   for (const auto& [id, queue] : survey.queues()) {
     if (!queue.definition && queue.sound > 0)
       text += fmt::format("The messages of queue number {} are now in the bus's queue {}.\n", id,

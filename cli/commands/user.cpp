@@ -18,6 +18,7 @@ int change(const Arguments& arguments, const char* method, bool withPassword, bo
     fields["password"] = password;
   }
   if (withGroups) fields["groups"] = json::array(arguments.groups.begin(), arguments.groups.end());
+  if (!arguments.role.empty()) fields["role"] = arguments.role;
   remote.call(
       {method, "/api/users/" + inUrl(arguments.name), "", fields.empty() ? "" : json::serialize(fields)});
   return succeeded;
@@ -28,14 +29,16 @@ int change(const Arguments& arguments, const char* method, bool withPassword, bo
 int addUser(const Arguments& arguments) { return change(arguments, "POST", true, true); }
 int setPassword(const Arguments& arguments) { return change(arguments, "PATCH", true, false); }
 int setGroups(const Arguments& arguments) { return change(arguments, "PATCH", false, true); }
+int setRole(const Arguments& arguments) { return change(arguments, "PATCH", false, false); }
 int removeUser(const Arguments& arguments) { return change(arguments, "DELETE", false, false); }
 
 int listUsers(const Arguments& arguments) {
   const json::value answer = Remote(arguments).ask({"GET", "/api/users"});
-  Table table({"USER", "GROUPS"});
+  Table table({"USER", "GROUPS", "ROLE"});
   for (const json::value& user : answer.at("users").as_array()) {
     const auto groups = json::value_to<std::vector<std::string>>(user.at("groups"));
-    table.add({textOf(user.at("name")), fmt::to_string(fmt::join(groups, ", "))});
+    table.add({textOf(user.at("name")), fmt::to_string(fmt::join(groups, ", ")),
+               user.at("role") == "none" ? "" : textOf(user.at("role"))});
   }
   emit(arguments.json ? json::serialize(answer) + "\n" : table.text());
   return succeeded;

@@ -31,6 +31,7 @@ class Stager {
 
   void serve(http::Call& call) {
     call.finishQuery();
+    call.record("");
     const auto job = std::make_shared<Job>();
     job->folder = staging_ / std::to_string(++requests_);
     job->exchange = call.exchange;
@@ -96,7 +97,7 @@ void discard(const fs::path& path) {
 
 std::vector<http::ApiRoute> backupRoutes(Loop& loop, const DataFolder& folder, Database& database) {
   const auto stager = std::make_shared<Stager>(loop, folder, database);
-  return {{"POST", backupPath, true, [stager](http::Call& call) { stager->serve(call); }}};
+  return {{"POST", backupPath, Role::admin, [stager](http::Call& call) { stager->serve(call); }, "back up"}};
 }
 
 }  // namespace topicbridge::cli

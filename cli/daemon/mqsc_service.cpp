@@ -7,6 +7,7 @@
 #include "bridge/base/log.h"
 #include "cli/mqsc/session.h"
 #include "mappings/read/config_reader.h"
+#include "mappings/text/text.h"
 #include "mappings/text/text_file.h"
 
 namespace topicbridge::mqsc {
@@ -33,17 +34,70 @@ std::string resultsJson(const Script& script, const std::vector<Result>& results
   return json::serialize(json::object{{"results", std::move(list)}});
 }
 
-std::vector<Result> runScript(const Session& session, const Script& script, bool goesOn) {
+// Records one request's changes. Beyond so many, they share entries, so that a large script does not flood
+// the log.
+class ScriptAudit {
+ public:
+  static constexpr size_t maxSingleEntries = 1000;
+
+  explicit ScriptAudit(const http::Call& call) : call_(call) {}
+
+  void add(const Statement& statement, const Result& result) {
+    bool hiding = false;
+    const std::string command = masked(statement.text, hiding);
+    if (result.problem) {
+      call_.record(command, result.problem->cause, true);
+    } else if (++changes_ <= maxSingleEntries) {
+      call_.record("", command);
+    } else {
+      if (shared_.size() + command.size() + 100 > AuditTrail::maxDetailBytes) flush();
+      shared_ += "\n" + command;
+    }
+  }
+
+  void flush() {
+    if (shared_.empty()) return;
+    const std::string commands = std::exchange(shared_, {});
+    call_.record("", counted(std::ranges::count(commands, '\n'), "more command") + commands);
+  }
+
+ private:
+  const http::Call& call_;
+  size_t changes_ = 0;
+  std::string shared_;
+};
+
+// Whoever may not make one of a script's changes has none of it run.
+void requireRoleFor(const http::Call& call, const Script& script) {
+  if (call.role() == Role::admin) return;
+  bool changes = false;
+  for (const Statement& statement : script.statements) {
+    evaluate(statement, [&](const Command& command) {
+      changes = changes || command.verb != Verb::display;
+      return Reply{};
+    });
+  }
+  if (changes) call.require(Role::admin);
+}
+
+std::vector<Result> runScript(const http::Call& call, const Session& session, const Script& script,
+                              bool goesOn) {
   size_t reportBytes = 0;
+  bool changes = false;
   ScriptRun run(session.gateway.bus(), [&](const Command& command) {
-    if (command.verb != Verb::display || reportBytes < maxReportBytes) return session(command);
+    changes = command.verb != Verb::display;
+    if (changes || reportBytes < maxReportBytes) return session(command);
     throw Refusal(Reason::resourceProblem, "the report is over " + formatSize(maxReportBytes),
                   "run fewer commands at once");
   });
+  ScriptAudit audit(call);
   for (const Statement& statement : script.statements) {
+    changes = false;
     run.add(statement);
     reportBytes += run.last().report.size();
+    if (changes && run.last().outcome != Outcome::skipped) audit.add(statement, run.last());
   }
+  audit.flush();
   return run.finish(goesOn);
 }
 
@@ -68,9 +122,10 @@ void serveScript(http::Call& call) {
   call.finishQuery();
   call.withBody(maxRequestBytes, [&call, firstLine, dumpedFrom, goesOn, reviews](std::string body) {
     const Script script(normalizeText(std::move(body)), firstLine);
+    requireRoleFor(call, script);
     const Session session{call.gateway, dumpedFrom.value_or(script.dumpedFrom)};
-    call.answerWhenStored(resultsJson(
-        script, reviews ? reviewScript(call.gateway.bus(), script) : runScript(session, script, goesOn)));
+    call.answerWhenStored(resultsJson(script, reviews ? reviewScript(call.gateway.bus(), script)
+                                                      : runScript(call, session, script, goesOn)));
   });
 }
 
@@ -82,7 +137,8 @@ void serveDump(http::Call& call) {
 }  // namespace
 
 std::vector<http::ApiRoute> apiRoutes() {
-  return {{"POST", "/api/mqsc", true, serveScript}, {"GET", "/api/mqsc", true, serveDump}};
+  return {{"POST", "/api/mqsc", Role::viewer, serveScript, "mqsc"},
+          {"GET", "/api/mqsc", Role::admin, serveDump}};
 }
 
 void verifyFile(const std::string& file, const Plan& plan, Verifier& verifier, Diagnostics& diagnostics) {

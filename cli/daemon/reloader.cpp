@@ -21,15 +21,27 @@ constexpr size_t maxChangesLogged = 100;
 
 std::uint64_t hashOfFile(const std::string& file) { return hashOf(readFile(file, 16 * mebibyte)); }
 
+std::string lineOf(const ConfigChanges::Change& change) {
+  const bool plain = change.kind == "subscription";
+  const char* const separator = plain ? " " : ": ";
+  return fmt::format("{} {}{}{}{}", change.action, plain ? "" : change.kind + " ", change.name,
+                     change.detail.empty() ? "" : separator, change.detail);
+}
+
 void logApplied(const ConfigChanges& changes) {
   log::info("the config is reloaded, with {}", counted(changes.list.size(), "change"));
-  for (const auto& change : std::span(changes.list).first(std::min(changes.list.size(), maxChangesLogged))) {
-    const bool plain = change.kind == "subscription";
-    const char* const separator = plain ? " " : ": ";
-    log::info("reload: {} {}{}{}{}", change.action, plain ? "" : change.kind + " ", change.name,
-              change.detail.empty() ? "" : separator, change.detail);
-  }
+  for (const auto& change : std::span(changes.list).first(std::min(changes.list.size(), maxChangesLogged)))
+    log::info("reload: {}", lineOf(change));
   for (const std::string& note : changes.notes) log::warning("reload: {}", note);
+}
+
+std::string auditedPlanOf(const ConfigChanges& changes) {
+  std::string plan = counted(changes.list.size(), "change");
+  for (const auto& change : changes.list) {
+    if (plan.size() > AuditTrail::maxDetailBytes) break;
+    plan += "\n" + lineOf(change);
+  }
+  return plan;
 }
 
 std::string stateOf(const LinkStatus& link) {
@@ -154,6 +166,8 @@ void Reloader::finishFirst() {
     outcome->refusal = problem;
   }
   if (!job.request.dryRun && job.request.candidate.empty() && !isStopping_) logOutcome(*outcome);
+  if (outcome->refusal && !job.request.dryRun)
+    gateway_.audit().add({job.request.actor, "reload", outcome->file, outcome->refusal->what(), true});
   const Done done = std::exchange(job.done, nullptr);
   // The job now has the old config and table, which the reader frees.
   reader_.post([finished = std::move(jobs_.front())] {});
@@ -190,6 +204,7 @@ void Reloader::attempt(Outcome& outcome, const Request& request, Config& next,
   log::configure(next.gateway, next.log.level, next.log.json);
   next = gateway_.reconfigure(std::move(next), table);
   logApplied(outcome.changes);
+  gateway_.audit().add({request.actor, "reload", outcome.file, auditedPlanOf(outcome.changes)});
   for (const std::string& script : scripts) {
     try {
       applyScripts({script});
@@ -279,18 +294,21 @@ void Reloader::answer(const std::shared_ptr<http::Call>& call, const std::shared
              [this, outcome, call] { call->answerWhenStored(jsonOf(*outcome, true)); });
 }
 
-// Only the administrator may reload, since `file` makes the gateway read any file and quote from it.
+// Only an admin may reload, since `file` makes the gateway read any file and quote from it.
 http::ApiRoute Reloader::route() {
-  return {"POST", "/api/reload", true, [this](http::Call& call) {
+  return {"POST", "/api/reload", Role::admin,
+          [this](http::Call& call) {
             Request request{call.flag("dry_run") == true, call.flag("force") == true,
                             call.text("file").value_or(file_)};
+            request.actor = http::actorOf(call.user, *call.exchange);
             call.finishQuery();
             std::error_code missing;
             if (request.candidate == file_ || std::filesystem::equivalent(request.candidate, file_, missing))
               request.candidate.clear();
             reload(request, [this, call = call.shared_from_this(), dryRun = request.dryRun](
                                 const auto& outcome) { answer(call, outcome, dryRun); });
-          }};
+          },
+          "reload"};
 }
 
 }  // namespace topicbridge::cli

@@ -36,6 +36,7 @@ class Reloader {
     bool force = false;
     std::string candidate;  // A file other than the gateway's own, or empty.
     bool isBySignal = false;
+    AuditTrail::Actor actor{"(signal)", "SIGHUP"};
   };
   struct Outcome {
     std::string file;

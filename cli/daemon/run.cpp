@@ -68,8 +68,9 @@ void orExit(const Task& work) {
 std::vector<http::ApiRoute> routesOf(Loop& loop, const DataFolder& folder, Gateway& gateway,
                                      Reloader& reloader) {
   std::vector<http::ApiRoute> routes{reloader.route()};
-  for (const auto& more : {mqsc::apiRoutes(), backupRoutes(loop, folder, gateway.database()),
-                           http::operatorRoutes(), http::deadLetterRoutes(), console::apiRoutes()})
+  for (const auto& more :
+       {mqsc::apiRoutes(), backupRoutes(loop, folder, gateway.database()), http::operatorRoutes(),
+        http::deadLetterRoutes(), http::backlogRoutes(), http::auditRoutes(), console::apiRoutes()})
     routes.insert(routes.end(), more.begin(), more.end());
   return routes;
 }

@@ -174,12 +174,11 @@ class Lister {
 
   void offerRoutes(const std::function<bool(const Route&)>& wanted) {
     const Plan& plan = gateway_.plan();
-    for (size_t id = 0; id < plan.routes.size(); ++id) {
-      const Route& route = plan.routes[id];
+    for (const Route& route : plan.routes) {
       if (!wanted(route)) continue;
       Listing listing{.attributes = {{"TOPICSTR", route.renaming.from().text()}}};
       if (showsStatus()) {
-        listing.attributes["CURDEPTH"] = std::to_string(gateway_.depthOfRoute(id));
+        listing.attributes["CURDEPTH"] = std::to_string(gateway_.queueOf(route).totalDepth);
       } else {
         const std::string& source = plan.links[route.from].name;
         listing.attributes.insert(

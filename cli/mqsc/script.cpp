@@ -70,4 +70,20 @@ Script::Script(std::string_view text, int firstLine) {
   dumpedFrom = reader.dumpedFrom();
 }
 
+std::string masked(std::string_view line, bool& hiding) {
+  const std::string upper = upperCase(line);
+  size_t secret = hiding ? 0 : std::string::npos;
+  for (const std::string_view keyword : {"PASSWORD", "LDAPPWD", "KEYRPWD", "SSLKEYP", "SSLCRYP", "INITKEY"}) {
+    for (size_t at = upper.find(keyword); at != std::string::npos; at = upper.find(keyword, at + 1)) {
+      const size_t next = upper.find_first_not_of(" \t", at + keyword.size());
+      if (next != std::string::npos && (upper[next] == '(' || upper[next] == '+' || upper[next] == '-'))
+        secret = std::min(secret, next);
+    }
+  }
+  hiding = secret != std::string::npos;
+  std::string shown(line.substr(0, secret));
+  std::ranges::replace(shown, '\t', ' ');
+  return printable(shown) + (hiding ? "(...)" : "");
+}
+
 }  // namespace topicbridge::mqsc

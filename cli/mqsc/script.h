@@ -61,4 +61,8 @@ struct Script {
   std::string dumpedFrom;
 };
 
+// Masks passwords, which channels and authentication objects carry, since commands end up in logs.
+// `hiding` stays true from the first password on, so that the rest of that command is left out.
+std::string masked(std::string_view line, bool& hiding);
+
 }  // namespace topicbridge::mqsc

@@ -28,6 +28,8 @@ struct Arguments {
   bool cancel = false;
   bool watch = false;
   bool summary = false;
+  bool yes = false;
+  bool live = false;
 
   // How to reach the gateway, and as whom.
   std::string data;
@@ -64,6 +66,7 @@ struct Arguments {
   bool dump = false;
 
   std::vector<std::string> groups;
+  std::string role;
   // The ids of dead letters, or setmqaut's unparsed arguments.
   std::vector<std::string> words;
 };

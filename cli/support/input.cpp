@@ -91,7 +91,7 @@ std::string Input::rest(size_t maxBytes) {
 std::string readPassword(const std::string& file, bool twice) {
   Input input(file, Input::Kind::text);
   if (!input.isTerminal()) return firstLineOf(input);
-  std::string password = ask(input, "Password: ");
+  std::string password = ask(input, twice ? "New password: " : "Password: ");
   if (twice && ask(input, "Again: ") != password) throw Problem("the two passwords differ", "try again");
   return password;
 }

@@ -37,7 +37,9 @@ bool runsIn(const std::filesystem::path& folder) {
 Remote::Remote(const Arguments& arguments) {
   arguments.url.empty() ? findInFolder(arguments) : findAtUrl(arguments);
   if (!arguments.user.empty()) {
-    authorization_ = "Basic " + toBase64(arguments.user + ":" + passwordOf(arguments));
+    // A command may connect many times, and asks only once.
+    static const std::string password = passwordOf(arguments);
+    authorization_ = "Basic " + toBase64(arguments.user + ":" + password);
   } else if (token_) {
     authorization_ = "Bearer " + printable(trimmed(*token_));
   } else {
@@ -79,8 +81,11 @@ void Remote::findAtUrl(const Arguments& arguments) {
 }
 
 // A browser sends no fragment to any server, so the token stays out of proxies' logs.
-std::string Remote::consoleAddress() const {
-  return fmt::format("{}/#token={}", origin_, inUrl(trimmed(token_.value_or(""))));
+std::string Remote::consoleAddress() {
+  const bool asUser = authorization_.starts_with("Basic ");
+  const json::value session = ask({asUser ? "POST" : "GET", "/api/session"});
+  const std::string token = asUser ? textOf(session.at("token")) : token_.value_or("");
+  return fmt::format("{}/#token={}", origin_, inUrl(trimmed(token)));
 }
 
 std::string Remote::call(http::Request request, Clock::duration wait, unsigned alsoAccepted) {

@@ -29,6 +29,9 @@ std::filesystem::path dataFolderOf(const Arguments& arguments);
 // Whether a gateway runs in that data folder, and has opened its admin port.
 bool runsIn(const std::filesystem::path& folder);
 
+// How long a command waits for a job that goes through a whole backlog.
+inline constexpr std::chrono::hours longJob{1};
+
 // A running gateway, found through its data folder alone, or by --url. Throws Problem.
 class Remote {
  public:
@@ -41,8 +44,8 @@ class Remote {
   json::value ask(http::Request request, Clock::duration wait = {}, unsigned alsoAccepted = 200);
   void stay() { client_->stay(); }
   void giveUpAt(Clock::time_point time) { client_->giveUpAt(time); }
-  // The address at which a browser opens the console, with the admin token in it.
-  [[nodiscard]] std::string consoleAddress() const;
+  // The address at which a browser opens the console, with a token for this login in it.
+  std::string consoleAddress();
 
  private:
   void findInFolder(const Arguments& arguments);

@@ -63,6 +63,7 @@ struct QueueLimits {
   std::uint64_t maxBytes = unlimited;
   bool dropOldest = false;  // Otherwise the source is held.
   Rate maxRate;
+  std::chrono::seconds keep{0};  // How long the history has the copies that have left the queue.
 };
 
 enum class Format : std::uint8_t { native, plain, rfh2 };
@@ -73,7 +74,15 @@ struct Form {
   auto operator<=>(const Form&) const = default;
 };
 
-enum class Start : std::uint8_t { latest, earliest };
+// Where a new route begins in a source that keeps past messages.
+struct Start {
+  enum class Kind : std::uint8_t { latest, earliest, time };
+
+  Kind kind = Kind::latest;
+  Moment time;
+
+  bool operator==(const Start&) const = default;
+};
 
 struct MappingConfig {
   std::string name;
@@ -90,7 +99,7 @@ struct MappingConfig {
   Shaping shaping;
   Form fromForm;
   Form toForm;
-  Start start = Start::latest;
+  Start start;
   bool exactlyOnce = false;
   bool unbuffered = false;
   bool fromGateway = false;  // Only other gateways publish to the source.

@@ -27,7 +27,7 @@ struct Route {
   Shaping shaping;           // Empty for a returning route.
   Form reads;
   Form writes;
-  Start start = Start::latest;
+  Start start;
   bool exactlyOnce = false;
   bool fromGateway = false;
   bool unbuffered = false;

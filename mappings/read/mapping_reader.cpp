@@ -68,6 +68,27 @@ Rate readRate(const std::string& text) {
                 "write whole messages as in 200/s or 30/min, or bytes with a capital B as in 1MiB/s");
 }
 
+Start readStart(const std::string& text) {
+  const std::string word = lowerCase(trimmed(text));
+  if (word == "latest" || word == "earliest")
+    return {word == "latest" ? Start::Kind::latest : Start::Kind::earliest};
+  if (const auto time = parseMoment(text)) return {Start::Kind::time, *time};
+  const auto meant = nearest(word, {"latest", "earliest"});
+  throw Problem(fmt::format("`start` cannot be {}", inQuotes(text)),
+                meant ? fmt::format("write `{}`", *meant)
+                      : fmt::format("{}; or write one of: latest, earliest", momentRule));
+}
+
+// A bare number is refused, since 24 would mean seconds to the gateway and hours to most people.
+std::chrono::seconds readKeep(const std::string& text) {
+  constexpr std::chrono::days longest{3650};
+  if (parseFlag(text) == false) return {};
+  const auto time = parseCount(text) ? std::nullopt : parseDuration(text);
+  if (time && *time <= longest) return std::chrono::ceil<std::chrono::seconds>(*time);
+  throw Problem(fmt::format("`keep` cannot be {}", inQuotes(text)),
+                fmt::format("write a time with its unit, as in 30m, 24h or 7d, up to {}d", longest.count()));
+}
+
 QueueLimits readLimits(Section& section) {
   QueueLimits limits;
   const Field maxDepth = section["max_depth"];
@@ -80,6 +101,7 @@ QueueLimits readLimits(Section& section) {
     whenFull.warning("`drop_oldest` does nothing without a limit", "add `max_depth` or `max_bytes`");
   }
   limits.maxRate = section["max_rate"].parse(readRate).value_or(Rate{});
+  limits.keep = section["keep"].parse(readKeep).value_or(limits.keep);
   return limits;
 }
 
@@ -169,7 +191,7 @@ std::optional<MappingConfig> MappingReader::read(const Field& field) {
     fromGateway.warning("`from_gateway` does nothing by itself",
                         "add `delivery: exactly-once`, or remove it");
   const Field start = section["start"];
-  mapping.start = start.choice({"latest", "earliest"}) == "earliest" ? Start::earliest : Start::latest;
+  mapping.start = start.parse(readStart).value_or(Start{});
   std::vector<const LinkConfig*> sources;
   // An RFH2 header carries typed properties on any link, so such a source needs no warnings.
   if (from && mapping.fromForm.format != Format::rfh2) sources.push_back(&links_[*from]);

@@ -28,7 +28,10 @@ void assignNumber(const Value& number, bool negated, Assignment& assignment) {
 
 Assignment::Assignment(std::string_view text) {
   std::string_view literal = text;
-  name = takeUntil(literal, '=');
+  const std::string_view before = takeUntil(literal, '=');
+  name = trimmed(before);
+  // Blanks on both sides of the sign, or before a quote, are layout. Others belong to a bare text.
+  if (name != before || trimmed(literal).starts_with('\'')) literal = trimmed(literal);
   if (name.empty() || literal.empty())
     throw Problem(fmt::format("{} is not NAME=LITERAL", inQuotes(text)), "write it as in n=5 or \"s='x'\"");
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <map>
 
 #include "mappings/text/text.h"
@@ -87,6 +88,30 @@ std::optional<std::chrono::milliseconds> parseDuration(std::string_view text) {
     total += *part;
   } while (!rest.empty());
   return std::chrono::milliseconds(std::llround(total));
+}
+
+// A bare number is refused, since it could be a year, a Unix time or seconds ago.
+std::optional<Moment> parseMoment(std::string_view text) {
+  if (const auto ago = parseDuration(text))
+    return parseCount(text) ? std::nullopt : std::optional(Moment{ago->count(), true});
+  constexpr size_t dateBytes = 10;
+  std::string upper = upperCase(trimmed(text));
+  if (upper.size() > dateBytes && upper[dateBytes] == ' ') upper[dateBytes] = 'T';
+  std::tm parts{};
+  const char* const afterSeconds = strptime(upper.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (afterSeconds == nullptr) return std::nullopt;
+  std::string_view rest = afterSeconds;
+  const auto fraction = rest.starts_with('.')
+                            ? parseDuration(fmt::format("0{}s", takeWhile(rest, ".0123456789")))
+                            : std::chrono::milliseconds(0);
+  const std::string zoneText(rest);
+  std::tm zone{};
+  const char* const end = strptime(zoneText.c_str(), "%z", &zone);
+  const int day = parts.tm_mday;
+  const std::int64_t seconds = timegm(&parts);
+  // timegm() turns the 30th of February into a day of March.
+  if (end == nullptr || *end != '\0' || !fraction || parts.tm_mday != day) return std::nullopt;
+  return Moment{((seconds - zone.tm_gmtoff) * 1000) + fraction->count()};
 }
 
 // A size must end in B, since 5k/s may mean messages and 5Mb/s means bits.

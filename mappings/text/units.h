@@ -26,6 +26,19 @@ std::optional<std::uint64_t> parseSize(std::string_view text);                  
 std::optional<std::chrono::milliseconds> parseDuration(std::string_view text);  // 30s, 1h30m; 30 is seconds
 std::optional<Rate> parseRate(std::string_view text);                           // 200/s, 30/min, 1MiB/s
 
+// A time as people write it: 10m, which is that long ago, or 2027-01-31T09:30:00Z in the form of RFC 3339.
+struct Moment {
+  std::int64_t milliseconds = 0;  // Since 1970, or before now.
+  bool isAgo = false;
+
+  [[nodiscard]] std::int64_t at(std::int64_t now) const { return isAgo ? now - milliseconds : milliseconds; }
+  auto operator<=>(const Moment&) const = default;
+};
+inline constexpr const char* momentRule =
+    "write how long ago, as in 10m or 2h, or a date and time with its zone, as in 2027-01-31T09:30:00Z or "
+    "2027-01-31T10:30:00+01:00";
+std::optional<Moment> parseMoment(std::string_view text);
+
 // Parses all of `text` as a number in `base`. No sign or blank is allowed.
 std::optional<std::uint64_t> parseDigits(std::string_view text, int base = 10);
 

@@ -68,6 +68,14 @@ Contender gatewayOnMqtt(const std::string& driver) {
           }};
 }
 
+Contender gatewayThatKeeps() {
+  return {"topicbridge, with keep", [](const Ends& ends, Running& running) {
+            configureGateway(running, mqttLink(ends.source), mqttLink(ends.target),
+                             {"topic: bench/#, keep: 24h"})
+                .spawn();
+          }};
+}
+
 Contender mosquittoBridge() {
   return {
       "Mosquitto bridge", [](const Ends& ends, Running& running) {

@@ -51,6 +51,7 @@ std::string mqttLink(const std::string& port, const std::string& driver = "pipel
 
 // Each bridges bench/# from MQTT to MQTT.
 Contender gatewayOnMqtt(const std::string& driver);
+Contender gatewayThatKeeps();
 Contender mosquittoBridge();
 Contender barePaho();
 

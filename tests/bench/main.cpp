@@ -26,6 +26,8 @@ int run(int argc, char** argv) {
       {"latency", latency},
       {"mappings", manyMappings},
       {"backlog", backlog},
+      {"keep", keeping},
+      {"find", searching},
       {"fan-out", fanOut},
       {"subscriptions", manySubscriptions},
       {"deep-queue", deepQueue},

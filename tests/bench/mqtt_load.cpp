@@ -140,12 +140,20 @@ void MqttLoad::publish(Peer& peer, std::uint64_t allowed) {
   for (; sent_ < std::min(allowed, acknowledged_ + peer.window) && peer.out.size() < scratch_.size();
        ++sent_) {
     const std::string& topic = topics_[sent_ % topics_.size()];
+    const size_t sharedBytes = properties_.size();
+    if (correlates_) {
+      const std::string id = correlationIdOf(sent_);
+      properties_ += '\x09';
+      putTwoBytes(properties_, id.size());
+      properties_ += id;
+    }
     peer.out += '\x32';
     putNumber(peer.out, topic.size() + 5 + properties_.size() + bodyBytes_);
     putTwoBytes(peer.out, topic.size());
     peer.out += topic;
     putTwoBytes(peer.out, (sent_ % 65535) + 1);
     putText(peer.out, properties_);
+    properties_.resize(sharedBytes);
     ledger_.appendBody(sent_, peer.out);
   }
 }

@@ -21,6 +21,10 @@ class MqttLoad {
   // Gives every message that user property.
   void addProperty(std::string_view name, std::string_view value);
 
+  // Gives every message its own correlation id, which correlationIdOf() tells.
+  void addCorrelationIds() { correlates_ = true; }
+  static std::string correlationIdOf(std::uint64_t number) { return "order-" + std::to_string(number); }
+
   void serveSource(std::uint16_t port) { listen(port, true); }
   void serveTarget(std::uint16_t port) { listen(port, false); }
   void dialSource(std::uint16_t port) { dial(port, true); }
@@ -61,6 +65,7 @@ class MqttLoad {
   Ledger& ledger_;
   std::vector<std::string> topics_;
   std::string properties_;  // Encoded, in under 128 bytes.
+  bool correlates_ = false;
   std::list<Peer> peers_;
   std::vector<char> scratch_;
   std::uint64_t sent_ = 0;

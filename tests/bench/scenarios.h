@@ -15,6 +15,8 @@ void bodySizes(Report& report);
 void latency(Report& report);
 void manyMappings(Report& report);
 void backlog(Report& report);
+void keeping(Report& report);
+void searching(Report& report);
 void fanOut(Report& report);
 void kafkaToKafka(Report& report);
 void mqttToKafka(Report& report);

@@ -40,6 +40,8 @@ class KafkaPeers : public Broker {
   void deleteTopic(const std::string& topic) const;
   // The sum over the topic's partitions.
   [[nodiscard]] std::int64_t committed(const std::string& group, const std::string& topic) const;
+  // Moves the group's offset of the topic's first partition, as an administrator would.
+  void resetOffset(const std::string& group, const std::string& topic, std::int64_t offset) const;
   // Receives as a member of `group`, from its offsets, and commits what it receives.
   [[nodiscard]] std::unique_ptr<Inbox> join(const std::string& group, const std::string& topic) const;
 };

@@ -155,6 +155,13 @@ std::unique_ptr<Inbox> KafkaPeers::listen(const std::vector<std::string>& topics
   return std::make_unique<Reader>(std::move(client));
 }
 
+void KafkaPeers::resetOffset(const std::string& group, const std::string& topic, std::int64_t offset) const {
+  const auto client = makeKafkaClient(RD_KAFKA_CONSUMER, address(), {{"group.id", group}});
+  const auto list = partitionsOf({}, 0);
+  rd_kafka_topic_partition_list_add(list.get(), wireName(topic).c_str(), 0)->offset = offset;
+  require(rd_kafka_commit(client.get(), list.get(), 0));
+}
+
 std::unique_ptr<Inbox> KafkaPeers::join(const std::string& group, const std::string& topic) const {
   auto client = makeKafkaClient(
       RD_KAFKA_CONSUMER, address(),

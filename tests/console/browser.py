@@ -68,6 +68,22 @@ class Browser:
         self.run("arguments[0].scrollIntoView({block: 'center'})", element)
         element.click()
 
+    def double_click(self, selector, text, between):
+        """Makes the two clicks of a double click, and calls `between` after the first."""
+        area = self.run("return arguments[0].getBoundingClientRect()", self.find(selector, text))
+        for count in (1, 2):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                    "type": kind, "button": "left", "clickCount": count,
+                    "x": area["x"] + area["width"] / 2, "y": area["y"] + area["height"] / 2})
+            if count == 1:
+                between()
+
+    def is_on_screen(self, selector, text=""):
+        return self.run("const {top, bottom, left, right} = arguments[0].getBoundingClientRect();"
+                        "return top >= -1 && bottom <= innerHeight && left >= 0 && right <= innerWidth",
+                        self.find(selector, text))
+
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 

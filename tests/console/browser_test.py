@@ -1,16 +1,14 @@
-"""The console as an operator meets it. With TOPICBRIDGE_SCREENSHOTS=FOLDER, pictures of it are left there."""
+"""The console as an operator meets it."""
 
 import http.server
 import re
 import signal
 import threading
-import unittest
 
 from browser import ENTER, ESCAPE, FOREIGN_NAME, TAB, Browser
+from console_case import DEAD, OVERLAPS, ConsoleCase, mapping
 from harness import Gateway, Mosquitto, eventually
 
-DEAD = "SYSTEM.DEAD.LETTER.QUEUE"
-INTERNAL = ("blob:", "chrome:", "data:")
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
 MQSC = f"""
 DEFINE QLOCAL(AUDIT)
@@ -23,19 +21,8 @@ DEFINE SUB(BIG) TOPICSTR('retail/order/+') SELECTOR('total > 1000') DEST(AUDIT)
 DEFINE SUB('{MARKUP}') TOPICSTR('odd/{MARKUP}\u202e') DEST(ODD)
 """ + "".join(f"DEFINE SUB(T{n}) TOPICSTR('till/{n:03}') DEST(AUDIT)\n" for n in range(120))
 
-OVERLAPS = """
-const areas = [...document.querySelectorAll('.diagram a rect')].map((one) => one.getBoundingClientRect());
-const frame = document.querySelector('.diagram').getBoundingClientRect();
-return areas.filter((a) => a.left < frame.left || a.right > frame.right || areas.some((b) => a !== b
-  && a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1)).length;
-"""
 
-
-def mapping(name, source, target, **more):
-    return {"name": name, "from": source, "to": target, "topic": f"{name}/#", **more}
-
-
-class Console(unittest.TestCase):
+class Console(ConsoleCase):
     @classmethod
     def setUpClass(cls):
         cls.page = cls.enterClassContext(Browser())
@@ -54,31 +41,6 @@ class Console(unittest.TestCase):
         cls.plant.publish(f"odd/{MARKUP}\u202e", b"\xff\xfeAB")
         eventually(lambda: cls.gateway.depth("ODD") == 2, "the messages")
 
-    def setUp(self):
-        self.origins = [self.gateway.origin]
-        self.page.resize(1280)
-        if not self.page.driver.current_url.startswith(self.gateway.origin) or not self.page.all("nav a"):
-            self.page.driver.get(self.gateway.command("console").strip())
-        self.page.find("nav a")
-
-    def tearDown(self):
-        self.assertEqual(self.page.complaints(), [])
-        self.checked_requests()
-
-    def checked_requests(self):
-        urls = self.page.requests()
-        for url in urls:
-            self.assertTrue(url.startswith((*(f"{origin}/" for origin in self.origins), *INTERNAL)), url)
-            self.assertNotIn(self.gateway.token, url)
-        return urls
-
-    def go(self, place):
-        self.page.driver.execute_async_script("""
-            const [place, done] = arguments;
-            history.replaceState(null, '', '#/elsewhere');
-            addEventListener('hashchange', () => done(), {once: true});
-            location.hash = place;""", f"#/{place}")
-
     def make_dead_letters(self):
         """Three of `late`, which can be retried, and two of `lost`."""
         self.gateway.api("dead-letters/purge", "POST", all="true")
@@ -87,13 +49,6 @@ class Console(unittest.TestCase):
         self.plant.publish(f"lost/{MARKUP}", f"{MARKUP}\nfive\n".encode(), "-l")
         eventually(lambda: self.gateway.depth(DEAD) == 5, "the dead letters")
         self.gateway.command("mqsc", stdin="ALTER QLOCAL(LATE) MAXMSGL(100)\n")
-
-    def await_count(self, selector, count):
-        eventually(lambda: len(self.page.all(selector)) == count, f"{count} of {selector}")
-
-    def assert_fits(self):
-        self.assertLessEqual(*self.page.run("const root = document.documentElement; "
-                                            "return [root.scrollWidth, root.clientWidth]"))
 
     def test_the_token_leaves_the_address_and_a_wrong_one_is_named(self):
         page = self.page
@@ -104,10 +59,12 @@ class Console(unittest.TestCase):
         self.assertIn(f"{self.gateway.origin}/api/status", self.checked_requests())
         page.click("#logout")
         self.assertEqual(page.run("return sessionStorage.length"), 0)
+        page.tab_to("#token")
         page.press("wröng", ENTER)
         page.find("[role=alert]", "The token is wrong")
         page.photograph("login")
         self.assertNotIn("plant", page.texts("body")[0])
+        page.tab_to("#token")
         page.press(self.gateway.token, ENTER)
         page.find("#gateway", "plant-1")
 
@@ -172,7 +129,7 @@ class Console(unittest.TestCase):
         self.await_count(".message", 3)
         page.tab_to("button", "Purge these")
         page.press(ENTER)
-        page.find("dialog", "every dead letter of late")
+        page.find("dialog", "3 dead letters of late")
         page.photograph("confirmation")
         page.press(ESCAPE)
         self.await_count("dialog", 0)
@@ -259,7 +216,9 @@ class Console(unittest.TestCase):
                    "the file")
         self.make_dead_letters()
         for place, selector in [("topics?contains=onerror", ".entry"), ("dead-letters", ".message"),
-                                (f"routes?link={MARKUP}", "code"), (f"explain?from=plant&topic=odd/{MARKUP}", "td")]:
+                                ("find?contains=onerror", ".way"),
+                                (f"routes?link={MARKUP}", "code"),
+                                (f"explain?from=plant&topic=odd/{MARKUP}\u202e", "td")]:
             self.go(place)
             page.find(selector, MARKUP)
             assert_inert()
@@ -269,7 +228,9 @@ class Console(unittest.TestCase):
         self.page.resize(360, 1100)
         for place, selector in [("", ".domain"), ("links", "td"), ("routes", "td"), ("queues", "td"),
                                 ("topics?contains=onerror", ".entry"), ("queues?queue=ODD", ".message summary"),
-                                ("dead-letters", ".message summary"), ("explain?from=plant&topic=stock/a", "td")]:
+                                ("dead-letters", ".message summary"), ("explain?from=plant&topic=stock/a", "td"),
+                                ("find?contains=onerror", ".message summary"), ("audit", "td"),
+                                ("routes?route=parts:plant>depot", "td")]:
             with self.subTest(place):
                 self.go(place)
                 self.page.find(selector)

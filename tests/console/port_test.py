@@ -1,6 +1,5 @@
 """The admin port's guards and the console's own routes, without a browser."""
 
-import base64
 import json
 import os
 import socket
@@ -8,11 +7,7 @@ import subprocess
 import tempfile
 import unittest
 
-from harness import Gateway, Mosquitto
-
-
-def basic(login):
-    return {"Authorization": "Basic " + base64.b64encode(login.encode()).decode()}
+from harness import Gateway, Mosquitto, basic
 
 
 class Guards(unittest.TestCase):
@@ -118,12 +113,17 @@ class Routes(unittest.TestCase):
         broker = cls.enterClassContext(Mosquitto(2))
         cls.gateway = cls.enterClassContext(Gateway({"links": {"a": broker.link(0), "b": broker.link(1)}, "mappings": [
             {"name": "temps", "from": "a", "to": "b", "topic": "plant/+/temp", "as": "temps/+"},
-            {"name": "big", "from": "a", "to": "bus", "topic": "plant/#", "selector": "total > 10"}]}))
+            {"name": "big", "from": "a", "to": "bus", "topic": "plant/#", "selector": "total > 10",
+             "types": {"total": "int"}}]}))
+        cls.gateway.await_ready()
 
     def test_explain_answers_as_the_command_does(self):
+        self.addCleanup(self.gateway.command, "mqsc", stdin="DELETE SUB(ALL)\n")
+        self.gateway.command("mqsc", stdin="DEFINE SUB(ALL) TOPICSTR('plant/#') DESTCLAS(MANAGED)\n")
         for total, delivered in [(5, ["temps"]), (50, ["big", "temps"])]:
             answer = self.gateway.api("explain", **{"from": "a"}, topic="plant/7/temp", property=f"total={total}")
             self.assertEqual(sorted(one["mapping"] for one in answer["deliveries"]), delivered)
+            answer.pop("subscribers", None)
             self.assertEqual(answer, json.loads(self.gateway.command(
                 "explain", "--from", "a", "plant/7/temp", "--property", f"total={total}", "--json")))
 

@@ -12,7 +12,7 @@ from harness import PROGRAM, SOURCE, TIMEOUT, eventually, lacking, need, run
 from pages import Page
 
 # These only look, so they are repeated until they show what the page does.
-LOOKING = re.compile(r"topicbridge (status|dead-letters list)|kcat .* -C |curl |grep ")
+LOOKING = re.compile(r"topicbridge (status|dead-letters list|find|backlog list)|kcat .* -C |curl |grep ")
 # A page's commands run without a network, so what it downloads must be in the cache.
 DOWNLOADS = {"start kafka": "KAFKA_JARS", "start liberty": "LIBERTY", "qpid.pom": "QPID_JARS",
              "spring.pom": "SPRING_JARS"}

@@ -9,6 +9,7 @@
 #include <ctime>
 #include <fstream>
 
+#include "bridge/base/hash.h"
 #include "mappings/text/text.h"
 #include "mappings/text/units.h"
 #include "tests/support/folder_size.h"
@@ -43,7 +44,12 @@ Gateway::~Gateway() {
 }
 
 void Gateway::addLink(const std::string& name, const std::string& keys) { links_.emplace_back(name, keys); }
-void Gateway::addMapping(const std::string& keys) { mappings_ += "  - {" + keys + "}\n"; }
+// About half of the mappings keep a history, short enough for it to expire among the faults.
+void Gateway::addMapping(const std::string& keys) {
+  const bool keeps = hashOf(std::to_string(seed_) + keys) % 2 == 0;
+  mappings_ += "  - {" + keys + (keeps ? ", keep: 10s" : "") + "}\n";
+}
+
 void Gateway::addSpareMapping(const std::string& keys) { spareMappings_ += "  - {" + keys + "}\n"; }
 void Gateway::addObjects(const std::string& mqsc) { objects_ += mqsc; }
 
@@ -142,6 +148,17 @@ std::string Gateway::describeLink(const std::string& name) const {
   const json::value entry = linkStatus(name);
   if (entry.is_null()) throw Broken("the status lacks the link " + name);
   return lowerCase(json::serialize(json::array{entry.at("state"), entry.at("error"), entry.at("notices")}));
+}
+
+std::pair<std::int64_t, std::int64_t> Gateway::finishedAndQueued(const std::string& link) const {
+  std::pair<std::int64_t, std::int64_t> counts;
+  const json::value now = status();
+  for (const json::value& route : now.at("routes").as_array()) {
+    if (route.at("to").as_string() != link) continue;
+    counts.first += route.at("delivered").as_int64() + route.at("dead_lettered").as_int64();
+    counts.second += route.at("depth").as_int64();
+  }
+  return counts;
 }
 
 std::vector<std::string> Gateway::deadLetterBodies() const {

@@ -75,6 +75,8 @@ class Gateway : private test::GatewayProcess {
 
   // The link's state, error and notices, in lower case.
   [[nodiscard]] std::string describeLink(const std::string& name) const;
+  // How many copies the link's broker has confirmed or refused for good, and how many wait for it.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> finishedAndQueued(const std::string& link) const;
   [[nodiscard]] std::vector<std::string> deadLetterBodies() const;
   void purgeDeadLetters() const;
   void reload() const;

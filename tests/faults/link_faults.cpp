@@ -109,12 +109,24 @@ bool restartBroker(Strike& strike) {
   return true;
 }
 
+// The reader can have a message before the gateway has its confirmation. Until then, the gateway is right to
+// send it again to a broker that has forgotten it.
+void awaitConfirmations(Strike& strike) {
+  const Link& link = strike.link();
+  const auto [finished, queued] = link.gateway.finishedAndQueued(link.name);
+  strike.rig.await("the confirmation of what has arrived", [&link, due = finished + queued] {
+    const auto [finishedNow, queuedNow] = link.gateway.finishedAndQueued(link.name);
+    return finishedNow >= due || queuedNow == 0;
+  });
+}
+
 // Cuts the link under traffic, and has `lose` destroy what the broker holds and say what that was.
 // `restore` then makes the broker usable again, at its own moment.
 bool loseState(Strike& strike, const std::function<std::vector<Number>()>& lose,
                const std::function<void()>& restore) {
   const Link& link = strike.link();
   Station& station = link.station;
+  if (link.side == Side::target) awaitConfirmations(strike);
   const bool hit = cut(strike);
   strike.last(50, 300);
   station.feeder = {};

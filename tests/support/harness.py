@@ -3,6 +3,7 @@
 TOPICBRIDGE_PROGRAM and MOSQUITTO name the programs. tests/support/gateway_process.h is the C++ counterpart.
 """
 
+import base64
 import contextlib
 import getpass
 import http.client
@@ -55,6 +56,11 @@ def run(*command, status=0, stdin="", timeout=5 * TIMEOUT, **options):
         raise AssertionError(
             f"{result.args} exited with {result.returncode}:\n{result.stdout[-5000:]}{result.stderr[-5000:]}")
     return result
+
+
+def basic(login):
+    """The header that logs in with NAME:PASSWORD."""
+    return {"Authorization": "Basic " + base64.b64encode(login.encode()).decode()}
 
 
 class Server:
@@ -151,6 +157,42 @@ class Mosquitto(Server):
             stdin=body, timeout=TIMEOUT)
 
 
+class Subscriber:
+    """A subscriber of a Mosquitto, from the moment that it is made until the end of its `with`."""
+
+    def __init__(self, broker, topic):
+        self._broker = broker
+        self._file = tempfile.NamedTemporaryFile()
+        self._process = subprocess.Popen(
+            ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(broker.port), "-V", "5", "-q", "1", "-t", topic,
+             "-t", "probe", "-F", "%t %p %P"], stdout=self._file)
+        self.catch_up()
+
+    def _lines(self):
+        return Path(self._file.name).read_text().splitlines()
+
+    def catch_up(self):
+        """Returns once all that the broker had has arrived."""
+        mark = os.urandom(8).hex()
+        eventually(lambda: self._broker.publish("probe", mark.encode()) or any(mark in line for line in self._lines()),
+                   "the subscriber")
+
+    def messages(self):
+        """Each as its topic, its body and its user properties, with blanks between."""
+        return [line for line in self._lines() if not line.startswith("probe ")]
+
+    def bodies(self):
+        return [line.split(" ")[1] for line in self.messages()]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self._process.kill()
+        self._process.wait()
+        self._file.close()
+
+
 class Gateway(Server):
     """The gateway, whose `port` is its admin port.
 
@@ -199,6 +241,10 @@ class Gateway(Server):
 
     def status(self):
         return json.loads(self.command("status", "--json"))
+
+    def lines(self, *words):
+        """What a subcommand prints with --json, which is an object a line."""
+        return [json.loads(line) for line in self.command(*words, "--json").splitlines()]
 
     def backlog(self):
         """The number of messages that wait on all routes."""

@@ -19,3 +19,22 @@ tests:
           - {labels: '{alertname="TopicbridgeBacklogOld", mapping="slow"}', value: 1}
     alert_rule_test:
       - {alertname: TopicbridgeLinkDown, eval_time: 4m}
+  - name: Lasting trouble fires, and a source that catches up or a store that fills slowly does not
+    interval: 1m
+    input_series:
+      - {series: 'topicbridge_link_state{link="mq", state="degraded"}', values: 1x20}
+      - {series: 'topicbridge_link_state{link="brief", state="degraded"}', values: 0x14 1x5}
+      - {series: 'topicbridge_link_lag{link="behind"}', values: 20000+100x20}
+      - {series: 'topicbridge_link_lag{link="catching-up"}', values: 90000-100x20}
+      - {series: 'topicbridge_queue_oldest_age_seconds{queue="ORDERS"}', values: 0+60x20}
+      - {series: 'topicbridge_queue_oldest_age_seconds{queue="SYSTEM.DEAD.LETTER.QUEUE"}', values: 0+60x20}
+      - {series: 'topicbridge_store_full_in_seconds{instance="fast"}', values: 3000-60x20}
+      - {series: 'topicbridge_store_full_in_seconds{instance="slow"}', values: 90000-60x20}
+    promql_expr_test:
+      - expr: count by (alertname, link, queue, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TopicbridgeLinkDegraded", link="mq"}', value: 1}
+          - {labels: '{alertname="TopicbridgeSourceLagging", link="behind"}', value: 1}
+          - {labels: '{alertname="TopicbridgeQueueOld", queue="ORDERS"}', value: 1}
+          - {labels: '{alertname="TopicbridgeStoreFullSoon", instance="fast"}', value: 1}

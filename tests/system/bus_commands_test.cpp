@@ -258,7 +258,7 @@ TEST_F(BusProcess, UsersAndSetmqautManageAuthority) {
   must(
       "tb user groups ann c && tb setmqaut -n Q -g c +all -get -clr && topicbridge -c config.yaml setmqaut "
       "-t topic -n 't/#' -p ann +pub");
-  EXPECT_EQ(must("tb user list"), "USER  GROUPS\nann   c\n");
+  EXPECT_EQ(must("tb user list"), "USER  GROUPS  ROLE\nann   c\n");
   const std::string asAnn = " --user ann --password-file password";
   EXPECT_EQ(
       must("echo x | tb pub t/1" + asAnn + " && echo y | tb put Q" + asAnn + " && tb get Q --browse" + asAnn),

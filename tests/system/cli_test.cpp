@@ -126,9 +126,9 @@ TEST_F(Cli, ExplainSaysWhereAndWhyNot) {
         gateway.command({"explain", "--from", from, "--property", "n=5", topic, "--json"}).out);
   };
   EXPECT_EQ(explain("a", "plant/7/temp"), json::parse(R"({"deliveries": [
-      {"mapping": "sites", "link": "k", "topic": "temps/7", "address": "temps.7", "properties": {"n": 5}},
+      {"mapping": "sites", "link": "k", "topic": "temps/7", "address": "temps.7", "properties": {"n": "5"}},
       {"mapping": "audit", "link": "k", "topic": "plant/7/temp", "address": "audit", "key": "plant/7/temp",
-       "properties": {"n": 5}}], "skipped": []})"));
+       "properties": {"n": "5"}}], "skipped": []})"));
   EXPECT_EQ(explain("k", "temps/test"), json::parse(R"({"deliveries": [],
       "skipped": [{"mapping": "sites", "reason": "excluded by plant/test/#"}]})"));
   EXPECT_EQ(explain("k", "plant/9").at_pointer("/deliveries/0/mapping"), "audit");
@@ -145,7 +145,7 @@ TEST_F(Cli, ExplainAppliesSelectorsAndTypes) {
   };
   EXPECT_EQ(json::parse(explain("total=1001")).at("deliveries"),
             json::parse(R"([{"mapping": "big", "link": "bus",
-      "topic": "t", "properties": {"total": 1001}, "selector": "total > 1000"}])"));
+      "topic": "t", "properties": {"total": 1001.0}, "selector": "total > 1000"}])"));
   EXPECT_EQ(json::parse(explain("total='1e4'")).at_pointer("/deliveries/0/properties/total"), 1e4);
   EXPECT_THAT(explain("total=1000"), HasSubstr("the selector total > 1000 is false"));
   EXPECT_THAT(explain("other=1"), HasSubstr("is unknown"));

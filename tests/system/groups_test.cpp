@@ -200,6 +200,23 @@ TEST_F(Group, AKafkaMemberThatJoinsLaterBeginsWhereTheGroupDid) {
   EXPECT_EQ(inbox->bodies(), numbers(10));
 }
 
+TEST_F(Group, AKafkaSourceIsRewoundByRetiringItAndResettingItsOffsets) {
+  REQUIRE_KAFKA();
+  Kafka& kafka = Kafka::shared();
+  const auto inbox = target.listen({name});
+  kafka.publish({{.topic = name, .body = "old", .timestamp = 1000, .partition = 0},
+                 {.topic = name, .body = "new", .partition = 0}});
+  const GatewayProcess& member =
+      join({kafka.link("k", ", options: {group.id: " + name + "}"), target.link("b")},
+           {"name: m, from: k, to: b, start: 1h, topic: " + name});
+  ASSERT_TRUE(inbox->gets(1));
+  ASSERT_EQ(member.command({"retire", "k"}).status, 0);
+  kafka.resetOffset(name, name, 0);
+  ASSERT_EQ(member.command({"retire", "k", "--cancel"}).status, 0);
+  ASSERT_TRUE(inbox->gets(3));
+  EXPECT_THAT(inbox->bodies(), testing::ElementsAre("new", "old", "new"));
+}
+
 TEST_F(Group, ADeadLetterGoesToItsAddressBeforeItsSourceIsAcknowledged) {
   Mosquitto source;
   Mosquitto morgue;

@@ -175,7 +175,7 @@ TEST_F(HttpApi, FailedLoginsLockOutOnlyThatUser) {
   EXPECT_EQ(post("/api/topics/t", "ann:pw").at("status"), 429);
   EXPECT_EQ(post("/api/topics/t", "bob:pw").at("status"), 403);
   EXPECT_EQ(post("/api/topics/t").at("status"), 200);
-  EXPECT_THAT(gateway.log(), AllOf(HasSubstr("as user ann from 127.0.0.1"), Not(HasSubstr("guess")),
+  EXPECT_THAT(gateway.log(), AllOf(HasSubstr("ann from 127.0.0.1: refused: log in"), Not(HasSubstr("guess")),
                                    Not(HasSubstr("nobody"))));
 }
 
@@ -264,7 +264,7 @@ TEST_F(HttpApi, TheOpenApiFileHasEveryMethodAndParameterOfItsPaths) {
     }
     EXPECT_EQ(methods, lowerCase(methods)) << form;
   }
-  EXPECT_EQ(checked, 29);
+  EXPECT_EQ(checked, 35);
 }
 
 }  // namespace

@@ -205,6 +205,81 @@ TEST_F(KafkaLink, OffsetsFollowTheStoreThroughAHoldAndRebalances) {
   }));
 }
 
+TEST_F(KafkaLink, AStartTimeRewindsOnceAndAResetOfTheOffsetsIsExplained) {
+  const auto inbox = mqtt.listen({"timed"});
+  const std::int64_t now = wallClockMs();
+  for (const int hours : {5, 3, 1}) {
+    kafka->publish({{.topic = "timed",
+                     .body = fmt::format("{}h ago", hours),
+                     .timestamp = now - (hours * 3'600'000),
+                     .partition = 0}});
+  }
+  const std::string keys = ", options: {group.id: timed}";
+  const auto runFrom = [&](const std::string& start) {
+    run({"name: in, from: k, to: m, topic: timed, start: " + start}, keys);
+  };
+  const auto stopAfter = [&](const std::string& last, std::int64_t offset) {
+    kafka->publish({{.topic = "timed", .body = last, .partition = 0}});
+    ASSERT_TRUE(inbox->gets(last) && gateway.drains());
+    ASSERT_TRUE(eventually([&] { return kafka->committed("timed", "timed") == offset; }));
+    ASSERT_EQ(gateway.stop(), 0);
+  };
+  runFrom("2h");
+  stopAfter("first", 4);
+  runFrom("2h");
+  stopAfter("second", 5);
+  EXPECT_THAT(inbox->bodies(), ElementsAre("1h ago", "first", "second"));
+
+  kafka->resetOffset("timed", "timed", 0);
+  runFrom("2h");
+  EXPECT_TRUE(gateway.logs("has been reset to 0, but the position in the gateway's store applies"));
+  EXPECT_TRUE(gateway.logs("to rewind, set the mapping's `start` to a time"));
+  gateway.configure({kafka->link("k", keys), mqtt.link("m")},
+                    {"name: in, from: k, to: m, topic: timed, start: 4h"});
+  ASSERT_EQ(gateway.command({"reload"}).status, 0);
+  ASSERT_TRUE(inbox->gets(7));
+  EXPECT_THAT(inbox->bodies(),
+              ElementsAre("1h ago", "first", "second", "3h ago", "1h ago", "first", "second"));
+}
+
+TEST_F(KafkaLink, TheLagCountsWhatAHeldSourceHasNotRead) {
+  kafka->createTopic("lagging");
+  run({"name: in, from: k, to: m, topic: lagging, max_depth: 1"});
+  const auto lagComesTo = [&](int lag) {
+    return eventually([&] { return gateway.linkStatus("k").at("lag") == lag; });
+  };
+  ASSERT_TRUE(lagComesTo(0));
+  ASSERT_EQ(gateway.command({"pause", "in"}).status, 0);
+  kafka->send({"lagging", "fills the route"});
+  ASSERT_TRUE(gateway.linkComesTo("k", "held"));
+  kafka->publish(numbered("lagging", 50));
+  EXPECT_TRUE(lagComesTo(50)) << gateway.linkStatus("k");
+  EXPECT_THAT(gateway.ask("GET", "/metrics").body, HasSubstr("topicbridge_link_lag{link=\"k\"} 50\n"));
+  ASSERT_EQ(gateway.command({"resume", "in"}).status, 0);
+  EXPECT_TRUE(lagComesTo(0));
+}
+
+TEST_F(KafkaLink, AReplayReachesOneTargetAndDoesNotComeBack) {
+  Mosquitto other;
+  const auto atKafka = kafka->listen({"replayed"});
+  const auto atSource = mqtt.listen({"replayed"});
+  const auto beyond = other.listen({"replayed"});
+  gateway.configure({kafka->link("k"), mqtt.link("m"), other.link("o")},
+                    {"name: in, from: m, to: k, topic: replayed, bidirectional: true, keep: 1h",
+                     "name: on, from: k, to: o, topic: replayed"});
+  gateway.start();
+  mqtt.publish(numbered("replayed", 20));
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 20) && gateway.drains());
+  EXPECT_THAT(gateway.command({"replay", "in:m>k", "--since", "10m"}).out, HasSubstr("Queued 20 messages"));
+  ASSERT_TRUE(atKafka->gets(40));
+  ASSERT_TRUE(gateway.reaches("dropped/echo", 40) && gateway.drains());
+  mqtt.send({"replayed", "last"});
+  for (const auto* inbox : {&atSource, &beyond}) {
+    ASSERT_TRUE((*inbox)->gets("last"));
+    EXPECT_EQ((*inbox)->bodies().size(), 21);
+  }
+}
+
 TEST_F(KafkaLink, ARecreatedTopicIsReadFromItsStart) {
   const auto inbox = mqtt.listen({"again"});
   kafka->createTopic("again");
@@ -228,6 +303,14 @@ TEST_F(KafkaLink, AClientThatHasReadADeletedTopicLeavesNoThreadBehind) {
   kafka->deleteTopic("brief/first");
   kafka->send({"brief/second", "it has seen the change"});
   ASSERT_TRUE(inbox->gets(1));
+  for (const char* body : {"one", "two", "three"}) {
+    const size_t before = inbox->size();
+    kafka->publish(numbered("brief/second", 9));
+    ASSERT_TRUE(inbox->gets(before + 9));
+    kafka->deleteTopic("brief/second");
+    kafka->send({"brief/second", body});
+    ASSERT_TRUE(inbox->gets(body));
+  }
 
   gateway.configure({kafka->link("k", ", options: {client.id: renewed}"), mqtt.link("m")}, {mapping});
   ASSERT_EQ(gateway.command({"reload"}).status, 0);

@@ -256,7 +256,7 @@ TEST_F(Operations, MetricsPassPromtoolAndAddUp) {
   EXPECT_TRUE(boost::json::parse(contentsOf(config + "/grafana-dashboard.json")).at("panels").is_array());
   EXPECT_EQ(
       must(fmt::format("grep -oh 'topicbridge_[a-z_]*' {0}/alerts.yaml {0}/grafana-dashboard.json | sort -u |"
-                       "while read -r name; do grep -q \"^$name[{{ ]\" {1} || echo $name; done",
+                       "while read -r name; do grep -qE \"^(# TYPE )?$name[{{ ]\" {1} || echo $name; done",
                        config, file)),
       "");
 }

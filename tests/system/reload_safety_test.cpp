@@ -52,7 +52,7 @@ TEST_F(OperationsReload, OnlyTheAdministratorHasTheGatewayReadAFile) {
   EXPECT_THAT(must(curl + "-H \"Authorization: Bearer $(cat data/admin.token)\" " + url),
               HasSubstr("private-words"));
   EXPECT_THAT(must(curl + url + "; " + curl + "-u ann:what-ann-knows " + url),
-              AllOf(HasSubstr("names no user"), HasSubstr("only the administrator"),
+              AllOf(HasSubstr("names no user"), HasSubstr("this needs the role admin"),
                     Not(HasSubstr("private-words"))));
 }
 

@@ -33,7 +33,8 @@ void explain(http::Call& call) {
   Question question{.topic = call.text("topic").value_or(""),
                     .address = call.text("address").value_or(""),
                     .key = call.text("key"),
-                    .body = call.text("body").value_or("")};
+                    .body = call.text("body").value_or(""),
+                    .retain = call.flag("retain") == true};
   for (const std::string& property : call.texts("property")) question.properties.emplace_back(property);
   call.finishQuery();
   const Plan& plan = call.gateway.plan();
@@ -41,7 +42,7 @@ void explain(http::Call& call) {
   if ((question.topic.empty() && question.address.empty()) || !isUtf8(question.topic) ||
       !isUtf8(question.address))
     throw Problem("the topic is empty, or the topic or the address is not UTF-8", "give `topic` as text");
-  call.answer(asJson(plan, follow(RoutingTable(plan), question, &call.gateway.bus())));
+  call.answer(asJson(plan, follow(call.gateway.table(), question, &call.gateway)));
 }
 
 // Works in steps, so that a million subscriptions do not hold up the messages.
@@ -96,7 +97,8 @@ std::vector<http::Page> pages() {
 }
 
 std::vector<http::ApiRoute> apiRoutes() {
-  return {{"GET", "/api/explain", true, explain}, {"GET", "/api/topic-tree", true, listTopics}};
+  return {{"GET", "/api/explain", Role::viewer, explain},
+          {"GET", "/api/topic-tree", Role::viewer, listTopics}};
 }
 
 }  // namespace topicbridge::console

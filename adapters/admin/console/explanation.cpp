@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "bridge/bus/bus.h"
+#include "adapters/admin/console/live_outcome.h"
 #include "bridge/egress/outgoing.h"
 #include "bridge/ingress/copies.h"
 #include "bridge/message/edits.h"
@@ -20,27 +20,28 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr const char* behindOlderCopies = "older copies come first";
 constexpr std::string_view sampleId = "00000000000000000000000000000000";
 
-// Returns why a copy for the bus would wait: for its topic, or for the first queue that cannot take it.
-std::string waitOnBus(Bus& bus, const Delivery& delivery, const Copy& copy, const Message& message,
-                      JsonFields& fields) {
-  if (!delivery.parkedFor.empty()) {
-    const bool enabled = bus.topics.inherited(delivery.topic, "PUB") == "ENABLED";
-    return fmt::format("for {}: {}", delivery.parkedFor,
-                       enabled ? behindOlderCopies : "it has PUB(DISABLED)");
+// Gives the message those properties as the source link would hand them over. Returns what that has changed.
+std::string assignProperties(const Plan& plan, const Question& question, Message& message) {
+  for (const Assignment& property : question.properties) assign(property, message);
+  const LinkConfig& source = plan.links[question.link];
+  const auto readsRfh2 = [&](size_t route) { return plan.routes[route].reads.format == Format::rfh2; };
+  if (source.capabilities.typedProperties || message.properties.empty() ||
+      std::ranges::any_of(plan.routesFrom(question.link), readsRfh2))
+    return "";
+  if (!source.capabilities.properties) {
+    message.properties.clear();
+    return fmt::format("link {} carries no properties, so the message has none", source.name);
   }
-  bus.fanOut.start(message, "");
-  bus.fanOut.plan({copy}, fields);
-  for (const FanOut::Target& target : bus.fanOut.targets()) {
-    if (!target.isDurable()) continue;
-    if (target.refusal && target.refusal->isTemporary())
-      return fmt::format("for {}: {}", target.address, target.refusal->what());
-    if (bus.parked.hasBacklogFor(target.address))
-      return fmt::format("for {}: {}", target.address, behindOlderCopies);
+  std::string note;
+  for (Property& property : message.properties) {
+    if (std::exchange(property.type, ValueType::string) == ValueType::string || !note.empty()) continue;
+    note =
+        fmt::format("link {} carries properties as text, so {} is text unless the mapping's `types` names it",
+                    source.name, property.name);
   }
-  return "";
+  return note;
 }
 
 std::vector<std::string> addressesToTry(const Plan& plan, const Question& question) {
@@ -134,15 +135,16 @@ json::object entryOf(const Plan& plan, const ExplainedCopy& copy) {
 
 }  // namespace
 
-Explanation follow(const RoutingTable& table, const Question& question, Bus* bus) {
+Explanation follow(const RoutingTable& table, const Question& question, Gateway* running) {
   const Plan& plan = table.plan();
   Message message{.body = question.body,
                   .key = question.key,
                   .retain = question.retain,
                   .atQueue = plan.links[question.link].capabilities.queues && !question.address.empty()};
-  for (const Assignment& property : question.properties) assign(property, message);
+  std::string note = assignProperties(plan, question, message);
   JsonFields fields(message);
-  Router router(table, bus);
+  Router router =
+      running == nullptr ? Router(table) : Router(table, &running->bus(), nullptr, &running->addressLimit());
   Explanation explanation;
   std::span<const Delivery> deliveries;
   const std::vector<std::string> addresses = addressesToTry(plan, question);
@@ -160,6 +162,11 @@ Explanation follow(const RoutingTable& table, const Question& question, Bus* bus
     deliveries = router.route(arrival, &explanation.skipped);
     if (!deliveries.empty() || !explanation.skipped.empty()) break;
   }
+  const auto hasSelector = [&](const Skipped& skip) { return !plan.routes[skip.route].selector.empty(); };
+  if (std::ranges::any_of(explanation.skipped, hasSelector)) explanation.note = std::move(note);
+  std::optional<LiveOutcome> live;
+  if (running != nullptr) live.emplace(*running, message, fields, explanation);
+  if (live && question.link == plan.bus() && question.address.empty()) live->addLocalSubscribers();
   std::string stored;
   encodeMessage(message, {sampleId, ""}, stored);
   for (const Delivery& delivery : deliveries) {
@@ -167,12 +174,12 @@ Explanation follow(const RoutingTable& table, const Question& question, Bus* bus
     if (!shown.fault.empty()) continue;
     const Copy copy = copyOf(plan, delivery, message);
     const size_t target = plan.routes[delivery.route].to;
-    if (target != plan.bus()) {
+    if (target == plan.bus()) {
+      showOnBus(stored, copy, plan.links[target].capabilities, shown);
+    } else {
       showOnLink(stored, copy, plan.links[target].capabilities, shown);
-      continue;
     }
-    showOnBus(stored, copy, plan.links[target].capabilities, shown);
-    if (bus != nullptr) shown.waits = waitOnBus(*bus, delivery, copy, message, fields);
+    if (live && shown.fault.empty()) live->judge(question.link, copy, shown);
   }
   return explanation;
 }
@@ -184,15 +191,23 @@ std::string asJson(const Plan& plan, const Explanation& explanation) {
     skipped.push_back(json::object{{"mapping", plan.routes[route].mapping}, {"reason", reason}});
   };
   for (const ExplainedCopy& copy : explanation.copies) {
-    if (copy.fault.empty()) {
+    if (!copy.dropped.empty()) {
+      skip(copy.delivery.route, "dropped: " + copy.dropped);
+    } else if (copy.fault.empty()) {
       deliveries.push_back(entryOf(plan, copy));
     } else {
       skip(copy.delivery.route, "dead-lettered: " + copy.fault);
     }
   }
   for (const auto& [route, reason] : explanation.skipped) skip(route, reason);
-  return json::serialize(
-      json::object{{"deliveries", std::move(deliveries)}, {"skipped", std::move(skipped)}});
+  json::object answer{{"deliveries", std::move(deliveries)}, {"skipped", std::move(skipped)}};
+  json::array subscribers;
+  for (const auto& [subscription, queue, outcome, reason] : explanation.subscribers)
+    subscribers.push_back(json::object{
+        {"subscription", subscription}, {"queue", queue}, {"outcome", outcome}, {"reason", reason}});
+  if (!subscribers.empty()) answer["subscribers"] = std::move(subscribers);
+  if (!explanation.note.empty()) answer["note"] = asText(explanation.note);
+  return json::serialize(answer);
 }
 
 std::string literalOf(const Assignment& property) {

@@ -7,7 +7,7 @@
 #include "bridge/routing/router.h"
 
 namespace topicbridge {
-class Bus;
+class Gateway;
 }  // namespace topicbridge
 
 // What would become of a message and why, for the `explain` and `test` commands and the console alike. It
@@ -33,16 +33,28 @@ struct ExplainedCopy {
   std::optional<std::string> key;
   std::vector<Assignment> properties;  // With the JMS headers, and without the marker.
   bool retain = false;
-  std::string waits;  // Why the running bus would keep it waiting, if it would.
+  // Only a running gateway knows these two.
+  std::string waits;    // Why it would wait, if it would.
+  std::string dropped;  // Why it would be dropped, if it would.
+};
+
+// What a running bus would do with a publication, for one of its subscriptions.
+struct ExplainedSubscriber {
+  std::string subscription;
+  std::string queue;
+  std::string_view outcome;  // queued, waits, dead_lettered or dropped
+  std::string reason;
 };
 
 struct Explanation {
   std::vector<ExplainedCopy> copies;
   std::vector<Skipped> skipped;
+  std::vector<ExplainedSubscriber> subscribers;
+  std::string note;  // How the source has changed the question's properties, if a mapping was skipped.
 };
 
-// The bus's objects count only if `bus` is given. Throws Problem for a header with a wrong value.
-Explanation follow(const RoutingTable& table, const Question& question, Bus* bus = nullptr);
+// With the gateway that runs `table`, its state counts too. Throws Problem for a header with a wrong value.
+Explanation follow(const RoutingTable& table, const Question& question, Gateway* running = nullptr);
 std::string asJson(const Plan& plan, const Explanation& explanation);
 // The value as a selector would write it, which shows its type: 5, true or '5'.
 std::string literalOf(const Assignment& property);

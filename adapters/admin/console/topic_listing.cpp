@@ -27,8 +27,7 @@ json::value nextOf(const Map& kept, size_t limit) {
 
 }  // namespace
 
-TopicListing::TopicListing(Query query) : query_(std::move(query)) {
-  query_.contains = lowerCase(query_.contains);
+TopicListing::TopicListing(Query query) : query_(std::move(query)), piece_(lowerCase(query_.contains)) {
   if (!query_.path) return;
   for (const std::string_view level : split(*query_.path, '/')) path_.emplace_back(level);
 }
@@ -40,10 +39,8 @@ bool TopicListing::place(const Pattern& pattern, std::string_view name, std::str
   for (size_t depth = 0; depth < path_.size(); ++depth) {
     if (levels[depth].spelling() != path_[depth]) return false;
   }
-  const auto fits = [&](std::string_view text) {
-    return lowerCase(text).find(query_.contains) != std::string::npos;
-  };
-  if (!query_.contains.empty() && !fits(name) && !fits(topic)) return false;
+  const auto fits = [&](std::string_view text) { return lowerCase(text).find(piece_) != std::string::npos; };
+  if (!piece_.empty() && !fits(name) && !fits(topic) && !pattern.matches(query_.contains)) return false;
   if (subscribes) ++subscriptions_;
   if (levels.size() == path_.size()) return true;
   const std::string_view level = levels[path_.size()].spelling();

@@ -18,7 +18,7 @@ class TopicListing {
  public:
   struct Query {
     std::optional<std::string> path;  // Nothing for the root.
-    std::string contains;             // A piece of the name or the topic, in any case.
+    std::string contains;  // A piece of the name or the pattern, in any case, or a topic that matches.
     std::optional<std::string> afterLevel;
     std::optional<std::string> afterEntry;
     size_t limit = 0;  // Applies to levels and to entries separately.
@@ -44,6 +44,7 @@ class TopicListing {
   boost::json::object* entryFor(std::string_view kind, std::string_view name, std::string_view topic);
 
   Query query_;
+  std::string piece_;  // `contains` in lower case.
   std::vector<std::string> path_;
   size_t subscriptions_ = 0;
   // Each map keeps up to one item more than the limit, which shows that another page follows.

@@ -43,6 +43,8 @@ void subscribe(Call& call) {
 void unsubscribe(Call& call) {
   call.finishQuery();
   call.gateway.bus().unsubscribe(call.user, call.name);
+  // An admin can delete anyone's. An application's own comings and goings would crowd the trail.
+  if (call.role() == Role::admin) call.record(call.name);
   call.answerWhenStored("{}");
 }
 
@@ -50,8 +52,9 @@ void listUsers(Call& call) {
   call.finishQuery();
   json::array users;
   for (const auto& [name, user] : call.gateway.bus().authority.users())
-    users.push_back(
-        json::object{{"name", name}, {"groups", json::array(user.groups.begin(), user.groups.end())}});
+    users.push_back(json::object{{"name", name},
+                                 {"groups", json::array(user.groups.begin(), user.groups.end())},
+                                 {"role", nameOf(user.role)}});
   call.answer(json::serialize(json::object{{"users", std::move(users)}}));
 }
 
@@ -66,15 +69,26 @@ User userOf(const Call& call, bool isNew) {
   return isNew ? User{} : *user;
 }
 
-void saveUser(Call& call, bool isNew, const json::value& groups, const std::string& passwordHash) {
+void saveUser(Call& call, bool isNew, json::object given, const std::string& passwordHash) {
   User user = userOf(call, isNew);
-  if (!passwordHash.empty()) user.passwordHash = passwordHash;
-  if (!groups.is_null()) {
+  std::vector<std::string> changes;
+  if (!passwordHash.empty()) {
+    user.passwordHash = passwordHash;
+    changes.emplace_back("a new password");
+  }
+  if (!given["role"].is_null()) {
+    user.role = roleNamed(textOf(given["role"], "role"));
+    changes.push_back(fmt::format("role {}", nameOf(user.role)));
+  }
+  if (const json::value& groups = given["groups"]; !groups.is_null()) {
     if (!groups.is_array()) throw Problem("`groups` is not a list", "give a JSON array of names");
     user.groups.clear();
     for (const json::value& group : groups.as_array()) user.groups.insert(textOf(group, "groups"));
+    changes.push_back(user.groups.empty() ? "no groups"
+                                          : fmt::format("groups {}", fmt::join(user.groups, " ")));
   }
   call.gateway.bus().authority.setUser(call.name, std::move(user));
+  call.record(call.name, fmt::to_string(fmt::join(changes, ", ")));
   call.gateway.bus().consumers.recheck();
   call.answerWhenStored("{}");
 }
@@ -82,19 +96,19 @@ void saveUser(Call& call, bool isNew, const json::value& groups, const std::stri
 void setUser(Call& call, bool isNew) {
   call.finishQuery();
   call.withBody(maxJsonBytes, [&call, isNew](const std::string& body) {
-    json::object given = objectOf(body, {"password", "groups"});
+    json::object given = objectOf(body, {"password", "groups", "role"});
     if (!isNew && given["password"].is_null()) {
-      saveUser(call, isNew, given["groups"], "");
+      saveUser(call, isNew, given, "");
       return;
     }
     const std::string password = textOf(given["password"], "password");
     if (password.empty() || password.size() > maxPasswordBytes)
       throw Problem(fmt::format("a password must have 1 to {} bytes", maxPasswordBytes),
                     "choose another password");
-    call.gateway.logins().hash(
-        password, [self = call.shared_from_this(), isNew, groups = given["groups"]](const std::string& hash) {
-          self->attempt([&] { saveUser(*self, isNew, groups, hash); });
-        });
+    call.gateway.logins().hash(password,
+                               [self = call.shared_from_this(), isNew, given](const std::string& hash) {
+                                 self->attempt([&] { saveUser(*self, isNew, given, hash); });
+                               });
   });
 }
 
@@ -109,6 +123,7 @@ void removeUser(Call& call) {
                               call.name));
   }
   call.gateway.bus().authority.removeUser(call.name);
+  call.record(call.name);
   call.gateway.bus().consumers.recheck();
   call.answerWhenStored("{}");
 }
@@ -116,12 +131,13 @@ void removeUser(Call& call) {
 }  // namespace
 
 std::vector<ApiRoute> accountRoutes() {
-  return {{"PUT", "/api/subscriptions/{name}", false, subscribe},
-          {"DELETE", "/api/subscriptions/{name}", false, unsubscribe},
-          {"GET", "/api/users", true, listUsers},
-          {"POST", "/api/users/{name}", true, [](Call& call) { setUser(call, true); }},
-          {"PATCH", "/api/users/{name}", true, [](Call& call) { setUser(call, false); }},
-          {"DELETE", "/api/users/{name}", true, removeUser}};
+  return {
+      {"PUT", "/api/subscriptions/{name}", Role::none, subscribe},
+      {"DELETE", "/api/subscriptions/{name}", Role::none, unsubscribe, "delete subscription"},
+      {"GET", "/api/users", Role::admin, listUsers},
+      {"POST", "/api/users/{name}", Role::admin, [](Call& call) { setUser(call, true); }, "add user"},
+      {"PATCH", "/api/users/{name}", Role::admin, [](Call& call) { setUser(call, false); }, "change user"},
+      {"DELETE", "/api/users/{name}", Role::admin, removeUser, "remove user"}};
 }
 
 }  // namespace topicbridge::http

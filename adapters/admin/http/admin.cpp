@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <openssl/crypto.h>
 
 #include "adapters/admin/http/admin_json.h"
 #include "adapters/admin/http/routes.h"
@@ -52,6 +51,11 @@ std::string_view pathOf(const Exchange& exchange) {
   return takeUntil(target, '?');
 }
 
+json::object sessionOf(const Call& call) {
+  call.finishQuery();
+  return {{"user", actorOf(call.user, *call.exchange).user}, {"role", nameOf(call.role())}};
+}
+
 }  // namespace
 
 Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
@@ -59,8 +63,12 @@ Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway
     : folder_(folder),
       gateway_(gateway),
       token_(tokenOf(folder)),
-      routes_{
-          {"GET", "/api/status", true, [](Call& call) { call.answer(statusJson(call.gateway.status())); }}},
+      sessions_(token_, gateway.bus().authority),
+      routes_{{"GET", "/api/status", Role::viewer,
+               [](Call& call) { call.answer(statusJson(call.gateway.status())); }},
+              {"GET", "/api/session", Role::none,
+               [](Call& call) { call.answer(json::serialize(sessionOf(call))); }},
+              {"POST", "/api/session", Role::viewer, [this](Call& call) { startSession(call); }, "log in"}},
       pages_(std::move(pages)),
       server_(
           loop, config.adminListen, config.adminTls,
@@ -95,6 +103,7 @@ void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
   const std::string scheme = lowerCase(takeUntil(credentials, ' '));
   const auto foreignHost = guard_.foreignHost(request.provenance);
   if (const auto crossSite = guard_.crossSite(request.provenance, page != nullptr)) {
+    gateway_.audit().add({actorOf("(unknown)", *exchange), "request", "", crossSite->what(), true});
     exchange->respond(refusal(403, *crossSite));
   } else if (path == "/healthz") {
     exchange->respond({200, "ok\n", "text/plain"});
@@ -108,12 +117,36 @@ void Admin::handle(const std::shared_ptr<Exchange>& exchange) {
     exchange->respond(page->make());
   } else if (scheme == "basic") {
     logIn(exchange, credentials);
-  } else if (scheme == "bearer" && credentials.size() == token_.size() &&
-             CRYPTO_memcmp(credentials.data(), token_.data(), token_.size()) == 0) {
-    serve(exchange, administrator);
+  } else if (!scheme.empty()) {
+    admitToken(exchange, scheme == "bearer" ? credentials : "");
   } else {
-    exchange->respond(unknownCaller(scheme.empty() ? "the request names no user" : "the token is wrong"));
+    if (pathOf(*exchange).starts_with("/api/"))
+      gateway_.audit().add(
+          {actorOf("(unknown)", *exchange), "log in", "", "the request names no user", true});
+    exchange->respond(unknownCaller("the request names no user"));
   }
+}
+
+void Admin::admitToken(const std::shared_ptr<Exchange>& exchange, std::string_view token) {
+  if (isSameSecret(token, token_)) {
+    serve(exchange, administrator);
+  } else if (const auto user = sessions_.userOf(token, wallClockMs())) {
+    serve(exchange, *user);
+  } else {
+    const std::string cause = "the token is wrong, or has expired";
+    gateway_.audit().add({actorOf("(unknown)", *exchange), "log in", "", cause, true});
+    exchange->respond(unknownCaller(cause));
+  }
+}
+
+// A token cannot be traded for a new one, or it would never expire.
+void Admin::startSession(Call& call) const {
+  json::object session = sessionOf(call);
+  if (!lowerCase(call.exchange->request().authorization).starts_with("basic "))
+    throw Problem("a session starts with a password",
+                  "send a user's name and password as Authorization: Basic");
+  session["token"] = sessions_.tokenFor(call.user, wallClockMs());
+  call.answer(json::serialize(session));
 }
 
 void Admin::logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials) {
@@ -148,10 +181,9 @@ void Admin::serve(const std::shared_ptr<Exchange>& exchange, const std::string& 
     if (!name) continue;
     methods.push_back(route.method);
     if (route.method != exchange->request().method) continue;
-    const auto call = std::make_shared<Call>(gateway_, exchange, user, *name);
+    const auto call = std::make_shared<Call>(gateway_, route, exchange, user, *name);
     call->attempt([&] {
-      if (route.forAdministrator && user != administrator)
-        throw Refusal(Reason::notAuthorized, "only the administrator may do this", "use the admin token");
+      call->require(route.role);
       route.serve(*call);
     });
     return;

@@ -5,10 +5,11 @@
 
 #include "adapters/admin/http/browser_guard.h"
 #include "adapters/admin/http/call.h"
+#include "adapters/admin/http/sessions.h"
 
 namespace topicbridge::http {
 
-// The admin port. Every route but the health checks and the pages needs the token, or a user's password.
+// The admin port. Every route but the health checks and the pages needs the admin token or a user's login.
 class Admin {
  public:
   // `moreRoutes` are served beside the built-in routes. Throws Problem.
@@ -23,12 +24,15 @@ class Admin {
  private:
   void handle(const std::shared_ptr<Exchange>& exchange);
   void logIn(const std::shared_ptr<Exchange>& exchange, std::string_view credentials);
+  void admitToken(const std::shared_ptr<Exchange>& exchange, std::string_view token);
+  void startSession(Call& call) const;
   void serve(const std::shared_ptr<Exchange>& exchange, const std::string& user);
   [[nodiscard]] const Page* pageOf(const Exchange& exchange) const;
 
   const DataFolder& folder_;
   Gateway& gateway_;
   std::string token_;
+  Sessions sessions_;
   std::vector<ApiRoute> routes_;
   std::vector<Page> pages_;
   BrowserGuard guard_;

@@ -66,6 +66,14 @@ json::object countersOf(const Status& status) {
           {"selector_unknown", std::move(unknown)}};
 }
 
+json::value wholeOf(std::optional<double> number) {
+  return number ? json::value(std::llround(*number)) : json::value();
+}
+
+json::value timeOf(std::optional<std::int64_t> milliseconds) {
+  return milliseconds ? json::value(isoTime(*milliseconds)) : json::value();
+}
+
 json::object linkOf(const LinkStatus& link) {
   return {{"name", link.name},
           {"state", link.state},
@@ -77,12 +85,12 @@ json::object linkOf(const LinkStatus& link) {
           {"last_error_time", link.lastErrorAt == 0 ? json::value() : json::value(isoTime(link.lastErrorAt))},
           {"pending_removals", arrayOf(link.pendingRemovals, printable)},
           {"backlog", link.backlog},
-          {"retiring", link.retiring}};
+          {"retiring", link.retiring},
+          {"lag", link.lag ? json::value(*link.lag) : json::value()}};
 }
 
 json::object routeOf(const RouteStatus& route) {
   const bool isTrickle = route.flow.rate > 0 && route.flow.rate < 1;
-  const auto wholeOf = [](double number) { return json::value(std::llround(number)); };
   return {{"mapping", route.mapping},
           {"from", route.from},
           {"to", route.to},
@@ -97,7 +105,11 @@ json::object routeOf(const RouteStatus& route) {
           {"dead_lettered", route.flow.deadLettered},
           {"selector_unknown", route.flow.selectorUnknown},
           {"rate", isTrickle ? json::value(std::round(10 * route.flow.rate) / 10) : wholeOf(route.flow.rate)},
-          {"oldest_age_seconds", route.oldestAgeSeconds ? wholeOf(*route.oldestAgeSeconds) : json::value()}};
+          {"oldest_age_seconds", wholeOf(route.oldestAgeSeconds)},
+          {"delivered_seconds_ago", wholeOf(route.deliveredSecondsAgo)},
+          {"dead_lettered_seconds_ago", wholeOf(route.deadLetteredSecondsAgo)},
+          {"keep_seconds", route.keepSeconds},
+          {"history_since", timeOf(route.historySince)}};
 }
 
 }  // namespace
@@ -131,6 +143,7 @@ json::object messageOf(const Consumers::Found& found) {
                                     {"content_type", message.contentType}}) {
     if (value) putBytes(object, name, value);
   }
+  if (stored.copy.replayOf) putBytes(object, "replay_of", stored.copy.replayOf);
   if (message.timestamp) object["timestamp"] = *message.timestamp;
   if (message.expiresAt) object["expires"] = *message.expiresAt;
   if (message.retain) object["retain"] = true;
@@ -143,9 +156,34 @@ json::object messageOf(const Consumers::Found& found) {
   return object;
 }
 
+json::object foundCopyOf(const Search::Found& found) {
+  json::object object = messageOf({.item = found.item, .slot = found.slot});
+  const Stored stored(found.item.message(), found.item.copy());
+  const auto nameOrNull = [](std::string_view name) {
+    return name.empty() ? json::value() : json::value(name);
+  };
+  if (found.queue.empty()) {
+    object["time"] = isoTime(found.finishedAt.value_or(found.receivedAt));
+    object["priority"] = stored.message.priority.value_or(0);
+  }
+  object["route"] = nameOrNull(found.route);
+  object["outcome"] = copyOutcomeNames.at(static_cast<size_t>(found.outcome));
+  object["queue"] = nameOrNull(found.queue);
+  object["received"] = isoTime(found.receivedAt);
+  object["finished"] = timeOf(found.finishedAt);
+  if (!found.reason.empty()) object["reason"] = printable(found.reason);
+  if (found.route.empty()) return object;
+  object.insert({{"mapping", found.mapping}, {"from", found.from}, {"to", found.to}});
+  putBytes(object, "source", stored.source);
+  putBytes(object, "target", stored.message.address);
+  return object;
+}
+
 std::string statusJson(const Status& status) {
   const auto queueOf = [](const QueueStatus& queue) {
-    return json::object{{"name", queue.name}, {"depth", queue.depth}};
+    return json::object{{"name", queue.name},
+                        {"depth", queue.depth},
+                        {"oldest_age_seconds", wholeOf(queue.oldestAgeSeconds)}};
   };
   return json::serialize(json::object{{"gateway", status.gateway},
                                       {"ready", status.ready},
@@ -155,6 +193,8 @@ std::string statusJson(const Status& status) {
                                       {"counters", countersOf(status)},
                                       {"store_bytes", status.storeBytes},
                                       {"store_capacity_bytes", status.storeCapacity},
+                                      {"history_bytes", status.historyBytes},
+                                      {"store_full_in_seconds", wholeOf(status.storeFullInSeconds)},
                                       {"store_full", status.storeFull},
                                       {"store_warning", status.storeWarning},
                                       {"store_error", status.storeError},

@@ -57,8 +57,17 @@ Response responseTo(const Problem& problem, std::optional<size_t> accepted) {
   return {refusal == nullptr ? 400 : statusOf(refusal->reason()), boost::json::serialize(answer)};
 }
 
-Call::Call(Gateway& served, std::shared_ptr<Exchange> from, std::string caller, std::string inPath)
-    : gateway(served), exchange(std::move(from)), user(std::move(caller)), name(std::move(inPath)) {
+AuditTrail::Actor actorOf(const std::string& user, const Exchange& exchange) {
+  return {user == administrator ? "(admin token)" : user, exchange.peer()};
+}
+
+Call::Call(Gateway& served, const ApiRoute& route, std::shared_ptr<Exchange> from, std::string caller,
+           std::string inPath)
+    : gateway(served),
+      exchange(std::move(from)),
+      user(std::move(caller)),
+      name(std::move(inPath)),
+      route_(route) {
   // Boost.URL's query parser would refuse what people type at curl, such as a raw UTF-8 topic or a stray %.
   std::string_view rest = exchange->request().target;
   for (takeUntil(rest, '?'); !rest.empty();) {
@@ -104,6 +113,50 @@ std::optional<std::chrono::milliseconds> Call::duration(const std::string& key, 
                   fmt::format("write a time such as 500ms, 30s or 5m, up to {}h", most.count()));
 }
 
+std::optional<std::int64_t> Call::moment(const std::string& key, std::int64_t now) {
+  const auto given = text(key);
+  if (!given) return std::nullopt;
+  return orRefuse(parseMoment(*given), key, *given, momentRule).at(now);
+}
+
+std::optional<Pattern> Call::pattern(const std::string& key) {
+  const auto given = text(key);
+  const std::string syntax = text("syntax").value_or("");
+  if (!syntax.empty() && syntax != "mq" && syntax != "was")
+    throw Problem("`syntax` is not mq or was", "write mq or was");
+  if (!given) return std::nullopt;
+  const Syntax named = syntax == "mq" ? Syntax::mq : Syntax::was;
+  return Pattern::parse(*given, syntax.empty() ? Syntax::automatic : named);
+}
+
+std::string cursorText(std::span<const std::uint64_t> numbers) {
+  return fmt::to_string(fmt::join(numbers, "."));
+}
+
+void Call::cursor(std::span<std::uint64_t> numbers) {
+  const auto given = text("cursor");
+  if (!given) return;
+  std::string_view rest = *given;
+  for (std::uint64_t& number : numbers) {
+    const auto value = parseDigits(&number == &numbers.back() ? rest : takeUntil(rest, '.'));
+    number = orRefuse(value <= INT64_MAX ? value : std::nullopt, "cursor", *given,
+                      "give the `next` of the previous answer");
+  }
+}
+
+void Call::require(Role least) const {
+  if (role() >= least) return;
+  throw Refusal(Reason::notAuthorized,
+                fmt::format("this needs the role {}, and user {} has {}", nameOf(least), user,
+                            role() == Role::none ? "no role" : fmt::format("the role {}", nameOf(role()))),
+                fmt::format("ask an admin to run `topicbridge user role {} {}`", user, nameOf(least)));
+}
+
+void Call::record(std::string target, std::string detail, bool refused) const {
+  const std::string action = route_.action.empty() ? route_.method + " " + route_.path : route_.action;
+  gateway.audit().add({actorOf(user, *exchange), action, std::move(target), std::move(detail), refused});
+}
+
 void Call::finishQuery() const {
   if (query_.empty()) return;
   const std::string& key = query_.begin()->first;
@@ -120,7 +173,9 @@ void Call::attempt(const Task& step) {
   } catch (const StoreFailure&) {
     throw;
   } catch (const Problem& problem) {
-    exchange->respond(responseTo(problem));
+    Response response = responseTo(problem);
+    if (!route_.action.empty() || response.status == 403) record(name, problem.what(), true);
+    exchange->respond(std::move(response));
   }
 }
 
@@ -136,6 +191,10 @@ void Call::whenStored(Task step) {
 
 void Call::whenTried(Task step) {
   gateway.whenTried([self = shared_from_this(), step = std::move(step)] { self->attempt(step); });
+}
+
+void Call::later(Task step) {
+  gateway.later([self = shared_from_this(), step = std::move(step)] { self->attempt(step); });
 }
 
 void Call::answerWhenStored(std::string json) {

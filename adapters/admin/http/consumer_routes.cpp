@@ -91,11 +91,11 @@ std::vector<ApiRoute> consumerRoutes() {
       call.withBody(kibibyte, [&call, serve](const std::string& /*body*/) { serve(call); });
     };
   };
-  return {{"GET", "/api/queues/{name}/messages", false, browse},
-          {"DELETE", "/api/queues/{name}/messages", false, remove},
-          {"POST", "/api/queues/{name}/get", false, pastBody(get)},
-          {"POST", "/api/units/{name}/commit", false, pastBody(commit)},
-          {"POST", "/api/units/{name}/backout", false, pastBody(backOut)}};
+  return {{"GET", "/api/queues/{name}/messages", Role::none, browse},
+          {"DELETE", "/api/queues/{name}/messages", Role::none, remove},
+          {"POST", "/api/queues/{name}/get", Role::none, pastBody(get)},
+          {"POST", "/api/units/{name}/commit", Role::none, pastBody(commit)},
+          {"POST", "/api/units/{name}/backout", Role::none, pastBody(backOut)}};
 }
 
 }  // namespace topicbridge::http

@@ -2,7 +2,6 @@
 
 #include "adapters/admin/http/admin_json.h"
 #include "adapters/admin/http/routes.h"
-#include "bridge/base/log.h"
 #include "mappings/text/text.h"
 
 namespace topicbridge::http {
@@ -25,6 +24,7 @@ DeadLetterBrowser::Filter filterOf(Call& call) {
                     "take one from `topicbridge dead-letters list`");
     filter.ids.insert(*number);
   }
+  filter.through = call.number("through", 0, INT64_MAX).value_or(filter.through);
   return filter;
 }
 
@@ -39,17 +39,41 @@ DeadLetterBrowser::Walk walkToChange(Call& call) {
   return call.gateway.deadLetters().begin(std::move(filter));
 }
 
-// Takes one step per commit, until the walk is done or `visit` returns false.
+std::string countsIn(const json::object& result) {
+  std::vector<std::string> counts;
+  for (const auto& [name, value] : result) {
+    if (value.is_number())
+      counts.push_back(fmt::format("{} {}", json::serialize(value), std::string_view(name)));
+  }
+  return fmt::to_string(fmt::join(counts, ", "));
+}
+
+std::string describeFilter(const DeadLetterBrowser::Filter& filter) {
+  std::vector<std::string> parts;
+  if (!filter.route.empty()) parts.push_back("route " + filter.route);
+  if (!filter.reason.empty()) parts.push_back("reason " + inQuotes(filter.reason));
+  if (!filter.ids.empty()) parts.push_back(fmt::format("ids {}", fmt::join(filter.ids, " ")));
+  return parts.empty() ? "all" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+// Takes one step per commit, until the walk is done or `visit` returns false. The audit trail gets the answer
+// to a change, and the start of one that a crash could leave half done.
 void walkOn(Call& call, Purpose purpose, DeadLetterBrowser::Walk walk, const Visit& visit,
-            const std::function<std::string(const DeadLetterBrowser::Walk&)>& answer) {
+            const std::function<json::object(const DeadLetterBrowser::Walk&)>& answer) {
+  const bool isFirstStep = walk.after == 0;
   bool enough = false;
   call.gateway.deadLetters().step(walk, [&](const Letter& letter) {
     enough = !visit(letter);
     return !enough;
   });
-  Task next = [&call, purpose, walk, visit, answer, ends = enough || walk.done] {
-    ends ? call.answer(answer(walk)) : walkOn(call, purpose, walk, visit, answer);
-  };
+  Task next = [&call, purpose, walk, visit, answer] { walkOn(call, purpose, walk, visit, answer); };
+  if (enough || walk.done) {
+    const json::object result = answer(walk);
+    if (purpose == Purpose::change) call.record(describeFilter(walk.filter), countsIn(result));
+    next = [&call, text = json::serialize(result)] { call.answer(text); };
+  } else if (purpose == Purpose::change && isFirstStep) {
+    call.record(describeFilter(walk.filter), "started");
+  }
   purpose == Purpose::change ? call.whenStored(std::move(next)) : call.whenTried(std::move(next));
 }
 
@@ -73,8 +97,8 @@ void list(Call& call) {
         return page->messages.size() < limit && page->work < maxWorkPerTurn;
       },
       [page](const DeadLetterBrowser::Walk& walk) {
-        return json::serialize(json::object{{"messages", std::move(page->messages)},
-                                            {"next", walk.done ? json::value() : json::value(walk.after)}});
+        return json::object{{"messages", std::move(page->messages)},
+                            {"next", walk.done ? json::value() : json::value(walk.after)}};
       });
 }
 
@@ -91,14 +115,14 @@ void summarise(Call& call) {
         ++(*counts)[key];
         return true;
       },
-      [counts](const DeadLetterBrowser::Walk& /*walk*/) {
+      [counts](const DeadLetterBrowser::Walk& walk) {
         json::array groups;
         std::uint64_t total = 0;
         for (const auto& [key, count] : *counts) {
           groups.push_back(json::object{{"route", key.first}, {"reason", key.second}, {"count", count}});
           total += count;
         }
-        return json::serialize(json::object{{"total", total}, {"groups", std::move(groups)}});
+        return json::object{{"total", total}, {"groups", std::move(groups)}, {"through", walk.through}};
       });
 }
 
@@ -118,8 +142,8 @@ void retry(Call& call) {
         return true;
       },
       [tally](const DeadLetterBrowser::Walk& /*walk*/) {
-        return json::serialize(json::object{
-            {"retried", tally->retried}, {"kept", tally->kept}, {"why", json::value_from(tally->why)}});
+        return json::object{
+            {"retried", tally->retried}, {"kept", tally->kept}, {"why", json::value_from(tally->why)}};
       });
 }
 
@@ -132,10 +156,7 @@ void purge(Call& call) {
         ++*purged;
         return true;
       },
-      [purged](const DeadLetterBrowser::Walk& /*walk*/) {
-        if (*purged > 0) log::warning("{} purged", counted(*purged, "dead letter"));
-        return fmt::format(R"({{"purged":{}}})", *purged);
-      });
+      [purged](const DeadLetterBrowser::Walk& /*walk*/) { return json::object{{"purged", *purged}}; });
 }
 
 // A walk sees only stored letters, so it waits for those that the counters have shown already.
@@ -147,10 +168,10 @@ void onceStored(Call& call) {
 }  // namespace
 
 std::vector<ApiRoute> deadLetterRoutes() {
-  return {{"GET", "/api/dead-letters", true, onceStored<list>},
-          {"GET", "/api/dead-letters/summary", true, onceStored<summarise>},
-          {"POST", "/api/dead-letters/retry", true, onceStored<retry>},
-          {"POST", "/api/dead-letters/purge", true, onceStored<purge>}};
+  return {{"GET", "/api/dead-letters", Role::operatorRole, onceStored<list>},
+          {"GET", "/api/dead-letters/summary", Role::viewer, onceStored<summarise>},
+          {"POST", "/api/dead-letters/retry", Role::operatorRole, onceStored<retry>, "retry dead letters"},
+          {"POST", "/api/dead-letters/purge", Role::admin, onceStored<purge>, "purge dead letters"}};
 }
 
 }  // namespace topicbridge::http

@@ -92,15 +92,20 @@ void putLinks(Exposition& out, const std::vector<LinkStatus>& links) {
   out.family("link_pending_removals",
              "Subscriptions that are no longer wanted, and that the broker may still have.");
   for (const LinkStatus& link : links) out.sample({{"link", link.name}}, link.pendingRemovals.size());
+  out.family("link_lag", "Records that a Kafka source has, and that the gateway has not read yet.");
+  for (const LinkStatus& link : links) {
+    if (link.lag) out.sample({{"link", link.name}}, *link.lag);
+  }
+}
+
+Labels labelsOf(const RouteStatus& route) {
+  return {{"route", route.name}, {"mapping", route.mapping}, {"from", route.from}, {"to", route.to}};
 }
 
 void putRoutes(Exposition& out, const std::vector<RouteStatus>& routes) {
   const auto put = [&](std::string_view name, std::string_view help, const auto& valueOf) {
     out.family(name, help);
-    for (const RouteStatus& route : routes) {
-      out.sample({{"route", route.name}, {"mapping", route.mapping}, {"from", route.from}, {"to", route.to}},
-                 std::invoke(valueOf, route));
-    }
+    for (const RouteStatus& route : routes) out.sample(labelsOf(route), std::invoke(valueOf, route));
   };
   using Route = const RouteStatus&;
   put("route_delivered_total", "Copies that the route has delivered.",
@@ -115,6 +120,25 @@ void putRoutes(Exposition& out, const std::vector<RouteStatus>& routes) {
   put("route_oldest_age_seconds", "How long the oldest copy in the route's queue has waited, or 0.",
       [](Route route) { return route.oldestAgeSeconds.value_or(0); });
   put("route_paused", "1 while the route is paused.", [](Route route) { return route.paused ? 1 : 0; });
+  out.family("route_history_seconds", "How far back the history of a route with `keep` reaches.");
+  for (const RouteStatus& route : routes) {
+    if (route.historySince) out.sample(labelsOf(route), (wallClockMs() - *route.historySince) / 1000);
+  }
+}
+
+void putQueues(Exposition& out, const std::vector<QueueStatus>& queues) {
+  const auto put = [&](std::string_view name, std::string_view help, const auto& valueOf) {
+    out.family(name, help);
+    for (size_t shown = 0; const QueueStatus& queue : queues) {
+      if (isDurableQueue(queue.name) && ++shown <= maxQueueSeries)
+        out.sample({{"queue", queue.name}}, valueOf(queue));
+    }
+  };
+  put("queue_depth", "Messages in a durable queue of the bus.",
+      [](const QueueStatus& queue) { return queue.depth; });
+  put("queue_oldest_age_seconds",
+      "How long the oldest message in a durable queue of the bus has waited, or 0.",
+      [](const QueueStatus& queue) { return queue.oldestAgeSeconds.value_or(0); });
 }
 
 }  // namespace
@@ -134,16 +158,19 @@ std::string metricsOf(const Status& status) {
   putLinks(out, status.links);
   putRoutes(out, status.routes);
   out.single("dead_letters", "Dead letters that are kept.", status.queues.front().depth);
-  out.family("queue_depth", "Messages in a durable queue of the bus.");
-  for (size_t shown = 0; const QueueStatus& queue : status.queues) {
-    if (isDurableQueue(queue.name) && ++shown <= maxQueueSeries)
-      out.sample({{"queue", queue.name}}, queue.depth);
-  }
+  putQueues(out, status.queues);
   out.single("clients", "Applications that are connected to the bus.", status.clients);
   out.single("store_bytes", "Bytes that the store holds.", status.storeBytes);
   out.single("store_capacity_bytes",
              "Bytes that the store may hold: max_store, or what its disk has room for.",
              status.storeCapacity);
+  out.single("history_bytes",
+             "The part of the store's bytes that is history, and gives way to live messages.",
+             status.historyBytes);
+  out.family("store_full_in_seconds",
+             "Time until sources are held, if the backlogs go on growing as they have. Absent while they do "
+             "not grow.");
+  if (status.storeFullInSeconds) out.sample({}, *status.storeFullInSeconds);
   out.single("store_filling",
              "1 while the store or its disk is running out of room, from well before sources are held.",
              status.storeWarning.empty() ? 0 : 1);

@@ -8,13 +8,15 @@ namespace {
 
 void pause(Call& call, bool paused) {
   call.finishQuery();
-  call.answerWhenStored(
-      json::serialize(json::object{{"routes", json::value_from(call.gateway.pause(call.name, paused))}}));
+  const std::vector<std::string> routes = call.gateway.pause(call.name, paused);
+  for (const std::string& route : routes) call.record(route);
+  call.answerWhenStored(json::serialize(json::object{{"routes", json::value_from(routes)}}));
 }
 
 void retire(Call& call, bool retiring) {
   call.finishQuery();
   call.gateway.retire(call.name, retiring);
+  call.record(call.name);
   const size_t link = call.gateway.plan().find(call.name).value_or(0);
   json::array mappings;
   for (const MappingConfig& mapping : call.gateway.config().mappings) {
@@ -24,13 +26,8 @@ void retire(Call& call, bool retiring) {
 }
 
 void startTrace(Call& call) {
-  const auto pattern = call.text("pattern");
-  const std::string syntax = call.text("syntax").value_or("");
+  const Pattern parsed = call.pattern("pattern").value_or(Pattern::parse("#", Syntax::mq));
   call.finishQuery();
-  if (!syntax.empty() && syntax != "mq" && syntax != "was")
-    throw Problem("`syntax` is not mq or was", "write mq or was");
-  const Syntax named = syntax == "mq" ? Syntax::mq : Syntax::was;
-  const Pattern parsed = Pattern::parse(pattern.value_or("#"), syntax.empty() ? Syntax::automatic : named);
   call.answer(json::serialize(json::object{{"trace", call.gateway.tracer().watch(parsed)}}));
 }
 
@@ -60,12 +57,15 @@ void readTrace(Call& call) {
 }  // namespace
 
 std::vector<ApiRoute> operatorRoutes() {
-  return {{"POST", "/api/routes/{name}/pause", true, [](Call& call) { pause(call, true); }},
-          {"POST", "/api/routes/{name}/resume", true, [](Call& call) { pause(call, false); }},
-          {"POST", "/api/links/{name}/retire", true, [](Call& call) { retire(call, true); }},
-          {"DELETE", "/api/links/{name}/retire", true, [](Call& call) { retire(call, false); }},
-          {"POST", "/api/traces", true, startTrace},
-          {"GET", "/api/traces/{name}", true, readTrace}};
+  return {{"POST", "/api/routes/{name}/pause", Role::operatorRole, [](Call& call) { pause(call, true); },
+           "pause"},
+          {"POST", "/api/routes/{name}/resume", Role::operatorRole, [](Call& call) { pause(call, false); },
+           "resume"},
+          {"POST", "/api/links/{name}/retire", Role::admin, [](Call& call) { retire(call, true); }, "retire"},
+          {"DELETE", "/api/links/{name}/retire", Role::admin, [](Call& call) { retire(call, false); },
+           "cancel retirement"},
+          {"POST", "/api/traces", Role::operatorRole, startTrace},
+          {"GET", "/api/traces/{name}", Role::operatorRole, readTrace}};
 }
 
 }  // namespace topicbridge::http

@@ -121,8 +121,8 @@ class Sending : public std::enable_shared_from_this<Sending> {
 
 std::vector<ApiRoute> producerRoutes() {
   const auto send = [](To to) { return [to](Call& call) { std::make_shared<Sending>(call, to)->start(); }; };
-  return {{"POST", "/api/topics/{name}", false, send(To::topic)},
-          {"POST", "/api/queues/{name}/messages", false, send(To::queue)}};
+  return {{"POST", "/api/topics/{name}", Role::none, send(To::topic)},
+          {"POST", "/api/queues/{name}/messages", Role::none, send(To::queue)}};
 }
 
 }  // namespace topicbridge::http

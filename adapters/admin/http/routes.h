@@ -17,5 +17,8 @@ std::vector<ApiRoute> accountRoutes();
 // Pausing, retiring and tracing.
 std::vector<ApiRoute> operatorRoutes();
 std::vector<ApiRoute> deadLetterRoutes();
+// Finding copies, and replaying or purging those of a route.
+std::vector<ApiRoute> backlogRoutes();
+std::vector<ApiRoute> auditRoutes();
 
 }  // namespace topicbridge::http

@@ -58,6 +58,9 @@ std::string Peer::who() const {
 }
 
 void Peer::report(const Refusal& refusal) {
+  if (refusal.reason() == Reason::notAuthorized)
+    server_.gateway.audit().add(
+        {{user_.value_or("(unknown)"), address_}, "use the bus", "", refusal.what(), true});
   server_.warn(fmt::format("{} {}", nameOf(refusal.reason()), user_.value_or("")), who(),
                descriptionOf(refusal));
 }

@@ -81,6 +81,8 @@ class Agreement : public BusTest {
     Message message{
         .address = question.address, .body = question.body, .key = question.key, .retain = question.retain};
     for (const Assignment& property : question.properties) assign(property, message);
+    // MQTT and Kafka deliver every property as text.
+    for (Property& property : message.properties) property.type = ValueType::string;
     if (!question.topic.empty()) message.properties.push_back({topicProperty, question.topic});
     const std::string& link = plan.links[question.link].name;
     if (plan.routesFrom(question.link).empty()) return {};

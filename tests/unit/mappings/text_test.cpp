@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "mappings/text/text_file.h"
+#include "mappings/text/units.h"
 
 namespace topicbridge::test {
 namespace {
@@ -10,6 +11,17 @@ namespace {
 TEST(Text, PercentDecodingKeepsStraySigns) {
   EXPECT_EQ(percentEncoded("a b%/\xFF", "/"), "a b%25%2F%FF");
   EXPECT_EQ(percentDecoded("%%41%zz+%2f%4%"), "%A%zz+/%4%");
+}
+
+TEST(Text, AMomentIsSomeTimeAgoOrADateWithItsZone) {
+  const auto at = [](const char* text) { return parseMoment(text).value_or(Moment{-1}).at(1'000'000); };
+  EXPECT_EQ(at("10m"), 400'000);
+  for (const char* text : {"2027-01-31T09:30:00Z", "2027-01-31t10:30:00+01:00", "2027-01-31 04:00:00-05:30"})
+    EXPECT_EQ(at(text), 1'801'387'800'000) << text;
+  EXPECT_EQ(at("2027-01-31T09:30:00.25Z"), 1'801'387'800'250);
+  for (const char* text : {"", "10", "yesterday", "2027-01-31", "2027-01-31T09:30:00", "2027-02-30T09:30:00Z",
+                           "2027-01-31T24:30:00Z"})
+    EXPECT_EQ(at(text), -1) << text;
 }
 
 TEST(Text, MalformedUtf8IsEscapedByteByByte) {

@@ -103,7 +103,8 @@ class Simulation {
            .bidirectional = flow.twoWay,
            .unbuffered = (flow.variant & 24U) == 24U,
            .limits = {.maxDepth = (flow.variant & 4U) != 0 ? 4 : unlimited,
-                      .maxRate = {(flow.variant & 96U) == 96U ? 10.0 : 0.0}}});
+                      .maxRate = {(flow.variant & 96U) == 96U ? 10.0 : 0.0},
+                      .keep = std::chrono::seconds((flow.variant & 3U) == 1U ? 0 : 8)}});
     }
     return config;
   }

@@ -14,6 +14,15 @@ export class Failure extends Error {
   }
 }
 
+let hasMissed = false;
+
+/** Whether a request has found the gateway away since the last call. */
+export function takeOutage() {
+  const was = hasMissed;
+  hasMissed = false;
+  return was;
+}
+
 export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 
@@ -38,7 +47,7 @@ export function queryText(query) {
  * @param {Query} query
  * @returns {Promise<any>}
  */
-async function call(method, path, query) {
+async function call(method, path, query, login = `Bearer ${sessionStorage.getItem(tokenKey)}`) {
   let response;
   let text;
   const patience = new AbortController();
@@ -47,11 +56,12 @@ async function call(method, path, query) {
   try {
     response = await fetch(`api/${path}${queryText(query)}`, {
       method,
-      headers: {Authorization: `Bearer ${sessionStorage.getItem(tokenKey)}`},
+      headers: {Authorization: login},
       signal: patience.signal,
     });
     text = await response.text();
   } catch {
+    hasMissed = true;
     const doubt = method === 'GET' ? '' : ' The change may or may not have been made.';
     throw new Failure(`The gateway is unreachable.${doubt}`, 0);
   }
@@ -75,6 +85,17 @@ export const get = (path, query = {}) => call('GET', path, query);
  * @param {Query} query
  */
 export const post = (path, query = {}) => call('POST', path, query);
+
+/**
+ * Trades a password for a token, so that the password is kept nowhere.
+ * @param {string} user
+ * @param {string} password
+ * @returns {Promise<string>}
+ */
+export async function tokenFor(user, password) {
+  const bytes = new TextEncoder().encode(`${user}:${password}`);
+  return (await call('POST', 'session', {}, `Basic ${btoa(String.fromCharCode(...bytes))}`)).token;
+}
 
 /** @param {unknown} error */
 export const wordsOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -5,11 +5,14 @@ import {count, counted} from './format.js';
 import {MessageList, pageSize} from './message_list.js';
 import {deadLettersIn} from './monitor.js';
 import {remember} from './place.js';
+import {hasRole} from './session.js';
 import {shortened} from './text.js';
 import {Pages, button, field, form, nothing, problem, table, textInput} from './widgets.js';
 
 // The summary's name for all that it has no room to tell apart.
 const remainingReasons = '(other reasons)';
+// Counting more than this each second would be a burden to the gateway.
+const mostFollowed = 10000;
 
 /** @typedef {{route: string | null, reason: string | null}} Filter */
 
@@ -35,16 +38,19 @@ async function retry(which, words) {
  * @returns {Promise<boolean>} Whether the operator went ahead.
  */
 async function purge(which, words) {
-  const more = which.id ? '' : ' That includes any on other pages, and any that came after this list was loaded.';
+  const more = which.id ? '' : ' That includes those on other pages. Any that came after this list was loaded stay.';
   if (!await confirmed(`Purge ${words}?`, `What is purged is gone for good.${more}`, 'Purge', true)) return false;
   await perform(async () => `Purged ${counted((await post('dead-letters/purge', which)).purged, 'dead letter')}.`);
   return true;
 }
 
-/** @param {Filter} filter */
-function describe({route, reason}) {
+/**
+ * @param {Filter} filter
+ * @param {number} total
+ */
+function describe({route, reason}, total) {
   const ofReason = reason ? ` whose reason contains “${shortened(reason, 120)}”` : '';
-  return `every dead letter${route ? ` of ${route}` : ''}${ofReason}`;
+  return `${counted(total, 'dead letter')}${route ? ` of ${route}` : ''}${ofReason}`;
 }
 
 /**
@@ -59,12 +65,19 @@ export function deadLettersView(choices, status) {
   let filter = {route: null, reason: null};
   /** @type {{total: number, groups: {route: string, reason: string, count: number}[]}} */
   let summary = {total: 0, groups: []};
+  /** What the list shows, and so what the buttons act on: how many letters match, and the last one's id. */
+  let listed = {total: 0, through: 0};
   let depth = deadLettersIn(status);
+  let deadLettered = status.counters.dead_lettered;
+  let isStale = false;
+  let round = 0;
+  let finishedRound = 0;
   const groups = h('section', {class: 'card'}, nothing('Loading…'));
   const heading = h('div', {class: 'heading padded'});
   const pages = new Pages(8, drawGroups);
   const list = new MessageList(async (cursor) => {
-    const {messages, next} = await get('dead-letters', {...filter, ...cursor, limit: pageSize});
+    const query = {...filter, ...cursor, through: listed.through, limit: pageSize};
+    const {messages, next} = await get('dead-letters', query);
     return {messages, next: next === null ? null : {after: next}};
   }, ({sequence}) => changes({id: sequence}, 'this dead letter', ''));
 
@@ -78,16 +91,21 @@ export function deadLettersView(choices, status) {
     const run = (change) => async () => {
       if (await change(which, words)) await reload();
     };
-    return [button(`Retry${suffix}`, run(retry)), button(`Purge${suffix}`, run(purge), {class: 'risky'})];
+    return [button(`Retry${suffix}`, run(retry)),
+      hasRole('admin') && button(`Purge${suffix}`, run(purge), {class: 'risky'})];
+  }
+
+  function isFiltered() {
+    return Boolean(filter.route || filter.reason);
   }
 
   function drawHeading() {
-    const isFiltered = Boolean(filter.route || filter.reason);
+    const which = {...(isFiltered() ? filter : {all: true}), through: listed.through};
     patch(heading,
-      h('h2', {}, isFiltered ? 'Those that match, oldest first' : 'All, oldest first'),
+      h('h2', {}, isFiltered() ? 'Those that match, oldest first' : 'All, oldest first'),
       h('div', {class: 'buttons'},
-        button(depth === summary.total ? 'Refresh' : `Refresh: now ${count(depth)}`, reload),
-        depth > 0 && changes(isFiltered ? filter : {all: true}, describe(filter), isFiltered ? ' these' : ' all')));
+        button(depth === summary.total ? 'Refresh' : `Refresh: now ${count(depth)}`, () => reload()),
+        listed.total > 0 && changes(which, describe(filter, listed.total), isFiltered() ? ' these' : ' all')));
   }
 
   function drawGroups() {
@@ -95,37 +113,39 @@ export function deadLettersView(choices, status) {
     const show = (group) => {
       route.value = group.route;
       reason.value = group.reason === remainingReasons ? '' : group.reason;
-      applyFilter();
+      applyFilter().then(() => heading.scrollIntoView());
     };
     patch(groups, summary.total === 0 ? nothing('There are no dead letters.') : pages.show(summary.groups, (some) => (
       table('Dead letters by route and reason', some, (group) => `${group.route} ${group.reason}`, [
         {title: 'Route', cell: (group) => group.route || h('span', {class: 'muted'}, 'none')},
         {title: 'Count', kind: 'number', cell: (group) => count(group.count)},
         {title: 'Reason', kind: 'wide', cell: (group) => shortened(group.reason, 500)},
-        {title: 'Action', kind: 'action', cell: (group) => button('Show', () => show(group))},
+        {title: 'Action', kind: 'action', cell: (group) => hasRole('operator') && button('Show', () => show(group))},
       ]))));
   }
 
-  async function loadSummary() {
+  async function reload(cursors = list.cursors) {
+    const mine = ++round;
+    isStale = false;
     try {
-      summary = await get('dead-letters/summary');
-      depth = summary.total;
+      const all = await get('dead-letters/summary');
+      const matching = isFiltered() ? await get('dead-letters/summary', {...filter, through: all.through}) : all;
+      if (mine !== round) return;
+      [summary, listed, depth] = [all, matching, all.total];
+      if (hasRole('operator')) await list.load(cursors);
       drawGroups();
       drawHeading();
     } catch (error) {
       patch(groups, problem(wordsOf(error)));
+    } finally {
+      if (mine === round) finishedRound = mine;
     }
-  }
-
-  function reload() {
-    return Promise.all([loadSummary(), list.load()]);
   }
 
   function applyFilter() {
     filter = {route: route.value.trim() || null, reason: reason.value || null};
     remember(filter);
-    drawHeading();
-    list.load([{}]);
+    return reload([{}]);
   }
 
   function clearFilter() {
@@ -135,16 +155,21 @@ export function deadLettersView(choices, status) {
   }
 
   applyFilter();
-  loadSummary();
   return {
     element: h('div', {class: 'stack'},
       groups,
-      form(applyFilter, field('Route', route), field('Reason', reason), h('button', {}, 'Filter'),
-        button('Clear', clearFilter)),
-      h('section', {class: 'card'}, heading, list.element)),
+      hasRole('operator') && [
+        form(applyFilter, field('Route', route), field('Reason', reason), h('button', {}, 'Filter'),
+          button('Clear', clearFilter)),
+        h('section', {class: 'card'}, heading, list.element),
+      ]),
     update(latest) {
+      if (depth !== deadLettersIn(latest) || deadLettered !== latest.counters.dead_lettered) isStale = true;
       depth = deadLettersIn(latest);
+      deadLettered = latest.counters.dead_lettered;
       drawHeading();
+      const isInUse = list.isBeingRead() || document.querySelector('dialog') !== null;
+      if (isStale && finishedRound === round && depth <= mostFollowed && !isInUse) reload();
     },
   };
 }

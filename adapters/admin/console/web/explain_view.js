@@ -1,7 +1,7 @@
 import {get, wordsOf} from './api.js';
 import {h, patch} from './dom.js';
 import {remember} from './place.js';
-import {badge, field, form, nothing, offerSources, problem, table, textInput} from './widgets.js';
+import {badge, field, form, nothing, offerSources, outcomeBadge, problem, table, textInput} from './widgets.js';
 
 /** @param {{deliveries: Fields[], skipped: Fields[]}} explanation */
 function outcomes({deliveries, skipped}) {
@@ -12,8 +12,8 @@ function outcomes({deliveries, skipped}) {
     {title: 'Outcome', cell: ({reason, waits}) => {
       if (waits) return badge({tone: 'warning', word: 'waits'});
       if (reason === undefined) return badge({tone: 'good', word: 'delivered'});
-      return badge(reason.startsWith('dead-lettered')
-        ? {tone: 'bad', word: 'dead-lettered'} : {tone: 'idle', word: 'skipped'});
+      const word = /^(dead-lettered|dropped): /.exec(reason)?.[1];
+      return badge(word ? {tone: 'bad', word} : {tone: 'idle', word: 'skipped'});
     }},
     {title: 'To', cell: (row) => row.link},
     {title: 'As', cell: (row) => row.topic && h('code', {}, row.topic)},
@@ -27,6 +27,21 @@ function outcomes({deliveries, skipped}) {
       selector && h('p', {}, 'selected by ', h('code', {}, selector)),
     ]},
   ]);
+}
+
+/** @param {{deliveries: Fields[], skipped: Fields[], subscribers?: Fields[], note?: string}} explanation */
+function answerOf(explanation) {
+  const {subscribers, note} = explanation;
+  return [
+    outcomes(explanation),
+    note && h('p', {class: 'padded muted'}, `Note: ${note}.`),
+    subscribers && table('Subscribers on the bus', subscribers, (row) => String(subscribers.indexOf(row)), [
+      {title: 'Subscription', cell: (row) => row.subscription},
+      {title: 'Outcome', cell: (row) => outcomeBadge(row.outcome)},
+      {title: 'Queue', cell: (row) => h('code', {}, row.queue)},
+      {title: 'Reason', kind: 'wide', cell: (row) => row.reason},
+    ]),
+  ];
 }
 
 /**
@@ -45,7 +60,7 @@ export function explainView(choices, status) {
   const body = h('textarea', {name: 'body', rows: 2, spellcheck: 'false', placeholder: '{"celsius": 91}'});
   body.value = choices.get('body') ?? '';
   const result = h('section', {class: 'card', 'aria-live': 'polite'},
-    nothing('See where the running mappings would take a message, and why. Nothing is sent.'));
+    nothing('See what the gateway would do with a message now, and why. Nothing is sent.'));
   let round = 0;
 
   async function explain() {
@@ -54,7 +69,7 @@ export function explainView(choices, status) {
       key: key.value || null, body: body.value || null};
     const mine = ++round;
     remember(query);
-    const answer = await get('explain', query).then(outcomes, (error) => problem(wordsOf(error)));
+    const answer = await get('explain', query).then(answerOf, (error) => problem(wordsOf(error)));
     if (mine === round) patch(result, answer);
   }
 

@@ -14,7 +14,7 @@ export const rate = (perSecond) => `${rough(perSecond)}/s`;
  * @param {number} value
  * @param {string} noun
  */
-export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+export const counted = (value, noun, plural = `${noun}s`) => `${count(value)} ${value === 1 ? noun : plural}`;
 
 /** @param {number} bytes */
 export function size(bytes) {
@@ -28,4 +28,13 @@ export function duration(seconds) {
   if (seconds < 120) return `${Math.floor(seconds)} s`;
   if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
   return seconds < 172800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86400)} days`;
+}
+
+/**
+ * Every time is shown in UTC, as the log and the commands have it.
+ * @param {string | number | Date} time
+ */
+export function moment(time, withMilliseconds = false) {
+  const iso = new Date(time).toJSON();
+  return iso ? `${iso.replace('T', ' ').slice(0, withMilliseconds ? -1 : -5)} UTC` : String(time);
 }

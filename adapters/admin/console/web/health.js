@@ -1,10 +1,10 @@
 // Judges links and routes. A verdict has a word, and a tone that gives it a colour and a shape.
 
-import {hasLately} from './monitor.js';
-
 /** @type {Record<Tone, number>} */
 export const gravity = {idle: 0, good: 1, paused: 2, warning: 3, bad: 4};
 const lateSeconds = 30;
+const flowingSeconds = 60;
+const troubledSeconds = 300;
 
 /** @type {Record<string, Tone>} */
 const toneOfState = {up: 'good', unused: 'idle', standby: 'idle', retired: 'idle',
@@ -50,10 +50,12 @@ export function routeJudge(status) {
     if (source === 'retiring' || source === 'retired') return {tone: 'paused', word: `source ${source}`};
     if (route.note) return {tone: 'warning', word: route.note === 'full' ? 'full' : 'waiting'};
     if (source === 'held') return {tone: 'warning', word: 'source held'};
-    if (hasLately(route, 'dead_lettered')) return {tone: 'warning', word: 'dead-lettering'};
+    if ((route.dead_lettered_seconds_ago ?? Infinity) < troubledSeconds) {
+      return {tone: 'warning', word: 'dead-lettering'};
+    }
     if ((route.oldest_age_seconds ?? 0) > lateSeconds) return {tone: 'warning', word: 'behind'};
     // A trickle's rate is rounded to 0.
-    const flows = route.rate > 0 || hasLately(route, 'delivered');
+    const flows = route.rate > 0 || (route.delivered_seconds_ago ?? Infinity) < flowingSeconds;
     return flows ? {tone: 'good', word: 'flowing'} : {tone: 'idle', word: 'idle'};
   };
 }

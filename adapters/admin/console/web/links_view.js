@@ -1,5 +1,5 @@
 import {h, patch} from './dom.js';
-import {count, rate} from './format.js';
+import {count, counted, rate} from './format.js';
 import {healthOfLink} from './health.js';
 import {hrefOf} from './place.js';
 import {badge, nothing, table} from './widgets.js';
@@ -7,10 +7,11 @@ import {badge, nothing, table} from './widgets.js';
 const mostRemovals = 5;
 
 /** @param {Link} link */
-function remarksOn({error, last_error: lastError, notices, pending_removals: removals}) {
+function remarksOn({error, last_error: lastError, notices, pending_removals: removals, lag}) {
   return [
     error && h('p', {}, error),
     lastError && !error.includes(lastError) && h('p', {class: 'muted'}, `Last error: ${lastError}`),
+    Number(lag) > 0 && h('p', {}, `Its broker has ${counted(Number(lag), 'more record')} to be read.`),
     notices.map((notice) => h('p', {class: 'muted'}, notice)),
     removals.slice(0, mostRemovals).map((removal) => h('p', {}, 'Yet to be removed: ', h('code', {}, removal))),
     removals.length > mostRemovals && h('p', {}, `and ${count(removals.length - mostRemovals)} more`),

@@ -1,11 +1,13 @@
 // The frame around the views: the login, the navigation, and the alarm when the gateway is away.
 
 import {clearNotice} from './actions.js';
-import {Failure, forgetToken, hasToken, keepToken, wordsOf} from './api.js';
+import {Failure, forgetToken, hasToken, keepToken, takeOutage, wordsOf} from './api.js';
+import {auditView} from './audit_view.js';
 import {deadLettersView} from './dead_letters_view.js';
 import {h, part, patch} from './dom.js';
 import {explainView} from './explain_view.js';
-import {rough} from './format.js';
+import {findView} from './find_view.js';
+import {moment, rough} from './format.js';
 import {linksView} from './links_view.js';
 import {loginView} from './login_view.js';
 import {deadLettersIn, stopWatching, watch} from './monitor.js';
@@ -13,26 +15,33 @@ import {overviewView} from './overview_view.js';
 import {currentPlace, hrefOf, takeTokenFromAddress} from './place.js';
 import {queuesView} from './queues_view.js';
 import {routesView} from './routes_view.js';
+import {hasRole, session} from './session.js';
 import {offerThemes} from './theme.js';
 import {topicsView} from './topics_view.js';
 import {nothing} from './widgets.js';
 
-/** @type {{path: string, title: string, open: (choices: URLSearchParams, status: Status) => View}[]} */
-const views = [
+/**
+ * @type {{path: string, title: string, open: (choices: URLSearchParams, status: Status) => View,
+ *   role?: 'operator'}[]}
+ */
+const allViews = [
   {path: '', title: 'Overview', open: overviewView},
   {path: 'links', title: 'Links', open: linksView},
   {path: 'routes', title: 'Routes', open: routesView},
   {path: 'topics', title: 'Topics', open: topicsView},
   {path: 'queues', title: 'Queues', open: queuesView},
   {path: 'dead-letters', title: 'Dead letters', open: deadLettersView},
+  {path: 'find', title: 'Find', open: findView, role: 'operator'},
   {path: 'explain', title: 'Explain', open: explainView},
+  {path: 'audit', title: 'Audit', open: auditView, role: 'operator'},
 ];
 
 const main = part('main');
-/** @type {{status: Status, at: Date} | undefined} */
+/** @type {{status: Status, at: Date, role: string} | undefined} */
 let latest;
 /** @type {View | undefined} */
 let shown;
+let closeOpened = () => {};
 
 /** @param {string} words */
 function setAlarm(words) {
@@ -43,16 +52,20 @@ function setAlarm(words) {
 /** @param {Status} status */
 function draw(status) {
   const {view: path, choices} = currentPlace();
+  const views = allViews.filter((one) => !one.role || hasRole(one.role));
   const view = views.find((one) => one.path === path) ?? views[0];
   const deadLetters = deadLettersIn(status);
   document.title = `${view.title} · ${status.gateway} · topicbridge`;
   part('#logout').hidden = false;
   patch(part('#gateway'), status.gateway);
+  patch(part('#who'), session.user.startsWith('(') ? session.role : `${session.user} · ${session.role}`);
   patch(part('nav'), views.map((one) => h('a', {href: hrefOf(one.path), 'aria-current': one === view && 'page'},
     one.title, one.open === deadLettersView && deadLetters > 0 && h('span', {class: 'count'}, rough(deadLetters)))));
   if (!shown) {
+    closeOpened();
     const hadFocus = main.contains(document.activeElement);
     shown = view.open(choices, status);
+    closeOpened = shown.close ?? (() => {});
     main.replaceChildren(h('h1', {class: 'spoken'}, view.title), shown.element);
     if (hadFocus) main.focus({preventScroll: true});
   }
@@ -63,6 +76,7 @@ function draw(status) {
 function logOut(complaint) {
   forgetToken();
   stopWatching();
+  closeOpened();
   latest = undefined;
   shown = undefined;
   setAlarm('');
@@ -71,17 +85,20 @@ function logOut(complaint) {
   document.title = 'topicbridge';
   part('#logout').hidden = true;
   patch(part('#gateway'));
+  patch(part('#who'));
   patch(part('nav'));
   main.replaceChildren(loginView(logIn, complaint));
-  part('#token').focus();
+  part('#user').focus();
 }
 
 /** @param {unknown} error */
 function onFailure(error) {
   if (error instanceof Failure && error.status === 401) {
-    logOut('The token is wrong.');
+    logOut(latest ? 'Your login has ended. Log in again.' : 'The token is wrong, or has expired.');
+  } else if (error instanceof Failure && error.status === 403) {
+    logOut(error.message);
   } else {
-    const age = latest ? ` What you see is from ${latest.at.toLocaleTimeString()}.` : '';
+    const age = latest ? ` What you see is from ${moment(latest.at)}.` : '';
     setAlarm(`${wordsOf(error)}${age} Trying again…`);
   }
 }
@@ -92,7 +109,9 @@ function logIn(token) {
   shown = undefined;
   main.replaceChildren(nothing('Connecting…'));
   watch((status) => {
-    latest = {status, at: new Date()};
+    const hasFailed = takeOutage() && main.querySelector('.problem') !== null;
+    if (hasFailed || latest?.role !== session.role) shown = undefined;
+    latest = {status, at: new Date(), role: session.role};
     setAlarm('');
     draw(status);
   }, onFailure);

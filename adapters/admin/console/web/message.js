@@ -1,7 +1,7 @@
 // One stored message: a line that opens to show its fields, properties and body.
 
 import {h} from './dom.js';
-import {size} from './format.js';
+import {moment, size} from './format.js';
 import {shortened} from './text.js';
 import {button} from './widgets.js';
 
@@ -10,9 +10,9 @@ const mostDumpedBytes = 1024;
 const mostProperties = 500;
 const labels = {
   reason: 'Reason', mapping: 'Mapping', from: 'From', to: 'To', source: 'Source address', target: 'Target address',
-  topic: 'Topic', time: 'Time', id: 'Id', key: 'Key', correlation_id: 'Correlation id', reply_to: 'Reply to',
-  content_type: 'Content type', priority: 'Priority', persistent: 'Persistent', retain: 'Retain',
-  backout_count: 'Backouts', timestamp: 'Timestamp', expires: 'Expires',
+  topic: 'Topic', time: 'Time', id: 'Id', replay_of: 'Replay of', key: 'Key', correlation_id: 'Correlation id',
+  reply_to: 'Reply to', content_type: 'Content type', priority: 'Priority', persistent: 'Persistent',
+  retain: 'Retain', backout_count: 'Backouts', timestamp: 'Timestamp', expires: 'Expires',
 };
 
 /** @param {string} base64 */
@@ -31,14 +31,13 @@ const remark = (words) => h('i', {class: 'muted'}, words);
  * @param {number} most Characters.
  * @returns {Child}
  */
-function valueOf(fields, name, most) {
+export function valueOf(fields, name, most) {
   const base64 = fields[`${name}_base64`];
   if (base64 !== undefined) return [remark('bytes '), shortened(inHex(bytesOf(base64.slice(0, most * 4))), most)];
   const value = fields[name];
   if (value === undefined) return undefined;
   if (value === null || value === '') return remark(value === null ? 'null' : 'empty');
-  const isTime = name === 'timestamp' || name === 'expires';
-  return shortened(String((isTime && new Date(value).toJSON()) || value), most);
+  return ['time', 'timestamp', 'expires'].includes(name) ? moment(value, true) : shortened(String(value), most);
 }
 
 /** @param {Uint8Array} bytes */
@@ -98,9 +97,11 @@ function contentsOf(message, actions) {
 export function messageLine(message, actions) {
   const line = h('details', {class: 'message'},
     h('summary', {},
-      h('time', {datetime: message.time}, message.time.replace('T', ' ').replace(/\.\d+/, '')),
+      h('time', {datetime: message.time}, moment(message.time)),
       h('code', {}, valueOf(message, 'topic', 80) ?? valueOf(message, 'source', 80) ?? remark('no topic')),
       h('code', {class: 'muted'}, valueOf(message, 'body', 80)),
+      message.correlation_id && h('span', {class: 'correlation muted'},
+        'correlation id ', h('code', {}, valueOf(message, 'correlation_id', 80))),
       message.reason && h('span', {class: 'reason'}, shortened(message.reason, 200))));
   line.addEventListener('toggle', () => line.append(contentsOf(message, actions)), {once: true});
   return line;

@@ -18,6 +18,8 @@ export class MessageList {
     /** @type {Query[]} Of each page up to the present one. */
     this.cursors = [{}];
     this.round = 0;
+    /** @type {(cursors: Query[]) => void} Runs when a page has been loaded. */
+    this.onPage = () => {};
     this.lines = h('div', {class: 'messages', tabindex: -1}, nothing('Loading…'));
     this.footer = h('div');
     this.element = h('div', {}, this.lines, this.footer);
@@ -38,6 +40,7 @@ export class MessageList {
         return;
       }
       this.cursors = cursors;
+      this.onPage(cursors);
       this.show(messages.length > 0
         ? messages.map((message) => messageLine(message, this.actionsFor(message)))
         : [nothing(next ? 'None so far. The next page may have some.' : 'No messages.')]);
@@ -47,6 +50,10 @@ export class MessageList {
     } catch (error) {
       if (round === this.round) this.show([problem(wordsOf(error))]);
     }
+  }
+
+  isBeingRead() {
+    return this.lines.querySelector('details[open]') !== null;
   }
 
   /** @param {HTMLElement[]} lines */

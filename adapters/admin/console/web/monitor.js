@@ -1,17 +1,15 @@
 // Asks for the status again and again, and remembers its recent past for the charts.
 
 import {get} from './api.js';
+import {session} from './session.js';
 
 export const deadLetterQueue = 'SYSTEM.DEAD.LETTER.QUEUE';
 const memoryMs = 600000;
 const pauseMs = 1000;
 const longestPauseMs = 10000;
-const recentMs = 60000;
 
 /** @type {Sample[]} */
 export const samples = [];
-/** @type {Record<'delivered' | 'dead_lettered', Map<string, number>>} When each route's counter last grew. */
-const grewAt = {delivered: new Map(), dead_lettered: new Map()};
 /** @type {Status | undefined} Undefined after a failure. */
 let previous;
 /** @type {{onStatus: (status: Status) => void, onFailure: (error: unknown) => void} | undefined} */
@@ -22,11 +20,8 @@ let timer = 0;
 /** @param {Status} status */
 export const deadLettersIn = (status) => status.queues.find((queue) => queue.name === deadLetterQueue)?.depth ?? 0;
 
-/**
- * @param {Route} route
- * @param {keyof typeof grewAt} counter
- */
-export const hasLately = (route, counter) => Date.now() - (grewAt[counter].get(route.name) ?? 0) < recentMs;
+/** @param {Status} status Its count leaves out the gateway's own copies that came back. */
+export const receivedIn = ({counters}) => counters.received - counters.dropped.echo;
 
 /** @param {Status} status */
 function record(status) {
@@ -35,14 +30,11 @@ function record(status) {
   // A rate over a moment would be noise.
   if (previous && last && at - last.at < pauseMs / 2) return;
   const before = previous && previous.uptime_seconds <= status.uptime_seconds ? previous : undefined;
-  /** @param {'received' | 'delivered'} name */
-  const rateOf = (name) => (before && last
-    ? (status.counters[name] - before.counters[name]) * 1000 / (at - last.at) : NaN);
   samples.push({
     at,
     afterGap: !before,
-    received: rateOf('received'),
-    delivered: rateOf('delivered'),
+    received: before && last ? (receivedIn(status) - receivedIn(before)) * 1000 / (at - last.at) : NaN,
+    delivered: status.routes.reduce((sum, route) => sum + route.rate, 0),
     queued: status.counters.queued,
     deadLetters: deadLettersIn(status),
     rates: new Map(status.routes.filter((route) => route.rate > 0).map((route) => [route.name, route.rate])),
@@ -51,12 +43,6 @@ function record(status) {
   });
   while (samples[0].at < at - memoryMs) samples.shift();
 
-  const earlier = new Map(before?.routes.map((route) => [route.name, route]));
-  for (const route of status.routes) {
-    for (const counter of /** @type {const} */ (['delivered', 'dead_lettered'])) {
-      if (route[counter] > (earlier.get(route.name) ?? route)[counter]) grewAt[counter].set(route.name, at);
-    }
-  }
   previous = status;
 }
 
@@ -73,7 +59,9 @@ export async function refresh() {
   let status;
   let failure;
   try {
-    status = await get('status');
+    const latest = await get('status');
+    Object.assign(session, await get('session'));
+    status = latest;
   } catch (error) {
     failure = error;
   }

@@ -4,7 +4,7 @@ import {h, patch} from './dom.js';
 import {flowsOf} from './flows.js';
 import {count, counted, duration, rate, size} from './format.js';
 import {gravity, healthOfLink, isTrouble, routeJudge, troubleOfStore} from './health.js';
-import {deadLettersIn} from './monitor.js';
+import {deadLettersIn, receivedIn} from './monitor.js';
 import {hrefOf} from './place.js';
 import {badge} from './widgets.js';
 
@@ -16,7 +16,7 @@ function tiles(status) {
   const {links, routes, counters} = status;
   const used = links.filter((link) => healthOfLink(link).tone !== 'idle');
   const troubled = routes.map(routeJudge(status)).filter(isTrouble).length;
-  const dropped = Object.entries(counters.dropped).filter(([, amount]) => amount > 0);
+  const dropped = Object.entries(counters.dropped).filter(([why, amount]) => amount > 0 && why !== 'echo');
   const droppedInAll = dropped.reduce((sum, [, amount]) => sum + amount, 0);
   /** @type {(title: string, value: string, detail: string, view?: string) => Child} */
   const tile = (title, value, detail, view) => h(view ? 'a' : 'div', {class: 'card tile', href: view && hrefOf(view)},
@@ -25,13 +25,15 @@ function tiles(status) {
     tile('Links up', `${used.filter((link) => link.state === 'up').length} of ${used.length}`,
       `${status.ready ? 'ready' : 'not ready'}, running ${duration(status.uptime_seconds)}`, 'links'),
     tile('Routes', count(routes.length), `${troubled > 0 ? count(troubled) : 'none'} in trouble`, 'routes'),
-    tile('Delivered', count(counters.delivered), `${count(counters.received)} received`),
-    tile('Queued', count(counters.queued), `${size(status.store_bytes)} on disk`,
+    tile('Delivered', count(routes.reduce((sum, route) => sum + route.delivered, 0)),
+      `by the routes; ${count(receivedIn(status))} received`, 'routes'),
+    tile('Queued', count(counters.queued), `${size(status.store_bytes - status.history_bytes)} on disk`,
       routes.some((route) => route.depth > 0) ? 'routes?order=depth' : 'queues'),
     tile('Dead letters', count(deadLettersIn(status)), `${count(counters.dead_lettered)} since the start`,
       'dead-letters'),
     tile('Dropped', count(droppedInAll),
       dropped.map(([why, amount]) => `${count(amount)} ${why}`).join(', ') || 'none'),
+    counters.dropped.echo > 0 && tile('Echoes', count(counters.dropped.echo), 'own copies that came back; no loss'),
   ];
 }
 
@@ -45,7 +47,8 @@ function troubles(status) {
     status.reload_refused && h('li', {}, badge({tone: 'warning', word: 'reload refused'}),
       h('span', {}, 'The config file is not the one that runs. ', h('code', {}, 'topicbridge reload'), ' says why.')),
     links.slice(0, mostTroubles).map((link) => h('li', {'data-key': link.name},
-      badge(healthOfLink(link)), h('a', {href: hrefOf('links')}, link.name), h('span', {}, link.error))),
+      badge(healthOfLink(link)), h('a', {href: hrefOf('links')}, link.name),
+      link.backlog > 0 && h('b', {}, `${count(link.backlog)} queued`), h('span', {}, link.error))),
     links.length > mostTroubles
       && h('li', {}, h('a', {href: hrefOf('links')}, `and ${links.length - mostTroubles} more`)));
 }

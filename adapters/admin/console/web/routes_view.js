@@ -6,16 +6,21 @@ import {domainsOf} from './flows.js';
 import {count, duration, rate, size} from './format.js';
 import {gravity, routeJudge} from './health.js';
 import {hrefOf, remember} from './place.js';
+import {routePanel} from './route_panel.js';
+import {hasRole} from './session.js';
 import {anyContains, shortened} from './text.js';
 import {Pages, badge, button, field, form, nothing, table, textInput} from './widgets.js';
 
 /** @param {Route} route */
 function pauseButton({name, paused}) {
   const [verb, done] = paused ? ['Resume', 'Resumed'] : ['Pause', 'Paused'];
-  return button(verb, () => perform(async () => {
+  const change = async () => {
     const {routes} = await post(`routes/${encodeURIComponent(name)}/${verb.toLowerCase()}`);
     return `${done} ${routes.join(', ')}.`;
-  }), {'aria-label': `${verb} ${name}`});
+  };
+  // The button turns into its opposite, which the second click of a double click must not press.
+  return hasRole('operator') && button(verb, (event) => /** @type {UIEvent} */ (event).detail > 1 || perform(change),
+    {'aria-label': `${verb} ${name}`});
 }
 
 /** @param {Route} route */
@@ -68,6 +73,7 @@ export function routesView(choices, status) {
     h('option', {value: name, selected: name === choices.get('order')},
       name === 'config' ? 'As configured' : `By ${name}`))));
   const list = h('div', {class: 'stack'});
+  const panel = only && hasRole('operator') ? routePanel(only) : null;
 
   function choose() {
     remember({route: only, link, from, to, filter: filter.value || null, order: order.value});
@@ -90,6 +96,8 @@ export function routesView(choices, status) {
       rate: (route) => route.rate,
     };
     routes.sort((a, b) => ranks[order.value](b) - ranks[order.value](a));
+    if (panel) panel.element.hidden = routes.length === 0;
+    if (routes.length > 0) panel?.update(routes[0]);
     patch(list,
       h('section', {class: 'card'},
         routes.length === 0 ? nothing('No such routes.') : pages.show(routes, (some) => routeTable(some, judge))),
@@ -100,7 +108,7 @@ export function routesView(choices, status) {
     element: h('div', {class: 'stack'},
       form(choose, field('Filter', filter), field('Order', order)),
       scope && h('p', {}, 'Only ', h('code', {}, scope), '. ', h('a', {href: hrefOf('routes')}, 'Show every route')),
-      list),
+      list, panel?.element),
     update(latest) {
       status = latest;
       draw();

@@ -102,7 +102,7 @@ async function grow(parent, query) {
  */
 export function topicsView(choices, status) {
   const contains = textInput(choices.get('contains'),
-    {name: 'contains', type: 'search', placeholder: 'A piece of a topic or a name'});
+    {name: 'contains', type: 'search', placeholder: 'A topic, or a piece of a topic or a name'});
   const from = h('select', {name: 'from', onchange: search});
   const card = h('section', {class: 'card padded tree'});
   /** @param {Status} latest */

@@ -9,6 +9,8 @@ interface Link {
   last_error: string;
   notices: string[];
   pending_removals: string[];
+  backlog: number;
+  lag: number | null;
 }
 
 interface Route {
@@ -26,6 +28,9 @@ interface Route {
   dead_lettered: number;
   rate: number;
   oldest_age_seconds: number | null;
+  delivered_seconds_ago: number | null;
+  dead_lettered_seconds_ago: number | null;
+  history_since: string | null;
 }
 
 interface Status {
@@ -34,13 +39,14 @@ interface Status {
   uptime_seconds: number;
   clients: number;
   store_bytes: number;
+  history_bytes: number;
   store_full: boolean;
   store_warning: string;
   store_error: string;
   reload_refused: boolean;
   links: Link[];
   routes: Route[];
-  queues: {name: string; depth: number}[];
+  queues: {name: string; depth: number; oldest_age_seconds: number | null}[];
   counters: {received: number; delivered: number; queued: number; dead_lettered: number; dropped: Record<string, number>};
 }
 
@@ -106,4 +112,6 @@ type Query = Record<string, string | number | boolean | string[] | null | undefi
 interface View {
   element: HTMLElement;
   update(status: Status): void;
+  /** Stops what the view still has under way. */
+  close?(): void;
 }

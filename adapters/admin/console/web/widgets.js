@@ -23,9 +23,16 @@ export function badge({tone, word}) {
   return h('span', {class: `badge ${tone}`}, icon, word);
 }
 
+/** @type {Record<string, Tone>} */
+const toneOfOutcome = {delivered: 'good', queued: 'paused', waits: 'warning', dead_lettered: 'bad', dropped: 'bad'};
+
+/** @param {string} outcome As the gateway names it. */
+export const outcomeBadge = (outcome) =>
+  badge({tone: toneOfOutcome[outcome] ?? 'idle', word: outcome.replace('_', '-')});
+
 /**
  * @param {string} text
- * @param {() => unknown} onclick
+ * @param {(event: Event) => unknown} onclick
  * @param {Record<string, string | boolean>} attributes
  */
 export const button = (text, onclick, attributes = {}) => h('button', {type: 'button', onclick, ...attributes}, text);

@@ -56,6 +56,15 @@ class KafkaPositions : public testing::Test {
   Positions::State state_;
 };
 
+TEST_F(KafkaPositions, OnlyAnOffsetBelowWhatTheGroupHasConfirmedIsAReset) {
+  Positions& first = start({reader}, {0, 10});
+  EXPECT_TRUE(first.noteCommitted(partition, 10));
+  Positions& second = start({reader}, {0, 10, 3});
+  EXPECT_EQ(second.noticeReset(partition, 10), std::nullopt);
+  EXPECT_EQ(second.noticeReset(partition, -1), std::nullopt);
+  EXPECT_THAT(second.noticeReset(partition, 3).value_or(""), HasSubstr("reset to 3"));
+}
+
 TEST_F(KafkaPositions, TheStoreIsTheTruthUnlessAnotherMemberHasReadOn) {
   EXPECT_TRUE(start({reader}, {0, 10}).claim(partition, {10}).isNew);
   Positions& restarted = start({reader}, {0, 50, 5});

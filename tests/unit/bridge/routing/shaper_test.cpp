@@ -42,16 +42,17 @@ TEST(Shaper, TemplatesReadWildcardsTheTopicTheKeyPropertiesAndJson) {
            .properties = assigned({"n=5"}),
            .key = "k",
            .body = R"({"o": {"id": 7}})"}),
-      ElementsAre("r.berlin.x.y key=k@p/berlin/x/y/end n=5:long text='{5}:7' JMSCorrelationID='7'"));
+      ElementsAre("r.berlin.x.y key=k@p/berlin/x/y/end n='5' text='{5}:7' JMSCorrelationID='7'"));
 }
 
 TEST(Shaper, AValueThatIsOneFieldKeepsItsType) {
   EXPECT_THAT(
-      shapedBy({"name: m, from: a, to: b, topic: x, types: {t: int}, remove: '?', set: {p1: '{property.n}', "
+      shapedBy({"name: m, from: a, to: b, topic: x, types: {t: int, n: float}, remove: '?', set: {p1: "
+                "'{property.n}', "
                 "p2: '{property.t}', j1: '{$.i}', j2: '{$.f}', j3: '{$.b}', j4: '{$.s}', j5: '{$.i} ', "
                 "c1: 5, c2: '5', c3: 1.50, c4: true, c5: 007}"},
                {.topic = "x",
-                .properties = assigned({"n=1.5f", "t='8'"}),
+                .properties = assigned({"n=1.5", "t='8'"}),
                 .body = R"({"i": 1, "f": 19.90, "b": false, "s": "2"})"}),
       ElementsAre("x p1=1.5:float p2=8:int j1=1:long j2=19.90:double j3=false:boolean j4='2' j5='1 ' "
                   "c1=5:long c2='5' c3=1.50:double c4=true:boolean c5='007'"));
