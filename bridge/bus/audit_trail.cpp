@@ -16,7 +16,7 @@ std::string auditKeyOf(size_t ring, std::uint64_t number) {
 }
 
 void cutTo(std::string& text, size_t most) {
-  if (text.size() > most) text.replace(most, std::string::npos, "...");
+  if (text.size() > most) text = text.substr(0, most) + "...";
 }
 
 // The first number orders the entries of both rings.

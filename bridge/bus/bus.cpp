@@ -128,7 +128,7 @@ void Bus::addOwnSubscription(Definition definition) {
 void Bus::unsubscribe(const std::string& user, const std::string& name) {
   const Subscription* const found = subscriptions.find(name);
   if (found == nullptr ||
-      !(authority.roleOf(user) == Role::admin || (found->user == user && found->madeByItsUser()))) {
+      (authority.roleOf(user) != Role::admin && (found->user != user || !found->madeByItsUser()))) {
     throw Refusal(Reason::noSubscription,
                   fmt::format("this user has made no subscription {}", inQuotes(name)), "check the name");
   }

@@ -311,7 +311,7 @@ void Outbound::watchForPoison(const InFlightBatch& batch) {
   const auto count = [&](Outcome::Kind kind) {
     return static_cast<size_t>(std::ranges::count(batch.outcomes, kind, &Outcome::kind));
   };
-  for (size_t at = 0; poison_.isSearching() && at < outgoing.serials.size(); ++at) {
+  for (size_t at = 0; poison_.hasLostConnection() && at < outgoing.serials.size(); ++at) {
     const Outcome::Kind kind = batch.outcomes.at(at).kind;
     if (kind != Outcome::Kind::tryAgain)
       poison_.answered(outgoing.serials[at], kind == Outcome::Kind::confirmed);
@@ -321,13 +321,16 @@ void Outbound::watchForPoison(const InFlightBatch& batch) {
   if (batch.connection == connection_ || count(Outcome::Kind::tryAgain) == 0) return;
   unanswered_ += count(Outcome::Kind::tryAgain);
   const Clock::time_point now = loop_.now();
+  const auto lastOpen = std::ranges::find(batch.outcomes.rbegin(), batch.outcomes.rend(),
+                                          Outcome::Kind::tryAgain, &Outcome::kind);
+  const Sequence last = outgoing.serials.at(batch.outcomes.rend() - lastOpen - 1);
   std::optional<PoisonDetector::LoneMessage> lone;
   if (alone) {
     const auto sent = std::ranges::find(batch.entries, outgoing.serials[0], &InFlightBatch::Entry::serial);
     lone = {outgoing.serials[0], outgoing.messages[0].address, sizeOf(outgoing.messages[0]),
             now - batch.sentAt.value_or(now), decodeCopy(sent->item.copy()).failure.has_value()};
   }
-  if (poison_.cutOff(batch.connection, count(Outcome::Kind::tryAgain), lone, now))
+  if (poison_.cutOff(batch.connection, count(Outcome::Kind::tryAgain), last, lone, now))
     journal_.put(outgoing.serials[0], Journal::Record{Journal::State::poison});
 }
 

@@ -39,6 +39,7 @@ Clock::duration PoisonDetector::idleTime() const {
 }
 
 void PoisonDetector::answered(Sequence serial, bool confirmed) {
+  std::erase(awaited_, serial);
   const auto found = suspects_.find(serial);
   if (found == suspects_.end()) return;
   if (confirmed && found->second.failures > 0) {
@@ -58,24 +59,29 @@ void PoisonDetector::confirmed(size_t count) {
   for (auto& [serial, suspect] : suspects_) {
     if (!suspect.failuresAtConfirmation) suspect.failuresAtConfirmation = suspect.failures;
   }
-  if (confirmedSince_ >= unanswered_ && (suspects_.empty() || confirmedSince_ >= confirmedToForget)) {
+  const bool forgets = confirmedSince_ >= confirmedToForget;
+  const bool searching = confirmedSince_ < unanswered_ || (!awaited_.empty() && !forgets);
+  if (!searching && (suspects_.empty() || forgets)) {
     *this = {};
   } else if (isSearching() && std::exchange(probe_, 0) == 0) {
-    const bool searching = confirmedSince_ < unanswered_;
     limit_ =
         searching ? (unanswered_ + searchParts - 1) / searchParts : std::min(2 * limit_, confirmedToForget);
   }
 }
 
-bool PoisonDetector::cutOff(size_t connection, size_t unanswered, const std::optional<LoneMessage>& lone,
-                            Clock::time_point now) {
+bool PoisonDetector::cutOff(size_t connection, size_t unanswered, Sequence last,
+                            const std::optional<LoneMessage>& lone, Clock::time_point now) {
   if (std::exchange(lastLost_, connection) != connection) {
     if (++losses_ >= 2) limit_ = 1;
     madeProgress_ = std::exchange(confirmedSince_, 0) > 0 && isSearching();
     unanswered_ = 0;
+    awaited_.clear();
   }
   unanswered_ += unanswered;
-  if (!lone) return false;
+  if (!lone) {
+    awaited_.push_back(last);
+    return false;
+  }
   if (lone->took <= promptWithin + std::chrono::milliseconds(lone->bytes / slowestBytesPerMs))
     return countFailure(*lone, now);
   sawOutage();

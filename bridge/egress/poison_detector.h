@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "bridge/base/loop.h"
 #include "bridge/store/row.h"
@@ -35,11 +36,13 @@ class PoisonDetector {
   // Whether the last connection narrowed the search, so that the next need not wait for the backoff.
   [[nodiscard]] bool madeProgress() const { return madeProgress_; }
 
-  // During a search, call this for each message that the broker has answered, before confirmed().
+  [[nodiscard]] bool hasLostConnection() const { return losses_ > 0; }
+  // While that is so, call this for each message that the broker has answered, before confirmed().
   void answered(Sequence serial, bool confirmed);
   void confirmed(size_t count);
-  // A batch has lost its connection, with that many messages unanswered. Returns whether `lone` is poison.
-  bool cutOff(size_t connection, size_t unanswered, const std::optional<LoneMessage>& lone,
+  // A batch has lost its connection, with that many messages unanswered, up to `last`. Returns whether `lone`
+  // is poison.
+  bool cutOff(size_t connection, size_t unanswered, Sequence last, const std::optional<LoneMessage>& lone,
               Clock::time_point now);
   // A connection ended for some other reason than a message.
   void sawOutage();
@@ -63,6 +66,9 @@ class PoisonDetector {
   unsigned losses_ = 0;  // Connections lost since the last unanswered messages were all confirmed.
   std::optional<size_t> lastLost_;
   size_t unanswered_ = 0;  // At the last loss.
+  // The last message of each batch that was lost then, until it is answered. A count would not do, since the
+  // messages of other queues can go first.
+  std::vector<Sequence> awaited_;
   size_t confirmedSince_ = 0;
   bool madeProgress_ = false;
 

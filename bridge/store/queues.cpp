@@ -349,7 +349,7 @@ RowPtr Queues::smallFinishedRow(Sequence id, size_t maxBytes) {
   const auto fits = [&](const Row& row) {
     return row.id() == id && row.dataSize() <= maxBytes && std::ranges::none_of(row.entries(), liveIn(row));
   };
-  RowPtr row = store_.rowAfter(id - 1, [&](const Row& found) { return found.dataSize() <= maxBytes; });
+  const RowPtr row = store_.rowAfter(id - 1, [&](const Row& found) { return found.dataSize() <= maxBytes; });
   return row && fits(*row) ? row : nullptr;
 }
 

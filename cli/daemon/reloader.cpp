@@ -166,8 +166,8 @@ void Reloader::finishFirst() {
     outcome->refusal = problem;
   }
   if (!job.request.dryRun && job.request.candidate.empty() && !isStopping_) logOutcome(*outcome);
-  if (outcome->refusal && !job.request.dryRun)
-    gateway_.audit().add({job.request.actor, "reload", outcome->file, outcome->refusal->what(), true});
+  if (const auto& refusal = outcome->refusal; refusal && !job.request.dryRun)
+    gateway_.audit().add({job.request.actor, "reload", outcome->file, refusal->what(), true});
   const Done done = std::exchange(job.done, nullptr);
   // The job now has the old config and table, which the reader frees.
   reader_.post([finished = std::move(jobs_.front())] {});

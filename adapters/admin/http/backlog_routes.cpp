@@ -128,7 +128,7 @@ class Replaying : public std::enable_shared_from_this<Replaying> {
  private:
   void beginPass() {
     tally_ = {};
-    search_.emplace(backlogs_.search(query_, {Search::Part::history}));
+    search_ = std::make_unique<Search>(backlogs_.search(query_, {Search::Part::history}));
     step();
   }
 
@@ -203,7 +203,7 @@ class Replaying : public std::enable_shared_from_this<Replaying> {
   const std::int64_t now_ = wallClockMs();
   Search::Query query_;
   std::int64_t reach_ = 0;
-  std::optional<Search> search_;
+  std::unique_ptr<Search> search_;
   Queue* route_ = nullptr;  // Looked up in each step, since a reload may come between two.
   Tally tally_;
   bool dryRun_ = false;

@@ -46,7 +46,7 @@ struct FakeLink {
                                   {batch[0], "t", 100, answerTime, batch[0] == deadLetter})
                             : std::nullopt;
     now += answerTime;
-    if (detector.cutOff(++connection, batch.size(), lone, now)) {
+    if (detector.cutOff(++connection, batch.size(), batch.back(), lone, now)) {
       queued.erase(batch[0]);
       deadLettered.push_back(batch[0]);
     }
@@ -72,6 +72,23 @@ struct FakeLink {
   Clock::duration answerTime = 5ms;
   Clock::duration backoff = 50ms;
 };
+
+TEST(PoisonSearch, DoesNotEndBecauseTheMessagesOfAnotherQueuePass) {
+  PoisonDetector detector;
+  constexpr Sequence parked = 7;
+  for (const size_t connection : {1, 2}) {
+    detector.cutOff(connection, 1, parked, std::nullopt, {});
+    detector.cutOff(connection, 1, 100, std::nullopt, {});
+  }
+  const auto confirm = [&](Sequence serial) {
+    detector.answered(serial, true);
+    detector.confirmed(1);
+  };
+  for (Sequence serial = 100; serial < 110; ++serial) confirm(serial);
+  EXPECT_EQ(detector.limit(), 1);
+  confirm(parked);
+  EXPECT_FALSE(detector.isSearching());
+}
 
 TEST(PoisonDetector, FindsEveryPoisonMessageSoonAndNoOther) {
   std::mt19937 random(8);  // NOLINT(cert-*)

@@ -118,13 +118,13 @@ TEST_F(KeptHistory, AClockThatWasWrongForAMomentNeitherStopsExpiryNorHidesWhatIt
   pass(10s);
   clockAhead = 0h;
   deliver("s", "after");
-  const std::uint64_t bytes = gateway().status().historyBytes;
   clockAhead = -9000h;
   pass(10s);
   clockAhead = 0h;
   pass(10s);
   EXPECT_THAT(found(), ElementsAre("delivered ahead", "delivered after"));
   EXPECT_GT(gateway().status().routes.front().historySince, erasedAt);
+  const std::uint64_t bytes = gateway().status().historyBytes;
   pass(6min);
   EXPECT_LT(gateway().status().historyBytes, bytes);
 }
