@@ -64,8 +64,7 @@ Figures betweenTwoFlashMqs(const Contender& contender, size_t bodyBytes, size_t 
 }  // namespace
 
 void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
-  std::vector<Contender> contenders{gatewayOnMqtt("pipelined"), flashMqBridge()};
-  if (bodyBytes == usualBody) contenders.push_back(gatewayThatKeeps());
+  const std::vector<Contender> contenders{gatewayOnMqtt("pipelined"), flashMqBridge(), gatewayThatKeeps()};
   std::vector<Entry> entries = entriesOf(contenders, [=](const Contender& contender) {
     return betweenTwoFlashMqs(contender, bodyBytes, window);
   });
@@ -77,8 +76,8 @@ void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
   const std::string title = fmt::format("Bodies of {}, between two FlashMQs", formatSize(bodyBytes));
   const Results results = report.compare(title, entries);
   report.atLeast(title + ": rate / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, rate), 0.9);
-  if (bodyBytes != usualBody) return;
-  report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
+  if (bodyBytes == usualBody)
+    report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
   report.atLeast(title + ": rate with keep / without", results.ratio(contenders.back().name, ourBridge, rate),
                  0.85);
 }
