@@ -227,8 +227,9 @@ RabbitMq4& RabbitMq4::shared() {
 }
 
 StrictMq::StrictMq()
-    : process_({"/usr/bin/python3", sourceFolder() + "/tests/brokers/strict_mq.py", std::to_string(port_)},
-               folder_.path() / "log", folder_.path() / "log") {
+    : process_(
+          {"/usr/bin/python3", "-B", sourceFolder() + "/tests/brokers/strict_mq.py", std::to_string(port_)},
+          folder_.path() / "log", folder_.path() / "log") {
   awaitStart(process_, folder_.path() / "log", "listening");
 }
 

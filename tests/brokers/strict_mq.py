@@ -10,9 +10,9 @@ import re
 import sys
 from collections import deque
 
+from amqp_reactor import serve
 from proton import Condition, Data, Delivery, Message, Terminus, symbol
 from proton.handlers import MessagingHandler
-from proton.reactor import Container
 
 LOGIN = "ANONYMOUS"
 MAX_NAME_BYTES = 10237
@@ -236,4 +236,4 @@ class Channel(MessagingHandler):
 
 
 if __name__ == "__main__":
-    Container(Channel(int(sys.argv[1]))).run()
+    serve(Channel(int(sys.argv[1])))

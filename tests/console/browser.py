@@ -16,10 +16,7 @@ except ImportError:
 FOREIGN_NAME = "other.test"
 TAB, ENTER, ESCAPE = "\ue004", "\ue007", "\ue00c"
 
-FIND = """
-const [selector, text] = arguments;
-return [...document.querySelectorAll(selector)].filter((one) => one.textContent.includes(text));
-"""
+MATCHES = "[...document.querySelectorAll(arguments[0])].filter((one) => one.textContent.includes(arguments[1]))"
 
 
 class Browser:
@@ -51,7 +48,7 @@ class Browser:
                                     {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
 
     def all(self, selector, text=""):
-        return self.run(FIND, selector, text)
+        return self.run(f"return {MATCHES}", selector, text)
 
     def find(self, selector, text=""):
         """Waits for an element that contains the text."""
@@ -68,9 +65,14 @@ class Browser:
         self.run("arguments[0].scrollIntoView({block: 'center'})", element)
         element.click()
 
+    def area_of(self, selector, text):
+        """Finds and measures an element in one step, since the page may replace it at any time."""
+        script = f"return {MATCHES}[0]?.getBoundingClientRect()"
+        return eventually(lambda: self.run(script, selector, text), f"{selector} with {text!r}")
+
     def double_click(self, selector, text, between):
         """Makes the two clicks of a double click, and calls `between` after the first."""
-        area = self.run("return arguments[0].getBoundingClientRect()", self.find(selector, text))
+        area = self.area_of(selector, text)
         for count in (1, 2):
             for kind in ("mousePressed", "mouseReleased"):
                 self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
@@ -80,9 +82,9 @@ class Browser:
                 between()
 
     def is_on_screen(self, selector, text=""):
-        return self.run("const {top, bottom, left, right} = arguments[0].getBoundingClientRect();"
-                        "return top >= -1 && bottom <= innerHeight && left >= 0 && right <= innerWidth",
-                        self.find(selector, text))
+        area = self.area_of(selector, text)
+        width, height = self.run("return [innerWidth, innerHeight]")
+        return area["top"] >= -1 and area["bottom"] <= height and area["left"] >= 0 and area["right"] <= width
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()

@@ -14,7 +14,7 @@ ANSWER_SECONDS = 30
 
 class FaultyBroker(Server):
     def start(self):
-        script = pathlib.Path(__file__).with_name("faulty_amqp.py")
+        script = pathlib.Path(__file__).parents[1] / "brokers/faulty_amqp.py"
         self.spawn(sys.executable, "-B", script, self.port, self.folder / "mended")
 
     def mend(self):
@@ -76,7 +76,7 @@ class AmqpFaults(RunningCase):
         causes = ("did not settle a message", "did not answer the attach", "did not answer the attach",
                   "did not answer the detach")
         for at, cause in enumerate(causes):
-            eventually(lambda: cause in self.links()[at]["last_error"], timeout=TIMEOUT + ANSWER_SECONDS)
+            eventually(lambda: cause in self.links()[at]["last_error"], cause, timeout=TIMEOUT + ANSWER_SECONDS)
         self.broker.mend()
         eventually(lambda: self.counters()["delivered"] >= 6, timeout=TIMEOUT + ANSWER_SECONDS)
         self.assertEqual(sorted(self.broker.took("unsettled")), ["0", "1", "2"])

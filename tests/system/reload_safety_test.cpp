@@ -62,7 +62,8 @@ TEST_F(OperationsReload, RemovingEveryMappingTakesForce) {
   EXPECT_THAT(failing("tb reload --dry-run"), HasSubstr("would be refused"));
   EXPECT_THAT(failing("tb reload"), AllOf(HasSubstr("no mappings left"), HasSubstr("reload --force")));
   gateway.process().signal(SIGHUP);
-  ASSERT_TRUE(eventually([&] { return countOf(gateway.log(), "no mappings left") == 2; }));
+  ASSERT_TRUE(eventually(
+      [&] { return countOf(gateway.log(), "nothing has changed: the config has no mappings left") == 2; }));
   EXPECT_EQ(a.subscriptionsOf("topicbridge"), 1);
   must("tb reload --force");
   EXPECT_TRUE(eventually([&] { return a.subscriptionsOf("topicbridge") == 0; }));

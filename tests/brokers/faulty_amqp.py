@@ -23,8 +23,8 @@ import os
 import sys
 import time
 
+from amqp_reactor import serve
 from proton import Condition, Delivery, Handler, Link, Message, Terminus, symbol
-from proton.reactor import Container
 
 
 def address_of(link):
@@ -166,4 +166,4 @@ class Faulty(Handler):
 
 
 if __name__ == "__main__":
-    Container(Faulty()).run()
+    serve(Faulty())
