@@ -90,11 +90,8 @@ TEST_P(Mqtt, LogsChangesOfStateAndNotMessages) {
   gateway.configure({a.link("a", driver()), b.link("b", driver())}, {bothWays}, "log: {format: json}");
   gateway.start();
   const std::string before = gateway.log();
-  // Few at a time, since Paho rightly warns of a burst that it cannot keep up with.
-  for (std::int64_t sent = 0; sent < 200; sent += 10) {
-    a.publish(numbered("s/x", 10, sent));
-    ASSERT_TRUE(gateway.reaches("delivered", sent + 10));
-  }
+  a.publish(numbered("s/x", 200));
+  ASSERT_TRUE(gateway.reaches("delivered", 200));
   EXPECT_EQ(gateway.log(), before);
 
   std::istringstream lines(before);

@@ -43,24 +43,27 @@ std::uint8_t codeOf(const paho::token& token) { return static_cast<std::uint8_t>
 // Measures how much of its time Paho's thread spends waiting for commits.
 class Load {
  public:
-  // Call at the end of each wait. Returns true only once, when waiting has taken most of two seconds.
+  // Call at the end of each wait. Returns true only once, when waiting has taken most of the time for at
+  // least two seconds, and for enough messages that a broker's queue may be filling.
   bool saturatedAfter(Clock::time_point waitStart) {
     const Clock::time_point now = Clock::now();
     waited_ += now - waitStart;
     ++messages_;
     if (reported_ || now - since_ < std::chrono::seconds(2)) return false;
-    // A few slow commits are due to the disk or to a large message, and not to the driver.
-    reported_ = messages_ >= 100 && waited_ > (now - since_) / 2;
+    if (waited_ <= (now - since_) / 2) messages_ = 0;
     since_ = now;
     waited_ = {};
-    messages_ = 0;
+    reported_ = messages_ >= alarmingBurst;
     return reported_;
   }
 
  private:
+  // Half of what Mosquitto queues by default. A shorter burst loses nothing, however slow the disk is.
+  static constexpr size_t alarmingBurst = 500;
+
   Clock::time_point since_ = Clock::now();
   Clock::duration waited_{};
-  size_t messages_ = 0;
+  size_t messages_ = 0;  // Since the thread was last mostly idle.
   bool reported_ = false;
 };
 
