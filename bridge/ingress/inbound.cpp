@@ -139,6 +139,7 @@ void Inbound::reviewHold() {
 void Inbound::review(const Replay::Others& others) {
   reviewHold();
   acks_.review();
+  pacer_.review();
   if (!replay_.pending() || !supervisor_.isUp() || held() || !isInStep()) return;
   auto& source = dynamic_cast<RetainedSource&>(*source_);
   const auto start = [&](const std::vector<const Route*>& routes, const RetainedSource::Done& done) {
@@ -150,12 +151,16 @@ void Inbound::review(const Replay::Others& others) {
   replay_.advance(start, [&](const Route& route) { return source.canReplay(route.renaming.from()); }, others);
 }
 
-void Inbound::whenStored(Task stored) {
-  if (awaitingStore_++ == 0 && loop_.now() - idleSince_ >= idleAfter) wasIdle_ = true;
-  Task task = guard_([this, stored = std::move(stored)] {
-    if (--awaitingStore_ == 0) idleSince_ = loop_.now();
-    stored();
+Task Inbound::busyUntil(Task task) {
+  if (awaited_++ == 0 && loop_.now() - idleSince_ >= idleAfter) wasIdle_ = true;
+  return guard_([this, task = std::move(task)] {
+    if (--awaited_ == 0) idleSince_ = loop_.now();
+    task();
   });
+}
+
+void Inbound::whenStored(Task stored) {
+  Task task = busyUntil(std::move(stored));
   injectedFault == FaultPoint::earlyAck ? loop_.post(std::move(task))
                                         : queues_.store().whenStored(std::move(task));
 }
@@ -164,6 +169,8 @@ void Inbound::whenStored(Task stored) {
 void Inbound::whenSafe(Task acknowledge) {
   if (acks_.needed()) {
     acks_.defer([this, acknowledge = std::move(acknowledge)] { whenStored(acknowledge); });
+  } else if (brokerKeepsHistory_) {
+    whenStored([this, acknowledge = std::move(acknowledge)] { pacer_.pace(busyUntil(acknowledge)); });
   } else {
     whenStored(std::move(acknowledge));
   }
@@ -172,7 +179,7 @@ void Inbound::whenSafe(Task acknowledge) {
 void Inbound::tick() {
   const bool isReading = supervisor_.isUp() && !held();
   const bool wasIdle =
-      std::exchange(wasIdle_, false) || (awaitingStore_ == 0 && loop_.now() - idleSince_ >= idleAfter);
+      std::exchange(wasIdle_, false) || (awaited_ == 0 && loop_.now() - idleSince_ >= idleAfter);
   if (isReading) {
     fed_.age();
     ledger_.age(wasIdle);

@@ -8,6 +8,7 @@
 #include "bridge/ingress/deferred_acks.h"
 #include "bridge/ingress/intake.h"
 #include "bridge/ingress/replay.h"
+#include "bridge/ingress/source_pacer.h"
 #include "bridge/ingress/source_state.h"
 
 namespace topicbridge {
@@ -43,7 +44,7 @@ class Inbound : public Inlet {
   void review(const Replay::Others& others);
   // Whether review() may have work once another link has sent something.
   [[nodiscard]] bool isWaiting() const {
-    return held() || postponed_ || acks_.waiting() || replay_.pending();
+    return held() || postponed_ || acks_.waiting() || pacer_.waiting() || replay_.pending();
   }
   // Call once a second.
   void tick();
@@ -77,6 +78,8 @@ class Inbound : public Inlet {
 
  private:
   void reviewHold();
+  // The source does not count as idle until the returned task has run.
+  Task busyUntil(Task task);
 
   Loop& loop_;
   const RoutingTablePtr& table_;
@@ -98,11 +101,12 @@ class Inbound : public Inlet {
   DeferredAcks acks_;
   std::vector<const Queue*> filled_;
   FedQueues fed_;
+  SourcePacer pacer_{loop_, queues_, fed_};
   std::string holdReason_;
   bool holdLogged_ = false;
   Throttle throttle_;
 
-  size_t awaitingStore_ = 0;
+  size_t awaited_ = 0;  // The tasks from busyUntil() that have yet to run.
   Clock::time_point idleSince_;
   bool wasIdle_ = false;  // Since the last tick, the source has had nothing to give for a while.
 

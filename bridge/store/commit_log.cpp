@@ -15,6 +15,8 @@ namespace {
 // does not avoid that, so small commits write zeros ahead. For a large commit, those would cost more.
 constexpr size_t preallocatedBytes = 256 * kibibyte;
 constexpr size_t largestPreallocatingCommit = 16 * kibibyte;
+// Writing part of a block that is not cached reads it first, so a commit in a reused file fills its last one.
+constexpr std::uint64_t blockBytes = 4 * kibibyte;
 constexpr std::uint64_t worthEndingSegment = 512 * kibibyte;
 // So many ended segments may still have messages under way.
 constexpr size_t cachedSegments = 2;
@@ -100,8 +102,10 @@ void CommitLog::write(std::vector<std::string_view>& pieces, std::uint64_t end, 
   if (end > segment.fileBytes && end < segmentBytes_ && end - next_.offset <= largestPreallocatingCommit &&
       !sparing) {
     zeros.resize(std::min(preallocatedBytes - (end % preallocatedBytes), segmentBytes_ - end));
-    pieces.emplace_back(zeros);
+  } else if (end < segment.fileBytes) {
+    zeros.resize(std::min(segment.fileBytes - end, (blockBytes - (end % blockBytes)) % blockBytes));
   }
+  pieces.emplace_back(zeros);
   try {
     file.write(next_.offset, pieces);
   } catch (const DiskFailure& failure) {

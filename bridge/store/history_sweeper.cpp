@@ -9,6 +9,9 @@ namespace topicbridge {
 namespace {
 
 constexpr size_t maxRecordsPerCommit = 500;
+// A fast stream's history expires in steps of this size. The store can then reuse the files that each step
+// frees, which is much faster than making new ones.
+constexpr std::uint64_t expiryStepBytes = 8 * mebibyte;
 constexpr std::uint64_t smallRowBytes = 48 * kibibyte;
 constexpr std::uint64_t mergedRowBytes = 128 * kibibyte;
 constexpr size_t maxRowsMerged = 200;
@@ -42,9 +45,16 @@ void HistorySweeper::tick() {
 
 void HistorySweeper::afterCommit() {
   const bool mustGiveWay = history_.bytes() > 0 && queues_.store().excessOfHistory() > 0;
+  if (history_.bytes() >= bytesAtSweep_ + expiryStepBytes) {
+    isDue_ = true;
+    for (auto& [keep, expiry] : expiries_) {
+      if (keep > 0 && expiry.wasShort) expiry.nextPass = {};
+    }
+  }
   if (!isDue_ && !mustGiveWay) return;
   history_.flush();
   work_ = 0;
+  drainedThrough_.reset();
   if (mustGiveWay) giveWay();
   if (!isDue_) return;
   const std::int64_t now = queues_.clock().wallClockMs();
@@ -59,7 +69,15 @@ void HistorySweeper::afterCommit() {
   isDue_ = false;
   for (auto& [keep, expiry] : expiries_) isDue_ = expire(keep, expiry, now) || isDue_;
   isDue_ = mergeSmallRows(now) || isDue_;
+  bytesAtSweep_ = history_.bytes();
   if (isDue_) queues_.store().changed(false);
+}
+
+// Reviewing a row reads it from the disk, so one that is plainly not needed goes without that.
+void HistorySweeper::shrink(Sequence row, const HistoryRecord& rest, std::uint64_t oldBytes) {
+  history_.replace(row, rest, oldBytes);
+  if (!drainedThrough_) drainedThrough_ = queues_.drainedThrough();
+  rest.runs.empty() && row <= *drainedThrough_ ? queues_.removeRow(row) : queues_.reviewRow(row);
 }
 
 // A route that is no longer configured keeps its history for as long as it would have.
@@ -91,13 +109,12 @@ void HistorySweeper::giveWay() {
   for (std::uint64_t freed = 0, excess = queues_.store().excessOfHistory();
        freed < excess && work_ < maxRecordsPerCommit; ++work_) {
     const auto next = history_.recordAfter(row);
-    if (!next) break;
+    if (!next || next->first > queues_.store().lastRowId()) break;
     const HistoryRecord& record = next->second;
     row = next->first;
     for (const HistoryRecord::Run& run : record.runs) noteRemoved(removed, run);
     freed += record.bytes();
-    history_.replace(row, {}, record.bytes());
-    queues_.reviewRow(row);
+    shrink(row, {}, record.bytes());
   }
   shortenReach(history_, removed);
   if (!throttle_.allows("room")) return;
@@ -130,15 +147,20 @@ bool HistorySweeper::expire(std::int64_t keep, Expiry& expiry, std::int64_t now)
       if (isOver) noteRemoved(removed, run);
       return isOver;
     });
-    if (!expiry.hasLeftSome) expiry.from = at;
+    if (expiry.hasLeftSome) {
+      ++expiry.passedOver;
+    } else {
+      expiry.from = at;
+    }
     if (expired == 0) continue;
     shortenReach(history_, removed);
-    history_.replace(at, record, oldBytes);
-    queues_.reviewRow(at);
+    shrink(at, record, oldBytes);
   }
   const Clock::time_point nextPass =
       steadyNow + std::chrono::milliseconds(std::min<std::int64_t>(keep / 100, 60'000));
-  expiry = {.from = expiry.from, .nextPass = keep == 0 ? Clock::time_point::max() : nextPass};
+  expiry = {.from = expiry.from,
+            .nextPass = keep == 0 ? Clock::time_point::max() : nextPass,
+            .wasShort = expiry.passedOver < maxRecordsPerCommit};
   return false;
 }
 
@@ -154,12 +176,17 @@ bool HistorySweeper::mergeSmallRows(std::int64_t now) {
   const auto isRecent = [&](const HistoryRecord::Run& run) {
     return std::abs(now - run.finishedAt) < mergeAfterMs;
   };
+  const auto isSmall = [](const HistoryRecord& record) { return record.bytes() < smallRowBytes; };
+  const auto precedesLargeRow = [&](Sequence row) {
+    const auto next = history_.recordAfter(row);
+    return next && !isSmall(next->second);
+  };
   for (Sequence at = mergedThrough_; work_ < maxRecordsPerCommit || !rows.empty(); ++work_) {
     auto next = history_.recordAfter(at);
     if (!next || std::ranges::any_of(next->second.runs, isRecent)) return false;
     at = next->first;
-    RowPtr row =
-        next->second.bytes() < smallRowBytes ? queues_.smallFinishedRow(at, 2 * smallRowBytes) : nullptr;
+    const bool mayMerge = isSmall(next->second) && (!rows.empty() || !precedesLargeRow(at));
+    RowPtr row = mayMerge ? queues_.smallFinishedRow(at, 2 * smallRowBytes) : nullptr;
     // A reader finds an entry in the first row at or after its sequence, so no other row may lie between.
     if (row && !rows.empty() && !queues_.areNeighbours(rows.back()->id(), at)) mergeThrough(at - 1);
     if (!row) {

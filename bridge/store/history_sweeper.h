@@ -28,10 +28,13 @@ class HistorySweeper {
     std::optional<Sequence> at;  // Set during a pass.
     Clock::time_point nextPass;
     bool hasLeftSome = false;  // In this pass, so that `from` must stay.
+    size_t passedOver = 0;     // The records since the first of those.
+    bool wasShort = false;     // The last pass did not pass over many.
   };
 
   void reviewRoutes(std::int64_t now);
   void giveWay();
+  void shrink(Sequence row, const HistoryRecord& rest, std::uint64_t oldBytes);
   // These two return whether they have work left.
   bool expire(std::int64_t keep, Expiry& expiry, std::int64_t now);
   bool mergeSmallRows(std::int64_t now);
@@ -42,7 +45,9 @@ class HistorySweeper {
   std::optional<std::uint64_t> ruleChanges_;
   Sequence mergedThrough_ = 0;
   bool isDue_ = false;
-  size_t work_ = 0;  // Records that have been looked at since the commit.
+  std::uint64_t bytesAtSweep_ = 0;
+  std::optional<Sequence> drainedThrough_;  // Worked out at most once after each commit.
+  size_t work_ = 0;                         // Records that have been looked at since the commit.
   Throttle throttle_;
 };
 

@@ -373,6 +373,19 @@ void Queues::mergeRows(const std::vector<RowPtr>& rows, const HistoryRecord& mer
   store_.rewriteRow(std::make_shared<const Row>(whole.take()));
 }
 
+Sequence Queues::drainedThrough() const {
+  Sequence through = store_.lastRowId();
+  for (const auto& queue : queues_) {
+    if (queue && queue->depth > 0) through = std::min(through, queue->head);
+  }
+  return through;
+}
+
+void Queues::removeRow(Sequence id) {
+  store_.removeRow(id);
+  sparseSince_.erase(id);
+}
+
 void Queues::review(const Row& row) {
   const auto kept = history_.recordOf(row.id());
   const QueueIndex::Filter live = neededIn(row, kept);
@@ -384,8 +397,7 @@ void Queues::review(const Row& row) {
     liveBytes += entry.messageSize;
   }
   if (counted == nullptr) {
-    store_.removeRow(row.id());
-    sparseSince_.erase(row.id());
+    removeRow(row.id());
   } else if (liveBytes < row.dataSize() / 2 && sparseSince_.size() < maxSparseRows) {
     sparseSince_.emplace(row.id(), clock().now());
   }

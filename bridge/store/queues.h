@@ -179,6 +179,10 @@ class Queues {
   History& history() { return history_; }
   // The row has lost some of its history, and may no longer be needed.
   void reviewRow(Sequence id) { touchedIds_.insert(id); }
+  // No queue has an entry in the rows up to this one, which are synced. This looks at every queue.
+  [[nodiscard]] Sequence drainedThrough() const;
+  // The row must have no history, and no entry that is still in a queue.
+  void removeRow(Sequence id);
   // The row with its data, unless that is over `maxBytes` or some entry is still in a queue.
   RowPtr smallFinishedRow(Sequence id, size_t maxBytes);
   bool areNeighbours(Sequence row, Sequence later);

@@ -29,6 +29,14 @@ Contender javaPeer(const char* name, const char* variable,
           timeToCompile};
 }
 
+Contender keepingFor(const std::string& time, const std::string& name, double warmUpSeconds) {
+  const auto start = [time](const Ends& ends, Running& running) {
+    configureGateway(running, mqttLink(ends.source), mqttLink(ends.target), {"topic: bench/#, keep: " + time})
+        .spawn();
+  };
+  return {name, start, warmUpSeconds};
+}
+
 }  // namespace
 
 test::GatewayProcess& Running::gateway() { return gateway_ ? *gateway_ : gateway_.emplace(gatewayProgram()); }
@@ -68,13 +76,10 @@ Contender gatewayOnMqtt(const std::string& driver) {
           }};
 }
 
-Contender gatewayThatKeeps() {
-  return {"topicbridge, with keep", [](const Ends& ends, Running& running) {
-            configureGateway(running, mqttLink(ends.source), mqttLink(ends.target),
-                             {"topic: bench/#, keep: 24h"})
-                .spawn();
-          }};
-}
+// Small rows are merged after 5 s, so the history is kept for longer than that.
+Contender gatewayThatKeeps() { return keepingFor("6s", "topicbridge, with keep", 8); }
+
+Contender gatewayThatBeginsToKeep() { return keepingFor("24h", "topicbridge, with keep, growing", 1); }
 
 Contender mosquittoBridge() {
   return {

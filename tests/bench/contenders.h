@@ -51,7 +51,9 @@ std::string mqttLink(const std::string& port, const std::string& driver = "pipel
 
 // Each bridges bench/# from MQTT to MQTT.
 Contender gatewayOnMqtt(const std::string& driver);
+// The history of the first has reached its full length, and that of the second is still growing.
 Contender gatewayThatKeeps();
+Contender gatewayThatBeginsToKeep();
 Contender mosquittoBridge();
 Contender barePaho();
 

@@ -64,7 +64,8 @@ Figures betweenTwoFlashMqs(const Contender& contender, size_t bodyBytes, size_t 
 }  // namespace
 
 void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
-  const std::vector<Contender> contenders{gatewayOnMqtt("pipelined"), flashMqBridge(), gatewayThatKeeps()};
+  const std::vector<Contender> contenders{gatewayOnMqtt("pipelined"), flashMqBridge(), gatewayThatKeeps(),
+                                          gatewayThatBeginsToKeep()};
   std::vector<Entry> entries = entriesOf(contenders, [=](const Contender& contender) {
     return betweenTwoFlashMqs(contender, bodyBytes, window);
   });
@@ -78,8 +79,8 @@ void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
   report.atLeast(title + ": rate / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, rate), 0.9);
   if (bodyBytes == usualBody)
     report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
-  report.atLeast(title + ": rate with keep / without", results.ratio(contenders.back().name, ourBridge, rate),
-                 0.85);
+  report.atLeast(title + ": rate with keep / without",
+                 results.ratio(gatewayThatKeeps().name, ourBridge, rate), 0.85);
 }
 
 }  // namespace topicbridge::bench

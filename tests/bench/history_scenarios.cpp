@@ -17,7 +17,8 @@ Figures correlatedFlowOf(const Contender& contender, size_t bodyBytes) {
   rig.load.addCorrelationIds();
   rig.openTarget();
   contender.start(rig.ends(), rig.running);
-  return measureFlow(rig.load, rig.ledger, rig.running, windowFor(bodyBytes), Seconds(1));
+  return measureFlow(rig.load, rig.ledger, rig.running, windowFor(bodyBytes),
+                     Seconds(contender.warmUpSeconds));
 }
 
 // Runs the command to its end, and returns its seconds and the one copy that it must find.
@@ -60,9 +61,9 @@ void keeping(Report& report) {
   const Contender kept = gatewayThatKeeps();
   for (const size_t bytes : {usualBody, 4 * kibibyte}) {
     const std::string title = fmt::format("Keeping {}, between minimal brokers", formatSize(bytes));
-    const Results results = report.compare(title, entriesOf({plain, kept}, [bytes](const Contender& one) {
-                                             return correlatedFlowOf(one, bytes);
-                                           }));
+    const Results results = report.compare(
+        title, entriesOf({plain, kept, gatewayThatBeginsToKeep()},
+                         [bytes](const Contender& one) { return correlatedFlowOf(one, bytes); }));
     report.atLeast(title + ": rate with keep / without", results.ratio(kept.name, plain.name, rate), 0.85);
   }
 }

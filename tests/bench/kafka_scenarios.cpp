@@ -57,6 +57,8 @@ void kafkaToKafka(Report& report) {
     figures.faults = target.ledger.faults(count);
     return figures;
   };
+  // The first contender would otherwise share the cores with the brokers' compilers.
+  measure(gatewayOnKafka());
   const char* const title = "Kafka to Kafka";
   const Results results = report.compare(title, entriesOf({gatewayOnKafka(), mirrorMaker()}, measure));
   report.plot(title, results);

@@ -169,7 +169,9 @@ void betweenMosquittos(Report& report) {
       return test::countOf(source.log(), " 1 bench/#") > 0 &&
              test::countOf(target.log(), "load 1 bench/#") > 0;
     });
-    return measureFlow(load, ledger, running, windowFor(usualBody), Seconds(contender.warmUpSeconds));
+    // At this rate, a new store takes seconds to make the files that it then reuses.
+    return measureFlow(load, ledger, running, windowFor(usualBody),
+                       Seconds(std::max(contender.warmUpSeconds, 5.0)));
   };
   const char* const title = "MQTT to MQTT, between two Mosquittos";
   const Results results = report.compare(title, entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(),

@@ -1,6 +1,7 @@
 #include "tests/bench/report.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -23,6 +24,12 @@ std::string figure(double value) {
 
 void addOnce(std::vector<std::string>& names, const std::string& name) {
   if (std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
+// What a broker or an earlier contender has left unwritten would delay this one's syncs.
+Figures measureAlone(const Entry& entry) {
+  sync();
+  return entry.measure();
 }
 
 }  // namespace
@@ -75,12 +82,12 @@ Results Report::compare(const std::string& title, const std::vector<Entry>& entr
         if (round == 0) fmt::print("{} is skipped, since its program is not there.\n\n", entry.name);
         continue;
       }
-      const Figures figures = entry.measure();
+      const Figures figures = measureAlone(entry);
       sawFaults_ = sawFaults_ || (isOwn && !figures.faults.empty());
       results.add(entry.name, figures);
       if (baseline_.empty()) continue;
       const std::string own = std::exchange(gatewayProgram(), baseline_);
-      results.add(entry.name + " (baseline)", entry.measure());
+      results.add(entry.name + " (baseline)", measureAlone(entry));
       gatewayProgram() = own;
     }
   }
