@@ -16,6 +16,8 @@ constexpr std::uint64_t maxCheckpointBytes = 32 * mebibyte;
 constexpr std::uint64_t maxSpareSegmentBytes = 64 * mebibyte;
 constexpr std::uint64_t maxWalBytes = 256 * kibibyte;
 
+// A checkpoint that would free no segment waits until the log is this many times as long.
+constexpr std::uint64_t mostPostponed = 4;
 constexpr size_t maxLoggedBytes = mebibyte;
 // Passing over this many erased keys takes about as long as a checkpoint, which removes them.
 constexpr size_t maxSkippedKeys = 50'000;
@@ -169,8 +171,10 @@ void Database::addRowsToMove(std::uint64_t budget, std::map<Sequence, RowPtr>& r
 }
 
 bool Database::isCheckpointDue() const {
-  return log_.bytesSinceCheckpoint() >= checkpointBytes_ || reader_.loggedBytes() >= maxLoggedBytes ||
-         reader_.skippedKeys() >= maxSkippedKeys;
+  const std::uint64_t bytes = log_.bytesSinceCheckpoint();
+  const bool isLogLong =
+      bytes >= checkpointBytes_ && (log_.awaitsCheckpoint() || bytes >= mostPostponed * checkpointBytes_);
+  return isLogLong || reader_.loggedBytes() >= maxLoggedBytes || reader_.skippedKeys() >= maxSkippedKeys;
 }
 
 void Database::checkpoint() {

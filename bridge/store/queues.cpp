@@ -388,6 +388,13 @@ void Queues::removeRow(Sequence id) {
 
 void Queues::review(const Row& row) {
   const auto kept = history_.recordOf(row.id());
+  if (kept) {
+    const auto isQueued = [this](const Row::Entry& entry) { return isLive(entry); };
+    if (std::ranges::none_of(row.entries() | std::views::reverse, isQueued)) store_.retireRow(row.id());
+    // Most often one run covers the row, and no entry need be looked up.
+    const size_t whole = row.dataSize() + row.directory().size();
+    if (std::ranges::any_of(kept->runs, [&](const auto& run) { return run.bytes >= whole; })) return;
+  }
   const QueueIndex::Filter live = neededIn(row, kept);
   size_t liveBytes = 0;
   const Row::Entry* counted = nullptr;

@@ -245,10 +245,20 @@ void Store::removeRow(Sequence id) {
   changed(false);
 }
 
+// Its memory is then reused while the processor still has it cached.
+void Store::retireRow(Sequence id) {
+  if (recent_.contains(id)) retired_.insert(id);
+  trimCache();
+}
+
 void Store::cache(RowPtr row) {
   recentBytes_ += row->memory();
   recent_.emplace(row->id(), std::move(row));
-  while (recentBytes_ > maxRecentBytes) {
+  trimCache();
+}
+
+void Store::trimCache() {
+  while (recentBytes_ > maxRecentBytes || (!recent_.empty() && retired_.contains(recent_.begin()->first))) {
     recentFloor_ = recent_.begin()->first;
     if (const RowPtr& oldest = recent_.begin()->second; oldest.use_count() > 1) share(oldest);
     uncache(recentFloor_);
@@ -260,6 +270,7 @@ void Store::uncache(Sequence id) {
   if (found == recent_.end()) return;
   recentBytes_ -= found->second->memory();
   recent_.erase(found);
+  retired_.erase(id);
 }
 
 void Store::share(const RowPtr& row) {

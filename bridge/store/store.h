@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ class Store {
   void addRow(RowPtr row);
   void rewriteRow(RowPtr row);
   void removeRow(Sequence id);
+  // The row stays, but is unlikely to be read soon, so it need not be cached.
+  void retireRow(Sequence id);
   // The first synced row whose id is above `sequence`. It may lack its data unless `needsData` returns true.
   // Readers share one copy of a row's data for as long as any of them holds it.
   RowPtr rowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData);
@@ -119,6 +122,7 @@ class Store {
   void reopen(Transaction failed);
   void cache(RowPtr row);
   void uncache(Sequence id);
+  void trimCache();
   void share(const RowPtr& row);
   RowPtr readRowAfter(Sequence sequence, const std::function<bool(const Row&)>& needsData);
   [[nodiscard]] std::uint64_t pendingBytes() const;
@@ -147,6 +151,7 @@ class Store {
 
   // `recent_` caches every synced row above `recentFloor_`, so live traffic is never read back from disk.
   std::map<Sequence, RowPtr> recent_;
+  std::set<Sequence> retired_;  // Those of them that leave as soon as they are the oldest.
   Sequence lastRowId_;
   Sequence recentFloor_;
   size_t recentBytes_ = 0;

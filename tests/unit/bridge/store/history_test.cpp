@@ -89,6 +89,22 @@ TEST_F(KeptHistory, ASlowStreamIsWholeAfterItsRowsAreMergedAndAfterACrash) {
   EXPECT_EQ(brokers["b"].got.size(), 450);
 }
 
+TEST_F(KeptHistory, AFastStreamExpiresInStepsThatTheStoreCanReuse) {
+  start({"name: m, from: a, to: b, topic: s, keep: 1s"});
+  const std::string body(mebibyte / 2, 'x');
+  std::uint64_t largestStep = 0;
+  for (const auto end = loop().now() + 4s; loop().now() < end;) {
+    const std::uint64_t before = gateway().status().historyBytes;
+    arrive("a", {{"s", body}, {"s", body}});
+    brokers["b"].got.clear();
+    largestStep = std::max(largestStep, before - std::min(before, gateway().status().historyBytes));
+  }
+  EXPECT_GT(largestStep, 0);
+  EXPECT_LT(largestStep, 20 * mebibyte);
+  pass(10s);
+  EXPECT_LT(gateway().status().storeBytes, mebibyte);
+}
+
 TEST_F(KeptHistory, ABacklogBesideMergedHistoryIsStillDelivered) {
   brokers["c"].online = false;
   start({"name: m, from: a, to: b, topic: s, keep: 1m",
