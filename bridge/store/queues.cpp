@@ -13,8 +13,6 @@ namespace {
 constexpr size_t rowBytes = 256 * kibibyte;
 constexpr size_t usualOverhead = 128;  // The numbers and lengths in a stored message.
 constexpr size_t rowsKeptForGets = 16;
-constexpr size_t maxSparseRows = 100'000;
-constexpr size_t maxCompactedBytes = 256 * mebibyte;
 
 constexpr std::array definitionParts{&QueueDefinition::name,       &QueueDefinition::mapping,
                                      &QueueDefinition::from,       &QueueDefinition::to,
@@ -338,78 +336,6 @@ QueueIndex::Filter Queues::liveIn(const Row& row) {
   };
 }
 
-QueueIndex::Filter Queues::neededIn(const Row& row, const std::optional<HistoryRecord>& kept) {
-  if (!kept) return liveIn(row);
-  return [&kept = *kept, live = liveIn(row)](const Row::Entry& entry) {
-    return kept.runOf(entry) != nullptr || live(entry);
-  };
-}
-
-RowPtr Queues::smallFinishedRow(Sequence id, size_t maxBytes) {
-  const auto fits = [&](const Row& row) {
-    return row.id() == id && row.dataSize() <= maxBytes && std::ranges::none_of(row.entries(), liveIn(row));
-  };
-  const RowPtr row = store_.rowAfter(id - 1, [&](const Row& found) { return found.dataSize() <= maxBytes; });
-  return row && fits(*row) ? row : nullptr;
-}
-
-bool Queues::areNeighbours(Sequence row, Sequence later) {
-  const RowPtr next = store_.rowAfter(row, [](const Row&) { return false; });
-  return next && next->id() == later;
-}
-
-// No review or compaction may follow, since until the commit it would read the last row as it was.
-void Queues::mergeRows(const std::vector<RowPtr>& rows, const HistoryRecord& merged) {
-  Row whole;
-  for (const RowPtr& row : rows) {
-    whole.append(*row, [&](const Row::Entry& entry) { return merged.runOf(entry) != nullptr; });
-    sparseSince_.erase(row->id());
-    touchedIds_.erase(row->id());
-    if (row == rows.back()) break;
-    history_.replace(row->id(), {}, 0);
-    store_.removeRow(row->id());
-  }
-  history_.replace(whole.id(), merged, merged.bytes());
-  store_.rewriteRow(std::make_shared<const Row>(whole.take()));
-}
-
-Sequence Queues::drainedThrough() const {
-  Sequence through = store_.lastRowId();
-  for (const auto& queue : queues_) {
-    if (queue && queue->depth > 0) through = std::min(through, queue->head);
-  }
-  return through;
-}
-
-void Queues::removeRow(Sequence id) {
-  store_.removeRow(id);
-  sparseSince_.erase(id);
-}
-
-void Queues::review(const Row& row) {
-  const auto kept = history_.recordOf(row.id());
-  if (kept) {
-    const auto isQueued = [this](const Row::Entry& entry) { return isLive(entry); };
-    if (std::ranges::none_of(row.entries() | std::views::reverse, isQueued)) store_.retireRow(row.id());
-    // Most often one run covers the row, and no entry need be looked up.
-    const size_t whole = row.dataSize() + row.directory().size();
-    if (std::ranges::any_of(kept->runs, [&](const auto& run) { return run.bytes >= whole; })) return;
-  }
-  const QueueIndex::Filter live = neededIn(row, kept);
-  size_t liveBytes = 0;
-  const Row::Entry* counted = nullptr;
-  for (const Row::Entry& entry : row.entries()) {
-    if ((counted != nullptr && counted->messageAt == entry.messageAt) || !live(entry)) continue;
-    counted = &entry;
-    liveBytes += entry.messageSize;
-  }
-  if (counted == nullptr) {
-    removeRow(row.id());
-  } else if (liveBytes < row.dataSize() / 2 && sparseSince_.size() < maxSparseRows) {
-    sparseSince_.emplace(row.id(), clock().now());
-  }
-}
-
 void Queues::savePositions(size_t page) {
   movedPages_[page] = false;
   std::string value;
@@ -422,69 +348,6 @@ void Queues::savePositions(size_t page) {
     putNumber(value, queue == nullptr ? 0 : queue->bytes);
   }
   store_.put(positionsPrefix + std::to_string(page), std::move(value), false);
-}
-
-void Queues::compact(Clock::time_point cutoff) {
-  size_t bytesRead = 0;
-  size_t bytesKept = 0;
-  for (auto at = sparseSince_.begin(); at != sparseSince_.end();) {
-    if (bytesRead > maxCompactedBytes || bytesKept > maxCompactedBytes / 16) return;
-    if (at->second > cutoff) {
-      ++at;
-      continue;
-    }
-    const RowPtr row =
-        store_.rowAfter(at->first - 1, [&](const Row& found) { return found.id() == at->first; });
-    if (row && row->id() == at->first) {
-      const auto record = history_.recordOf(row->id());
-      auto kept = std::make_shared<const Row>(row->filtered(neededIn(*row, record)));
-      bytesRead += row->dataSize();
-      bytesKept += kept->dataSize();
-      store_.rewriteRow(std::move(kept));
-    }
-    at = sparseSince_.erase(at);
-  }
-}
-
-QueueReader::QueueReader(Queues& queues, const Filter& filter, Sequence after, bool needsData)
-    : QueueReader(
-          queues, [&queues, filter](const Row::Entry& entry) { return filter(*queues.find(entry.queue)); },
-          after, needsData) {}
-
-QueueReader::QueueReader(Queues& queues, EntryFilter filter, Sequence after, bool needsData)
-    : queues_(queues), filter_(std::move(filter)), maxDataBytes_(needsData ? SIZE_MAX : 0), after_(after) {}
-
-QueueReader::QueueReader(Queues& queues, const Queue& queue, bool needsData)
-    : QueueReader(
-          queues, [id = queue.id](const Row::Entry& entry) { return entry.queue == id; },
-          queue.depth == 0 ? queues.lastSequence() : queue.head, needsData) {}
-
-void QueueReader::seek(Sequence after) {
-  after_ = after;
-  row_.reset();
-}
-
-bool QueueReader::wants(const Row::Entry& entry) const {
-  return entry.sequence > after_ && queues_.isLive(entry) && filter_(entry);
-}
-
-std::optional<Item> QueueReader::next(size_t maxRows) {
-  for (size_t rows = 0;; ++rows) {
-    for (; row_ && index_ < row_->entries().size(); ++index_) {
-      const Row::Entry& entry = row_->entries()[index_];
-      if (!wants(entry)) continue;
-      after_ = entry.sequence;
-      return Item{row_, &entry};
-    }
-    if (row_) seek(row_->id());
-    if (rows == maxRows || atEnd()) return std::nullopt;
-    index_ = 0;
-    row_ = queues_.store().rowAfter(after_, [this](const Row& row) {
-      return row.dataSize() <= maxDataBytes_ &&
-             std::ranges::any_of(row.entries(), [this](const auto& entry) { return wants(entry); });
-    });
-    if (!row_) after_ = queues_.store().lastRowId();
-  }
 }
 
 }  // namespace topicbridge

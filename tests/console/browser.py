@@ -8,6 +8,7 @@ from harness import eventually, lacking
 
 try:
     from selenium import webdriver
+    from selenium.common.exceptions import StaleElementReferenceException
     from selenium.webdriver.chrome.service import Service
 except ImportError:
     webdriver = None
@@ -61,9 +62,16 @@ class Browser:
         return self.run("return [...document.querySelectorAll(arguments[0])].map((one) => one.textContent)", selector)
 
     def click(self, selector, text=""):
-        element = self.find(selector, text)
-        self.run("arguments[0].scrollIntoView({block: 'center'})", element)
-        element.click()
+        def clicked():
+            element = self.find(selector, text)
+            try:
+                self.run("arguments[0].scrollIntoView({block: 'center'})", element)
+                element.click()
+            except StaleElementReferenceException:
+                return False  # The page has replaced the element, and nothing was clicked.
+            return True
+
+        eventually(clicked, f"a click on {selector} with {text!r}")
 
     def area_of(self, selector, text):
         """Finds and measures an element in one step, since the page may replace it at any time."""
@@ -90,9 +98,9 @@ class Browser:
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
     def tab_to(self, selector, text=""):
-        target = self.find(selector, text)
+        self.find(selector, text)
         for _ in range(60):
-            if self.driver.switch_to.active_element == target:
+            if self.run(f"return {MATCHES}[0] === document.activeElement", selector, text):
                 return
             self.press(TAB)
         raise AssertionError(f"Tab does not reach {selector} with {text!r}")
