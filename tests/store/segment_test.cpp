@@ -254,7 +254,7 @@ TEST_F(Segments, OutliveACheckpointWhoseSyncFailedBeforeARestart) {
 class SegmentsOnABadDisk : public Segments, public testing::WithParamInterface<DiskHealth> {};
 
 TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
-  constexpr int commits = 10;
+  constexpr int commits = 16;
   // Long values fill the catalog's write-ahead log, so that it is copied to store.db.
   longestValue = 20'000;
   std::set<std::string> failedFiles;

@@ -21,8 +21,8 @@ TEST_P(Mqtt, AHundredThousandMessagesSurviveAnOutageAndAKillInOrder) {
   target.stop();
   source.publish(numbered("s/x", count));
   ASSERT_TRUE(gateway.reaches("queued", count, 600s));
-  // `queued` counts what is still being synced. Removing no dead letters waits for a commit, as a barrier.
-  ASSERT_EQ(gateway.ask("DELETE", "/api/queues/SYSTEM.DEAD.LETTER.QUEUE/messages?through=0").status, 200);
+  // `queued` counts what is still being synced. A purge of nothing waits for a commit, as a barrier.
+  ASSERT_EQ(gateway.ask("POST", "/api/routes/m/purge?through=0").status, 200);
   gateway.kill();
   EXPECT_EQ(countOf(gateway.log(), "has been the bottleneck"), GetParam() == "paho" ? 1 : 0);
   source.stop();  // Only the store has the messages now.
