@@ -174,6 +174,7 @@ void Inbound::whenSafe(Task acknowledge) {
   } else {
     whenStored(std::move(acknowledge));
   }
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a moved std::function.
 }
 
 void Inbound::tick() {
