@@ -211,11 +211,16 @@ paths:
         "200": {description: "`user` and `role`"}
         default: *refused
     post:
-      summary: Trade a password for a token, which lasts 12 hours or until the password changes
+      summary: Trade a password for a token, which lasts 12 hours, or until a logout or a change of the password
       security: [{user: []}]
       x-role: viewer
       responses:
         "200": {description: "`user`, `role` and `token`"}
+        default: *refused
+    delete:
+      summary: Log out, which ends every token of this user
+      responses:
+        "200": {description: The tokens have ended}
         default: *refused
   /api/links/{link}/retire:
     parameters:

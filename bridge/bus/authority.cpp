@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bridge/base/bytes.h"
+#include "bridge/base/hash.h"
 #include "bridge/bus/catalog.h"
 #include "mappings/read/settings.h"
 #include "mappings/text/text.h"
@@ -14,6 +15,7 @@ namespace {
 
 const std::string userPrefix = "bus/user/";
 const std::string rolePrefix = "bus/role/";
+const std::string logoutPrefix = "bus/logout/";
 const std::string recordPrefix = "bus/authority/";
 constexpr size_t maxGroups = 100;
 
@@ -154,13 +156,19 @@ Role Authority::roleOf(std::string_view user) const {
 void Authority::removeUser(const std::string& name) {
   users_.erase(name);
   windowsUsers_.erase(accountOf(name));
-  store_.put(userPrefix + name, std::nullopt);
-  store_.put(rolePrefix + name, std::nullopt);
+  for (const std::string& prefix : {userPrefix, rolePrefix, logoutPrefix})
+    store_.put(prefix + name, std::nullopt);
   for (const bool onTopics : {false, true}) {
     const Holder holder{onTopics, false, name};
     while (records_.contains(holder))
       setRecord(holder, std::string(records_[holder].begin()->first), std::nullopt);
   }
+}
+
+void Authority::logOut(const std::string& user) { store_.put(logoutPrefix + user, hex(randomNumber())); }
+
+std::string Authority::lastLogoutOf(const std::string& user) const {
+  return store_.get(logoutPrefix + user).value_or("");
 }
 
 void Authority::setRecord(const Holder& holder, const std::string& profile,

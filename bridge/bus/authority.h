@@ -94,6 +94,9 @@ class Authority {
   [[nodiscard]] const User* findUser(std::string_view name) const { return findIn(users_, name); }
   [[nodiscard]] const Users& users() const { return users_; }
   [[nodiscard]] Role roleOf(std::string_view user) const;
+  // Each logOut() changes the text that lastLogoutOf() gives, so that tokens which are signed over it end.
+  void logOut(const std::string& user);
+  [[nodiscard]] std::string lastLogoutOf(const std::string& user) const;
 
   // Creates or replaces a record, or removes it if `rights` is nullopt.
   void setRecord(const Holder& holder, const std::string& profile, const std::optional<Rights>& rights);

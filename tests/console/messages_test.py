@@ -109,6 +109,16 @@ class Messages(ConsoleCase):
         page.find("#notice", "Purged 2 messages.")
         self.assertEqual(self.gateway.route("held:shop>erp")["depth"], 0)
 
+    def test_a_copy_of_the_token_is_refused_after_a_logout(self):
+        self.log_in("otto")
+        self.page.find("#who", "otto · operator")
+        login = {"Authorization": "Bearer " + self.page.run("return sessionStorage['topicbridge.token']")}
+        self.assertEqual(self.gateway.request("GET", "/api/status", login).status, 200)
+        self.page.click("#logout")
+        self.page.find("#user")
+        self.assertEqual(self.page.all(".problem"), [])
+        self.assertEqual(self.gateway.request("GET", "/api/status", login).status, 401)
+
     def test_each_role_is_shown_only_what_it_may_do(self):
         page = self.page
         self.log_in("vera", "wrong")

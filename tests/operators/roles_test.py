@@ -16,6 +16,7 @@ SECRET = "s3cret-phrase"
 ROUTES = {
     "GET /api/session": ["none"],
     "POST /api/session": ["viewer"],
+    "DELETE /api/session": ["none"],
     "GET /api/status": ["viewer"],
     "GET /api/explain": ["viewer", "from=bus&topic=a"],
     "GET /api/topic-tree": ["viewer"],
@@ -129,12 +130,24 @@ class Roles(unittest.TestCase):
         self.gateway.start()
         self.assertRegex(self.gateway.command("user", "list"), r"a-viewer +operator")
 
+    def token_of(self, role):
+        return urllib.parse.unquote(self.run_as(role, "console").stdout.strip().split("#token=")[1])
+
+    def status_with(self, token, target="/api/find", method="GET"):
+        return self.gateway.request(method, target, {"Authorization": f"Bearer {token}"}).status
+
+    def test_a_logout_ends_the_tokens_of_that_user_alone_and_outlasts_a_crash(self):
+        tokens = [self.token_of(role) for role in ["operator", "operator", "admin"]]
+        self.assertEqual(self.status_with(tokens[0], "/api/session", "DELETE"), 200)
+        self.assertEqual(self.status_with(self.gateway.token, "/api/session", "DELETE"), 400)
+        self.assertEqual([self.status_with(token) for token in tokens], [401, 401, 200])
+        self.gateway.kill()
+        self.gateway.start()
+        tokens += [self.token_of("operator"), self.gateway.token]
+        self.assertEqual([self.status_with(token) for token in tokens], [401, 401, 200, 200, 200])
+
     def test_a_session_follows_the_role_and_ends_with_the_password(self):
-        token = urllib.parse.unquote(self.run_as("operator", "console").stdout.strip().split("#token=")[1])
-
-        def status_with(token, target="/api/find", method="GET"):
-            return self.gateway.request(method, target, {"Authorization": f"Bearer {token}"}).status
-
+        token, status_with = self.token_of("operator"), self.status_with
         self.assertEqual(status_with(token), 200)
         self.assertEqual(status_with(token, "/api/session", "POST"), 400)
         user, end, signature = token.split(".")

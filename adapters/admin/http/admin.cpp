@@ -56,6 +56,16 @@ json::object sessionOf(const Call& call) {
   return {{"user", actorOf(call.user, *call.exchange).user}, {"role", nameOf(call.role())}};
 }
 
+// It ends every token of the user. Ending only one would need a list that grows with each logout.
+void endSessions(Call& call) {
+  call.finishQuery();
+  if (call.user == administrator)
+    throw Problem("the admin token has no session to end",
+                  fmt::format("to replace the token, delete {} and restart the gateway", tokenFile));
+  call.gateway.bus().authority.logOut(call.user);
+  call.answerWhenStored("{}");
+}
+
 }  // namespace
 
 Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway& gateway,
@@ -68,7 +78,8 @@ Admin::Admin(Loop& loop, const Config& config, const DataFolder& folder, Gateway
                [](Call& call) { call.answer(statusJson(call.gateway.status())); }},
               {"GET", "/api/session", Role::none,
                [](Call& call) { call.answer(json::serialize(sessionOf(call))); }},
-              {"POST", "/api/session", Role::viewer, [this](Call& call) { startSession(call); }, "log in"}},
+              {"POST", "/api/session", Role::viewer, [this](Call& call) { startSession(call); }, "log in"},
+              {"DELETE", "/api/session", Role::none, endSessions}},
       pages_(std::move(pages)),
       server_(
           loop, config.adminListen, config.adminTls,

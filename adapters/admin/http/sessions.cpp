@@ -19,7 +19,8 @@ bool isSameSecret(std::string_view given, std::string_view expected) {
 
 std::string Sessions::sign(const std::string& user, std::int64_t endsAt) const {
   const std::string claim = fmt::format("{}.{}", toBase64(user), endsAt);
-  const std::string covered = claim + "." + authority_.findUser(user)->passwordHash;
+  const std::string covered =
+      fmt::format("{}.{}.{}", claim, authority_.findUser(user)->passwordHash, authority_.lastLogoutOf(user));
   std::array<unsigned char, 32> digest{};
   if (HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
            reinterpret_cast<const unsigned char*>(covered.data()), covered.size(), digest.data(),

@@ -10,7 +10,7 @@
 namespace topicbridge::http {
 
 // Tokens that stand for a user's login, so that a browser need not keep the password. A token is signed and
-// not stored, so it outlasts a restart. It ends with its lifetime, or when the user's password changes.
+// not stored, so it outlasts a restart. It ends with its lifetime, a logout, or a change of the password.
 class Sessions {
  public:
   static constexpr std::chrono::hours lifetime{12};

@@ -1,7 +1,7 @@
 // Requests to the gateway. The token is kept for this tab only, and travels only in a header.
 
 const tokenKey = 'topicbridge.token';
-const statusPatienceMs = 8000;
+const quickAnswerMs = 8000;
 
 export class Failure extends Error {
   /**
@@ -42,7 +42,7 @@ export function queryText(query) {
 }
 
 /**
- * @param {'GET' | 'POST'} method
+ * @param {'GET' | 'POST' | 'DELETE'} method
  * @param {string} path
  * @param {Query} query
  * @returns {Promise<any>}
@@ -51,8 +51,8 @@ async function call(method, path, query, login = `Bearer ${sessionStorage.getIte
   let response;
   let text;
   const patience = new AbortController();
-  // The status shows whether the gateway is there. Going through a large backlog may take any time.
-  if (path === 'status') setTimeout(() => patience.abort(), statusPatienceMs);
+  // The status and a login are quick if the gateway is there. Going through a large backlog may take any time.
+  if (path === 'status' || path === 'session') setTimeout(() => patience.abort(), quickAnswerMs);
   try {
     response = await fetch(`api/${path}${queryText(query)}`, {
       method,
@@ -96,6 +96,9 @@ export async function tokenFor(user, password) {
   const bytes = new TextEncoder().encode(`${user}:${password}`);
   return (await call('POST', 'session', {}, `Basic ${btoa(String.fromCharCode(...bytes))}`)).token;
 }
+
+/** Makes the gateway refuse every token of the user. It reads this tab's token at once, so that may then go. */
+export const endSessions = () => call('DELETE', 'session', {});
 
 /** @param {unknown} error */
 export const wordsOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -1,7 +1,7 @@
 // The frame around the views: the login, the navigation, and the alarm when the gateway is away.
 
 import {clearNotice} from './actions.js';
-import {Failure, forgetToken, hasToken, keepToken, takeOutage, wordsOf} from './api.js';
+import {endSessions, Failure, forgetToken, hasToken, keepToken, takeOutage, wordsOf} from './api.js';
 import {auditView} from './audit_view.js';
 import {deadLettersView} from './dead_letters_view.js';
 import {h, part, patch} from './dom.js';
@@ -15,7 +15,7 @@ import {overviewView} from './overview_view.js';
 import {currentPlace, hrefOf, takeTokenFromAddress} from './place.js';
 import {queuesView} from './queues_view.js';
 import {routesView} from './routes_view.js';
-import {hasRole, session} from './session.js';
+import {hasRole, isNamedUser, session} from './session.js';
 import {offerThemes} from './theme.js';
 import {topicsView} from './topics_view.js';
 import {nothing} from './widgets.js';
@@ -58,7 +58,7 @@ function draw(status) {
   document.title = `${view.title} · ${status.gateway} · topicbridge`;
   part('#logout').hidden = false;
   patch(part('#gateway'), status.gateway);
-  patch(part('#who'), session.user.startsWith('(') ? session.role : `${session.user} · ${session.role}`);
+  patch(part('#who'), isNamedUser() ? `${session.user} · ${session.role}` : session.role);
   patch(part('nav'), views.map((one) => h('a', {href: hrefOf(one.path), 'aria-current': one === view && 'page'},
     one.title, one.open === deadLettersView && deadLetters > 0 && h('span', {class: 'count'}, rough(deadLetters)))));
   if (!shown) {
@@ -72,8 +72,7 @@ function draw(status) {
   shown.update(status);
 }
 
-/** @param {string} complaint */
-function logOut(complaint) {
+function clearPage() {
   forgetToken();
   stopWatching();
   closeOpened();
@@ -87,8 +86,26 @@ function logOut(complaint) {
   patch(part('#gateway'));
   patch(part('#who'));
   patch(part('nav'));
+}
+
+/** @param {string} complaint */
+function logOut(complaint) {
+  clearPage();
   main.replaceChildren(loginView(logIn, complaint));
   part('#user').focus();
+}
+
+// The page is cleared at once. The form waits for the gateway's answer, or the logout could end the next login.
+async function endLogin() {
+  const ending = isNamedUser() ? endSessions() : undefined;
+  clearPage();
+  main.replaceChildren(nothing('Logging out…'));
+  try {
+    await ending;
+    logOut('');
+  } catch (error) {
+    logOut(`You are logged out in this tab, but perhaps not elsewhere. ${wordsOf(error)}`);
+  }
 }
 
 /** @param {unknown} error */
@@ -125,7 +142,7 @@ window.addEventListener('hashchange', () => {
   else if (latest) draw(latest.status);
 });
 window.addEventListener('resize', () => latest && shown?.update(latest.status));
-part('#logout').onclick = () => logOut('');
+part('#logout').onclick = endLogin;
 part('#skip').onclick = () => main.focus();
 offerThemes(part('#theme'));
 

@@ -4,5 +4,8 @@ const roles = ['none', 'viewer', 'operator', 'admin'];
 
 export const session = {user: '', role: 'none'};
 
+/** False for the holder of the admin token. */
+export const isNamedUser = () => !session.user.startsWith('(');
+
 /** @param {'operator' | 'admin'} role */
 export const hasRole = (role) => roles.indexOf(session.role) >= roles.indexOf(role);
