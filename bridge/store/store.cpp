@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bridge/base/log.h"
+#include "bridge/base/time_slice.h"
 #include "mappings/text/units.h"
 
 namespace topicbridge {
@@ -14,6 +15,8 @@ using namespace std::chrono_literals;
 
 // Queue positions alone are not worth a sync each. After a crash, deliveries of this period are repeated.
 constexpr auto lazyDelay = 20ms;
+// The commit thread wakes several times for each commit, works briefly, and holds up every message meanwhile.
+constexpr auto commitTimeSlice = 300us;
 constexpr Clock::duration firstRetry = 50ms;
 constexpr Clock::duration slowestRetry = 1s;
 constexpr size_t maxRecentBytes = 8 * mebibyte;
@@ -65,6 +68,7 @@ Store::Store(Loop& loop, const DataFolder& folder, std::uint64_t maxBytes)
       lastRowId_(database_.lastRowId()),
       recentFloor_(lastRowId_),
       use_(database_.diskUse()) {
+  committer_.post([] { requestTimeSlice(commitTimeSlice); });
   measureDisk();
 }
 

@@ -8,6 +8,9 @@ namespace topicbridge::mqtt {
 namespace {
 
 constexpr size_t readBytes = 256 * kibibyte;
+// A read takes about this many packets, so that the disk and the target work on them while more are read.
+constexpr size_t packetsPerRead = 200;
+constexpr size_t leastReadLimit = 64 * kibibyte;
 // A buffer that has grown past this size for a large message is freed afterwards.
 constexpr size_t keptBytes = 4 * mebibyte;
 // Asio passes no more than this to one system call.
@@ -24,8 +27,10 @@ void Channel::open() {
 void Channel::read(size_t needed) {
   if (reading_ || !transport_) return;
   const size_t size = end_ - begin_;
-  const bool paced =
-      pacer_ && pacer_->after(std::exchange(packets_, 0), std::max(end_, needed), Clock::now());
+  const size_t packets = std::exchange(packets_, 0);
+  const bool paced = pacer_ && pacer_->after(packets, std::max(end_, needed), Clock::now());
+  if (packets > 0) readLimit_ = std::max(leastReadLimit, begin_ / packets * packetsPerRead);
+  readLimit_ = std::max(readLimit_, needed);
   const size_t wanted = std::max({needed, size + 1, readBytes});
   if (wanted > capacity_ || (capacity_ > keptBytes && wanted < capacity_ / 2)) {
     auto larger = std::make_unique_for_overwrite<char[]>(wanted);  // NOLINT(*-avoid-c-arrays)
@@ -50,7 +55,7 @@ void Channel::read(size_t needed) {
 }
 
 void Channel::readNow() {
-  transport_->readSome({in_.get() + end_, capacity_ - end_},
+  transport_->readSome({in_.get() + end_, std::min(readLimit_, capacity_ - end_)},
                        [self = shared_from_this()](const std::string& failure, size_t bytes) {
                          self->reading_ = false;
                          if (!failure.empty()) {

@@ -80,6 +80,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   size_t capacity_ = 0;
   size_t begin_ = 0;
   size_t end_ = 0;
+  size_t readLimit_ = SIZE_MAX;  // The most bytes that the next read takes.
   bool reading_ = false;
   size_t packets_ = 0;  // How many packets were consumed since the last read.
   std::optional<Pacer> pacer_;
