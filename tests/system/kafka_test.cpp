@@ -9,6 +9,7 @@
 #include <set>
 
 #include "bridge/base/hash.h"
+#include "bridge/base/loop.h"
 #include "tests/brokers/mosquitto.h"
 #include "tests/support/gateway_process.h"
 
