@@ -188,8 +188,9 @@ void Consumer::measureLag() {
                                    &bounds.end);
     if (paused_) bounds.end = std::max(bounds.end, ends.at(partition).offset);
     const std::lock_guard lock(shared_.mutex);
-    const Offset read = std::max({shared_.positions.positionOf(partition).value_or(0), bounds.begin,
-                                  paused_ ? 0 : endsReached_[partition]});
+    if (shared_.unstored == 0) endsStored_[partition] = endsReached_[partition];
+    const Offset read =
+        std::max({shared_.positions.positionOf(partition).value_or(0), bounds.begin, endsStored_[partition]});
     lag += std::max<Offset>(bounds.end - read, 0);
   }
   shared_.lag = lag;

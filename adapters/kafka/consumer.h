@@ -109,7 +109,10 @@ class Consumer {
   std::set<std::string> literalTopics_;
   std::map<std::string, Lack> lacks_;          // By topic.
   std::map<Partition, std::string> troubles_;  // As last reported.
-  std::map<Partition, Offset> endsReached_;  // A transaction's marker may lie between that and the position.
+  // A transaction's marker may lie between the position and the end of a log. So the lag counts from an end
+  // that was reached, once all that came before it is stored.
+  std::map<Partition, Offset> endsReached_;
+  std::map<Partition, Offset> endsStored_;
   Clock::time_point lagDueAt_;
   Layout layout_;
   Clock::time_point layoutDueAt_;

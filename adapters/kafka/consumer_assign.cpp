@@ -99,6 +99,7 @@ void Consumer::rebalance(rd_kafka_resp_err_t event, const rd_kafka_topic_partiti
     assigned_.clear();
     cursors_.clear();
     endsReached_.clear();
+    endsStored_.clear();
     current_ = cursors_.end();
     rebalanced_ = false;
     assignAt_ = Clock::time_point::max();

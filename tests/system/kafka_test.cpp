@@ -253,7 +253,10 @@ TEST_F(KafkaLink, TheLagCountsWhatAHeldSourceHasNotRead) {
   ASSERT_EQ(gateway.command({"pause", "in"}).status, 0);
   kafka->send({"lagging", "fills the route"});
   ASSERT_TRUE(gateway.linkComesTo("k", "held"));
-  kafka->publish(numbered("lagging", 50));
+  // A held source still fetches a few batches, which wait in memory.
+  kafka->send({"lagging", "fetched, but not stored"});
+  ASSERT_TRUE(lagComesTo(1)) << gateway.linkStatus("k");
+  kafka->publish(numbered("lagging", 49));
   EXPECT_TRUE(lagComesTo(50)) << gateway.linkStatus("k");
   EXPECT_THAT(gateway.ask("GET", "/metrics").body, HasSubstr("topicbridge_link_lag{link=\"k\"} 50\n"));
   ASSERT_EQ(gateway.command({"resume", "in"}).status, 0);
