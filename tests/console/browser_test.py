@@ -153,6 +153,20 @@ class Console(ConsoleCase):
         page.find("main", "There are no dead letters.")
         self.assertEqual(self.gateway.depth(DEAD), 0)
 
+    def test_a_message_stays_open_and_focused_when_its_list_is_loaded_again(self):
+        page = self.page
+        self.go("queues")
+        page.click("td a", "AUDIT")
+        page.tab_to(".message summary", "order 1")
+        page.press(ENTER)
+        page.find(".message[open] pre", "order 1")
+        page.run("window.reloaded = false;"
+                 "new MutationObserver(() => window.reloaded = true)"
+                 ".observe(document.querySelector('.messages'), {childList: true});"
+                 "arguments[0].click()", page.find("button", "Refresh"))
+        eventually(lambda: page.run("return window.reloaded"), "the list to be loaded again")
+        self.assertEqual(page.texts(".message[open] > summary:focus code.muted"), ["order 1"])
+
     def test_a_queue_is_browsed_page_by_page(self):
         page = self.page
         page.click("nav a", "Queues")

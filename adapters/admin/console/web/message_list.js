@@ -18,6 +18,8 @@ export class MessageList {
     /** @type {Query[]} Of each page up to the present one. */
     this.cursors = [{}];
     this.round = 0;
+    /** @type {Map<string, HTMLElement>} The line of each message that is shown, by the message's JSON. */
+    this.shown = new Map();
     /** @type {(cursors: Query[]) => void} Runs when a page has been loaded. */
     this.onPage = () => {};
     this.lines = h('div', {class: 'messages', tabindex: -1}, nothing('Loading…'));
@@ -41,8 +43,13 @@ export class MessageList {
       }
       this.cursors = cursors;
       this.onPage(cursors);
+      // A message that has not changed keeps its line, and so stays open and focused.
+      this.shown = new Map(messages.map((message) => {
+        const key = JSON.stringify(message);
+        return [key, this.shown.get(key) ?? messageLine(message, this.actionsFor(message))];
+      }));
       this.show(messages.length > 0
-        ? messages.map((message) => messageLine(message, this.actionsFor(message)))
+        ? [...this.shown.values()]
         : [nothing(next ? 'None so far. The next page may have some.' : 'No messages.')]);
       patch(this.footer, pager(`Page ${cursors.length}`,
         earlier.length > 0 && (() => this.load(earlier)),
@@ -58,7 +65,9 @@ export class MessageList {
 
   /** @param {HTMLElement[]} lines */
   show(lines) {
-    if (this.lines.contains(document.activeElement)) this.lines.focus({preventScroll: true});
+    const focused = document.activeElement;
+    const hadFocus = focused instanceof HTMLElement && this.lines.contains(focused);
     this.lines.replaceChildren(...lines);
+    if (hadFocus) (focused.isConnected ? focused : this.lines).focus({preventScroll: true});
   }
 }
