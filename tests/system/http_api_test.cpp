@@ -264,7 +264,7 @@ TEST_F(HttpApi, TheOpenApiFileHasEveryMethodAndParameterOfItsPaths) {
     }
     EXPECT_EQ(methods, lowerCase(methods)) << form;
   }
-  EXPECT_EQ(checked, 35);
+  EXPECT_EQ(checked, 36);
 }
 
 }  // namespace
