@@ -15,11 +15,12 @@ namespace {
 // does not avoid that, so small commits write zeros ahead. For a large commit, those would cost more.
 constexpr size_t preallocatedBytes = 256 * kibibyte;
 constexpr size_t largestPreallocatingCommit = 16 * kibibyte;
-// Writing part of a block that is not cached reads it first, so a commit in a reused file fills its last one.
-constexpr std::uint64_t blockBytes = 4 * kibibyte;
+constexpr std::uint64_t blockBytes = DirectWriter::blockBytes;
 constexpr std::uint64_t worthEndingSegment = 512 * kibibyte;
-// So many ended segments may still have messages under way.
-constexpr size_t cachedSegments = 2;
+// A history's smaller rows are read again after a few seconds, to be merged.
+constexpr std::uint64_t smallestDirectCommit = 48 * kibibyte;
+
+std::uint64_t wholeBlocks(std::uint64_t bytes) { return (bytes + blockBytes - 1) / blockBytes * blockBytes; }
 
 }  // namespace
 
@@ -69,10 +70,18 @@ void CommitLog::secure() {
   folderIsSynced_ = true;
 }
 
-void CommitLog::openSegment() {
-  if (next_.segment == 0 && !spare_.empty()) {
+// A fast stream that nobody reads would push all else out of the kernel's cache, and finding pages for it
+// costs more than writing it. Such a segment is written directly, from its start to its end.
+void CommitLog::openSegment(bool isSeldomRead) {
+  if (next_.segment != 0) return;
+  if (!isSeldomRead || !hadLargeCommits_) {
+    direct_.reset();
+  } else if (!direct_) {
+    direct_.emplace();
+  }
+  if (!spare_.empty()) {
     next_ = {spare_.extract(spare_.begin()).value(), 0};
-  } else if (next_.segment == 0) {
+  } else {
     for (next_.segment = firstId_; segments_.contains(next_.segment);) ++next_.segment;
     segments_.try_emplace(next_.segment);
     folderIsSynced_ = false;
@@ -81,11 +90,10 @@ void CommitLog::openSegment() {
 
 void CommitLog::endSegment() {
   current_.reset();
+  hadLargeCommits_ = next_.offset >= smallestDirectCommit * std::exchange(commitsInSegment_, 0);
   const SegmentId id = std::exchange(next_, {}).segment;
   Segment& segment = segments_.at(id);
   segment.liveBefore = UINT64_MAX;
-  ended_.push_back(id);
-  if (ended_.size() > 2 * cachedSegments) ended_.pop_front();
   if (segment.liveBytes == 0) {
     dead_.insert(id);
   } else {
@@ -93,35 +101,51 @@ void CommitLog::endSegment() {
   }
 }
 
-void CommitLog::write(std::vector<std::string_view>& pieces, std::uint64_t end, bool sparing) {
-  if (!current_) current_.emplace(folder_ / segmentName(next_.segment), O_WRONLY | O_CREAT | O_NOFOLLOW);
+// Where the zeros end that follow a commit which ends at `end`.
+std::uint64_t CommitLog::padded(std::uint64_t end, bool sparing) const {
+  const std::uint64_t fileBytes = segments_.at(next_.segment).fileBytes;
+  if (end <= fileBytes) {
+    // Writing part of a block that is not cached reads it first, so a commit in a reused file fills its last.
+    end = std::min(fileBytes, wholeBlocks(end));
+  } else if (end < segmentBytes_ && end - next_.offset <= largestPreallocatingCommit && !sparing) {
+    end = std::min(end + preallocatedBytes - (end % preallocatedBytes), segmentBytes_);
+  }
+  return direct_ ? wholeBlocks(end) : end;
+}
+
+void CommitLog::write(std::vector<std::string_view> pieces, std::uint64_t end, bool sparing) {
+  if (!current_) {
+    current_.emplace(folder_ / segmentName(next_.segment), O_WRONLY | O_CREAT | O_NOFOLLOW);
+    if (direct_) current_->setDirect(true);
+  }
   const File& file = *current_;
   secure();
   Segment& segment = segments_.at(next_.segment);
-  std::string zeros;
-  if (end > segment.fileBytes && end < segmentBytes_ && end - next_.offset <= largestPreallocatingCommit &&
-      !sparing) {
-    zeros.resize(std::min(preallocatedBytes - (end % preallocatedBytes), segmentBytes_ - end));
-  } else if (end < segment.fileBytes) {
-    zeros.resize(std::min(segment.fileBytes - end, (blockBytes - (end % blockBytes)) % blockBytes));
-  }
-  pieces.emplace_back(zeros);
+  const std::uint64_t paddedEnd = padded(end, sparing);
   try {
-    file.write(next_.offset, pieces);
+    if (direct_) {
+      // On some versions of Linux, a read beside a direct write that extends the file leaves zeros cached.
+      if (paddedEnd > segment.fileBytes) file.truncate(paddedEnd);
+      direct_->write(file, next_.offset, pieces, paddedEnd);
+    } else {
+      const std::string zeros(paddedEnd - end, '\0');
+      pieces.emplace_back(zeros);
+      file.write(next_.offset, pieces);
+    }
   } catch (const DiskFailure& failure) {
     // Part of a large commit must not keep the last of the disk.
     if (failure.kind() == DiskFailure::Kind::full) file.truncate(segment.fileBytes);
     throw;
   }
   file.sync();
-  const std::uint64_t size = std::max(segment.fileBytes, end + zeros.size());
+  const std::uint64_t size = std::max(segment.fileBytes, paddedEnd);
   fileBytes_ += size - std::exchange(segment.fileBytes, size);
 }
 
 void CommitLog::append(const std::map<Sequence, RowPtr>& rows, const StateChanges& state, StateChanges& index,
-                       bool sparing) {
+                       Hints hints) {
   inDoubt_ = true;
-  openSegment();
+  openSegment(hints.isSeldomRead);
   const std::uint64_t commit = commits_ + 1;
   std::deque<std::string> headers;
   std::vector<std::string_view> pieces;
@@ -143,9 +167,10 @@ void CommitLog::append(const std::map<Sequence, RowPtr>& rows, const StateChange
   encodeChanges(index, changes);
   encodeChanges(state, changes);
   add(RecordHeader::ofChanges(salt_, commit, changes, rowsSum), changes, {});
-  write(pieces, end.offset, sparing);
+  write(std::move(pieces), end.offset, hints.isSparing);
 
   inDoubt_ = false;
+  ++commitsInSegment_;
   Segment& segment = segments_.at(next_.segment);
   segment.lastCommit = commits_ = commit;
   segment.liveBytes += rowBytes;
@@ -185,14 +210,6 @@ bool CommitLog::release(std::uint64_t spareBytes) {
            segments_.erase(id);
            return true;
          });
-}
-
-void CommitLog::uncacheEnded() {
-  for (; ended_.size() > cachedSegments; ended_.pop_front()) {
-    const auto segment = segments_.find(ended_.front());
-    if (segment != segments_.end() && segment->second.liveBytes > 0 && segment->first != next_.segment)
-      uncache(folder_ / segmentName(segment->first));
-  }
 }
 
 void CommitLog::endSparseSegment() {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 #include <vector>
 
+#include "bridge/store/direct_writer.h"
 #include "bridge/store/recovery.h"
 
 namespace topicbridge {
@@ -25,11 +25,14 @@ class CommitLog {
 
   // Syncs what an earlier run may have left unsynced. Call it before anything else that writes.
   void secure();
-  // Writes one commit with one write and one sync, and adds its rows' places to `index`. After a DiskFailure,
-  // the commit may or may not survive a crash, and the next one must include it. `sparing` preallocates
-  // nothing.
+  struct Hints {
+    bool isSparing = false;  // Nothing is preallocated.
+    bool isSeldomRead = false;
+  };
+  // Writes one commit with one sync, and adds its rows' places to `index`. After a DiskFailure, the commit
+  // may or may not survive a crash, and the next one must include it.
   void append(const std::map<Sequence, RowPtr>& rows, const StateChanges& state, StateChanges& index,
-              bool sparing);
+              Hints hints);
   // A synced commit has removed or replaced the row that was there.
   void forget(const RowPlace& place);
   // The catalog has all commits so far.
@@ -37,10 +40,6 @@ class CommitLog {
   // Frees the segments that are not needed, and keeps up to `spareBytes` of them for reuse. Returns whether
   // it has deleted any.
   bool release(std::uint64_t spareBytes);
-
-  // Takes all but the newest of the segments that have just ended out of the kernel's cache, if they are
-  // live.
-  void uncacheEnded();
 
   // Ends the current segment if it is mostly dead, so that it can be freed.
   void endSparseSegment();
@@ -71,9 +70,10 @@ class CommitLog {
     bool isReusable = true;
   };
 
-  void openSegment();
+  void openSegment(bool isSeldomRead);
   void endSegment();
-  void write(std::vector<std::string_view>& pieces, std::uint64_t end, bool sparing);
+  [[nodiscard]] std::uint64_t padded(std::uint64_t end, bool sparing) const;
+  void write(std::vector<std::string_view> pieces, std::uint64_t end, bool sparing);
 
   std::filesystem::path folder_;
   std::uint64_t segmentBytes_;
@@ -84,6 +84,9 @@ class CommitLog {
   std::uint64_t bytesSinceCheckpoint_ = 0;
   LogPosition next_;
   std::optional<File> current_;
+  std::optional<DirectWriter> direct_;  // Set if the current segment bypasses the kernel's cache.
+  std::uint64_t commitsInSegment_ = 0;
+  bool hadLargeCommits_ = false;  // In the segment that ended last.
   std::optional<LogPosition> unsynced_;
   std::uint64_t unsyncedEnd_;
   bool inDoubt_;
@@ -91,9 +94,8 @@ class CommitLog {
   bool folderIsSynced_ = false;
 
   std::map<SegmentId, Segment> segments_;
-  std::set<SegmentId> dead_;     // Ended, and without a live row.
-  std::set<SegmentId> spare_;    // Free for reuse.
-  std::deque<SegmentId> ended_;  // The last few, oldest first.
+  std::set<SegmentId> dead_;   // Ended, and without a live row.
+  std::set<SegmentId> spare_;  // Free for reuse.
   std::uint64_t fileBytes_ = 0;
   std::uint64_t keptBytes_ = 0;  // The files that have ended and have a live row.
 };

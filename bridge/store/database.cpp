@@ -140,7 +140,8 @@ void Database::write(const Changes& changes, bool sparing) {
   }
   if (rows.empty() && index.empty() && changes.state.empty() && !log_.isInDoubt()) return;
 
-  log_.append(rows, changes.state, index, sparing || !hasReserve_);
+  log_.append(rows, changes.state, index,
+              {.isSparing = sparing || !hasReserve_, .isSeldomRead = changes.areSeldomRead});
   commitCount_.write(log_.end().commits);
   reader_.committed(changes.state, index);
   for (const auto& [id, place] : replaced) log_.forget(place);
@@ -188,11 +189,6 @@ void Database::checkpoint() {
 // Until the store is secure, a crash could undo the commit or the checkpoint that has freed a segment.
 void Database::release(std::uint64_t spareBytes) {
   if (isSecure_ && holds_ == 0 && log_.release(spareBytes)) reader_.closeSegments();
-}
-
-void Database::uncacheEndedSegments() {
-  const std::scoped_lock lock(mutex_);
-  log_.uncacheEnded();
 }
 
 void Database::maintain() {

@@ -17,6 +17,7 @@ struct Changes {
   std::vector<RowPtr> rewritten;  // Ignored for a row that has been removed.
   std::vector<Sequence> removed;
   StateChanges state;
+  bool areSeldomRead = false;  // The added rows will probably never be read from the disk.
 };
 
 // The store's files. A commit is appended to the log, where its rows stay. Its changes to the state wait in
@@ -55,9 +56,6 @@ class Database {
   void commit(const Changes& changes);
   // Makes a checkpoint if one is due. If the disk refuses it, the next commit tries again, and fails with it.
   void maintain();
-  // For a log that is mostly history, which is seldom read. Its pages would crowd all else out of the
-  // kernel's cache, and a write into pages that were just freed is about twice as fast.
-  void uncacheEndedSegments();
   struct Conditions {
     bool isIdle = false;  // No space is kept for reuse.
     bool isShortOfSpace = false;

@@ -73,7 +73,8 @@ void File::write(std::uint64_t at, std::span<const std::string_view> pieces) con
   for (std::span<iovec> left(vectors); !left.empty();) {
     const auto count = static_cast<int>(std::min<size_t>(left.size(), IOV_MAX));
     const ssize_t result = pwritev(descriptor_, left.data(), count, static_cast<off_t>(at));
-    if (result < 0 && errno != EINTR) fail("write");
+    const bool needsCache = result < 0 && errno == EINVAL && setDirect(false);
+    if (result < 0 && errno != EINTR && !needsCache) fail("write");
     size_t written = std::max<ssize_t>(result, 0);
     at += written;
     for (; !left.empty() && written >= left.front().iov_len; left = left.subspan(1))
@@ -88,6 +89,12 @@ void File::rewrite(std::uint64_t from, std::uint64_t end) const {
   sync();
 }
 
+bool File::setDirect(bool isDirect) const {
+  const int old = fcntl(descriptor_, F_GETFL);
+  const int wanted = isDirect ? old | O_DIRECT : old & ~O_DIRECT;
+  return wanted != old && fcntl(descriptor_, F_SETFL, wanted) == 0;
+}
+
 void File::truncate(std::uint64_t size) const {
   if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail("shorten");
 }
@@ -98,12 +105,5 @@ void File::sync() const {
 }
 
 void syncFolder(const std::filesystem::path& path) { File(path, O_RDONLY | O_DIRECTORY).sync(); }
-
-void uncache(const std::filesystem::path& file) {
-  const int descriptor = open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0) return;
-  posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
-  close(descriptor);
-}
 
 }  // namespace topicbridge

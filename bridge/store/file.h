@@ -46,6 +46,9 @@ class File {
   // After a failed sync, Linux keeps the pages readable but never writes them. This writes them again, and
   // syncs.
   void rewrite(std::uint64_t from, std::uint64_t end) const;
+  // Turns direct I/O on or off, and returns whether that has changed anything. A file system that refuses it,
+  // now or at a write, is written through the kernel's cache.
+  bool setDirect(bool isDirect) const;  // NOLINT(modernize-use-nodiscard)
   void truncate(std::uint64_t size) const;
   // Makes a file's contents durable, or a folder's list of names.
   void sync() const;
@@ -60,8 +63,5 @@ class File {
 
 // Makes it durable that files were created, renamed or removed in the folder.
 void syncFolder(const std::filesystem::path& path);
-
-// Advises the kernel that a file will not be read soon. A failure is ignored.
-void uncache(const std::filesystem::path& file);
 
 }  // namespace topicbridge

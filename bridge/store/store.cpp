@@ -125,7 +125,8 @@ void Store::commit() {
   busy_ = true;
   if (before_) before_();
   committing_ = std::exchange(open_, {});
-  onCommitThread([this, isMostlyHistory = historyBytes_ > liveBytes()] {
+  committing_.changes.areSeldomRead = historyBytes_ > liveBytes();
+  onCommitThread([this] {
     try {
       database_.commit(committing_.changes);
     } catch (const DiskFailure& failure) {
@@ -136,7 +137,6 @@ void Store::commit() {
       return;
     }
     reportUse([this] { finishCommit(); });
-    if (isMostlyHistory) database_.uncacheEndedSegments();
     database_.maintain();
   });
 }

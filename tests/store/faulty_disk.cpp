@@ -51,6 +51,7 @@ struct Disk {
   std::map<FileId, Cache> caches;
   bool keepsCache = false;
   off_t capacity = 0;
+  std::atomic<size_t> directWrites = 0;
 
   bool chance(double share) { return std::bernoulli_distribution(share)(random); }
 };
@@ -85,11 +86,13 @@ bool isCached(int file) {
   return name.starts_with("store.db") || name.starts_with("store.segment.");
 }
 
+bool isDirect(int file) { return (fcntl(file, F_GETFL) & O_DIRECT) != 0; }
+
 DiskHealth healthAt(DiskStep step, int file) {
   return disk().faults.health ? disk().faults.health(step, pathOf(file).c_str()) : DiskHealth::healthy;
 }
 
-// The caller of the next five functions holds the lock.
+// The caller of the next six functions holds the lock.
 Cache& cacheOf(int file) {
   const struct stat status = realStatus(file);
   const auto [found, isNew] = disk().caches.try_emplace(idOf(status));
@@ -108,6 +111,11 @@ off_t freeBytesIn(const std::filesystem::path& folder) {
     left -= cached == disk().caches.end() ? status.st_size : cached->second.size;
   }
   return std::max<off_t>(left, 0);
+}
+
+bool hasRoom(int file, const Cache& cache, off_t end, DiskHealth health) {
+  if (health == DiskHealth::fullCopyOnWrite || (health == DiskHealth::full && end > cache.size)) return false;
+  return disk().capacity == 0 || end - cache.size <= freeBytesIn(pathOf(file).parent_path());
 }
 
 void readReal(const Cache& cache, char* bytes, off_t size, off_t at) {
@@ -162,10 +170,12 @@ ssize_t writeFile(int file, std::string_view bytes, off_t at) {
   Cache& cache = cacheOf(file);
   const off_t end = at + std::ssize(bytes);
   if (health == DiskHealth::ioError) return failWith(EIO);
-  if (health == DiskHealth::full && end > cache.size) return failWith(ENOSPC);
-  if (health == DiskHealth::fullCopyOnWrite) return failWith(ENOSPC);
-  if (disk().capacity != 0 && end - cache.size > freeBytesIn(pathOf(file).parent_path()))
-    return failWith(ENOSPC);
+  if (!hasRoom(file, cache, end, health)) return failWith(ENOSPC);
+  if (isDirect(file)) {
+    if (health == DiskHealth::noDirectWrites || at % blockBytes != 0 || end % blockBytes != 0)
+      return failWith(EINVAL);
+    ++disk().directWrites;
+  }
   for (off_t start = at - (at % blockBytes); start < end; start += blockBytes) {
     const auto [found, isNew] = cache.blocks.try_emplace(start);
     Block& block = found->second;
@@ -192,9 +202,12 @@ ssize_t writePieces(int file, std::span<const iovec> pieces, off_t at) {
 
 int truncateFile(int file, off_t size) {
   if (!isCached(file)) return static_cast<int>(syscall(SYS_ftruncate, file, size));
-  if (healthAt(DiskStep::write, file) == DiskHealth::ioError) return failWith(EIO);
+  const DiskHealth health = healthAt(DiskStep::write, file);
+  if (health == DiskHealth::ioError) return failWith(EIO);
   const std::scoped_lock lock(disk().mutex);
   Cache& cache = cacheOf(file);
+  // This disk has no holes, so a file takes its room when it is made longer.
+  if (size > cache.size && !hasRoom(file, cache, size, health)) return failWith(ENOSPC);
   cache.blocks.erase(cache.blocks.lower_bound(size), cache.blocks.end());
   if (const auto last = cache.blocks.find(size - (size % blockBytes)); last != cache.blocks.end())
     std::memset(last->second.bytes.data() + (size % blockBytes), 0, blockBytes - (size % blockBytes));
@@ -279,6 +292,8 @@ void FaultyDisk::keepCacheOnClose(bool keeps) {
   const std::scoped_lock lock(disk().mutex);
   disk().keepsCache = keeps;
 }
+
+size_t FaultyDisk::directWrites() { return disk().directWrites; }
 
 void FaultyDisk::setCapacity(std::uint64_t bytes) {
   const std::scoped_lock lock(disk().mutex);

@@ -15,6 +15,7 @@ enum class DiskHealth : std::uint8_t {
   ioError,          // Writes and syncs fail.
   syncError,  // Syncs fail. As on Linux, what they covered can still be read, but never reaches the disk.
   slow,       // Each sync takes some tens of milliseconds.
+  noDirectWrites,  // As where direct I/O needs larger blocks.
 };
 
 enum class DiskStep : std::uint8_t { write, sync, midSync, folderSync };
@@ -40,6 +41,8 @@ class FaultyDisk {
   static void keepCacheOnClose(bool keeps);
   // Puts each folder on a disk of that size, or with 0 on the real one.
   static void setCapacity(std::uint64_t bytes);
+  // How many writes have used direct I/O. One that is not aligned fails, as on a real disk.
+  static size_t directWrites();
 };
 
 }  // namespace topicbridge::test

@@ -64,7 +64,7 @@ class Segments : public testing::Test {
 
   // Most rows are removed at once. The others stay behind in segments that become sparse.
   Changes someChanges() {
-    Changes changes;
+    Changes changes{.areSeldomRead = isHistory && random() % 8 != 0};
     for (const auto& [id, data] : model.rows) {
       if (random() % (id % 4 == 0 ? 30 : 1) == 0) {
         changes.removed.push_back(id);
@@ -74,7 +74,8 @@ class Segments : public testing::Test {
     }
     for (size_t count = random() % 4; count > 0; --count) {
       ++lastId;
-      changes.added.push_back(rowOf(lastId, noise(lastId, 1 + (random() % 20'000))));
+      const size_t least = isHistory && random() % 6 == 0 ? 150'000 : 1;
+      changes.added.push_back(rowOf(lastId, noise(lastId, least + (random() % 20'000))));
     }
     for (int count = 0; count < 3; ++count) {
       changes.state[fmt::format("key/{}", random() % 12)] =
@@ -124,6 +125,7 @@ class Segments : public testing::Test {
   std::mt19937_64 random{seed};
   Sequence lastId = 0;
   size_t longestValue = 100;
+  bool isHistory = false;  // Some commits are large, and so the segment after them is written directly.
   Model model;
 };
 
@@ -135,6 +137,25 @@ TEST_F(Segments, HoldWhatWasCommittedThroughCheckpointsAndRestarts) {
     const DiskUse use = database->diskUse();
     EXPECT_LT(use.used + use.reusable, 1'500'000);
   }
+}
+
+TEST_F(Segments, HoldWhatWasWrittenDirectly) {
+  isHistory = true;
+  for (int round = 0; round < 300 && !HasFailure(); ++round) {
+    work();
+    if (random() % 20 == 0) restart();
+    EXPECT_TRUE(contentsOf(*database) == model) << round;
+  }
+  EXPECT_TRUE(afterPowerLoss() == model);
+  EXPECT_GT(FaultyDisk::directWrites(), 50);
+}
+
+TEST_F(Segments, AreWrittenThroughTheCacheWhereDirectWritesAreRefused) {
+  isHistory = true;
+  health = [](const std::filesystem::path&) { return DiskHealth::noDirectWrites; };
+  for (int round = 0; round < 60; ++round) work();
+  EXPECT_TRUE(afterPowerLoss() == model);
+  EXPECT_EQ(FaultyDisk::directWrites(), 0);
 }
 
 TEST_F(Segments, ACommitTakesOneWriteAndOneSync) {
@@ -251,10 +272,13 @@ TEST_F(Segments, OutliveACheckpointWhoseSyncFailedBeforeARestart) {
   EXPECT_TRUE(afterPowerLoss() == model);
 }
 
-class SegmentsOnABadDisk : public Segments, public testing::WithParamInterface<DiskHealth> {};
+// The parameter says how the disk fails, and whether the store has a history.
+class SegmentsOnABadDisk : public Segments,
+                           public testing::WithParamInterface<std::tuple<DiskHealth, bool>> {};
 
 TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
   constexpr int commits = 16;
+  isHistory = std::get<bool>(GetParam());
   // Long values fill the catalog's write-ahead log, so that it is copied to store.db.
   longestValue = 20'000;
   std::set<std::string> failedFiles;
@@ -271,7 +295,7 @@ TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
       ++steps;
       if (steps != failAt && steps != failAt + 2) return DiskHealth::healthy;
       failedFiles.insert(path.filename());
-      return GetParam();
+      return std::get<DiskHealth>(GetParam());
     };
     for (int commit = 0; commit < commits; ++commit) {
       const size_t before = steps;
@@ -285,10 +309,13 @@ TEST_P(SegmentsOnABadDisk, LoseNothingWhicheverWriteOrSyncFails) {
   health = nullptr;
   EXPECT_THAT(failedFiles,
               testing::IsSupersetOf({"store.db", "store.db-wal", "store.segment.1", "store.segment.2"}));
+  EXPECT_EQ(FaultyDisk::directWrites() > 0, isHistory);
 }
 
 INSTANTIATE_TEST_SUITE_P(Store, SegmentsOnABadDisk,
-                         testing::Values(DiskHealth::full, DiskHealth::ioError, DiskHealth::syncError));
+                         testing::Combine(testing::Values(DiskHealth::full, DiskHealth::ioError,
+                                                          DiskHealth::syncError),
+                                          testing::Bool()));
 
 TEST_F(Segments, ABacklogThatHasFilledTheDiskCanBeDrained) {
   for (lastId = 1; lastId <= 40; ++lastId)
