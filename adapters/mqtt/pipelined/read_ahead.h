@@ -43,8 +43,8 @@ class ReadAhead {
   }
 
  private:
-  static constexpr size_t enoughBytes = mebibyte;
-  static constexpr size_t enoughSmall = 1000;
+  static constexpr size_t enoughBytes = 4 * mebibyte;
+  static constexpr size_t enoughSmall = 2000;
   static constexpr size_t enoughLarge = 128;
   static constexpr std::chrono::milliseconds longestPause{8};
 

@@ -101,7 +101,7 @@ TEST(ReadAhead, PausesUntilTheDiskHasCaughtUpOrProvesSlow) {
   ahead.stored(100, 4 * mebibyte);
   EXPECT_FALSE(ahead.isFarEnough());
 
-  ahead.read(1000, kibibyte);
+  ahead.read(2000, kibibyte);
   EXPECT_TRUE(ahead.isFarEnough());
   while (!resumed) loop.runOne(1s);
   EXPECT_FALSE(ahead.isFarEnough());
