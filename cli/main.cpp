@@ -74,6 +74,7 @@ class CommandLine {
 
     group_ = "Look after the store (the messages and state on disk)";
     describeStore();
+    acceptUnusedLogins();
 
     // This comes last, since a subcommand inherits the footer that its parent has when it is added.
     app_.footer(
@@ -101,7 +102,7 @@ class CommandLine {
       if (app_.exit(error) == 0) return succeeded;
       return app_.got_subcommand("mqsc") ? scriptNotRun : wrongUsage;
     }
-    const CLI::App* chosen = &app_;
+    CLI::App* chosen = &app_;
     while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
     if (commands_.contains(chosen)) return commands_.at(chosen)(arguments_);
     fmt::print(stderr, "{}", app_.help());
@@ -140,6 +141,15 @@ class CommandLine {
     sub.add_option("--password-file", arguments_.passwordFile, "Read the password for --user from this file")
         ->type_name("FILE")
         ->needs("--user");
+  }
+
+  // A script may give one login to every command. `run` refuses it, since there it would look like a way to
+  // choose the system's user.
+  void acceptUnusedLogins() {
+    for (const auto& [sub, command] : commands_) {
+      if (command == run || sub->get_option_no_throw("--user") != nullptr) continue;
+      for (const char* names : {"-u,--user", "--password-file"}) sub->add_option(names)->group("");
+    }
   }
 
   CLI::App& addPlace(CLI::App& sub) {
@@ -540,7 +550,7 @@ class CommandLine {
       "topicbridge"};
   const char* group_ = "";  // The heading in --help of the commands that are being added.
   Arguments arguments_;
-  std::map<const CLI::App*, Command> commands_;
+  std::map<CLI::App*, Command> commands_;
 };
 
 }  // namespace

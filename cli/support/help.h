@@ -15,6 +15,7 @@ namespace topicbridge::cli {
 inline boost::json::object describe(const CLI::App& app, const std::string& name) {
   boost::json::array options;
   for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;  // It is hidden.
     options.push_back({{"names", option->get_name(false, true)},
                        {"type", option->get_items_expected_max() == 0 ? "" : option->get_type_name()},
                        {"default", option->get_default_str()},

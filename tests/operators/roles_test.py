@@ -73,6 +73,11 @@ class Roles(unittest.TestCase):
     def trail(self):
         return [(one["user"], one["action"], one["target"], one["refused"]) for one in self.gateway.lines("audit")]
 
+    def test_a_command_that_needs_no_gateway_ignores_a_login(self):
+        checked = self.run_as("viewer", "check", "--password-file", "missing")
+        self.assertEqual((checked.returncode, checked.stdout), (0, self.gateway.run("check").stdout))
+        self.assertEqual(self.run_as("admin", "run").returncode, 2)
+
     def test_the_table_has_every_route_of_the_api(self):
         paths = yaml.safe_load((SOURCE / "docs/openapi.yaml").read_text())["paths"]
         described = {method.upper() + " " + re.sub(r"{\w+}", "{}", path): operation.get("x-role")
