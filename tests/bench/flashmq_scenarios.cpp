@@ -21,7 +21,12 @@ void startFlashMq(Running& running, std::uint16_t port, const std::string& bridg
       "listen {{\nprotocol mqtt\ninet_protocol ip4\ninet4_bind_address 127.0.0.1\nport {}\n"
       "tcp_nodelay true\n}}\n{}",
       port, bridges);
-  running.startPeer({flashMqProgram(), "-c", running.peerFolder.write("flashmq.conf", config).string()});
+  // With glibc's defaults, FlashMQ in some rounds gives each large body's memory back to the kernel and
+  // faults it in again. That costs a quarter of the rate, whichever bridge is measured.
+  const std::string heap =
+      "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456";
+  running.startPeer(
+      {"env", heap, flashMqProgram(), "-c", running.peerFolder.write("flashmq.conf", config).string()});
   if (!test::eventually([&] { return test::accepts(port); }))
     throw std::runtime_error("FlashMQ did not start:\n" + running.log());
 }
@@ -79,8 +84,7 @@ void betweenFlashMqs(Report& report, size_t bodyBytes, size_t window) {
   report.atLeast(title + ": rate / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, rate), 0.9);
   if (bodyBytes == usualBody)
     report.atMost(title + ": CPU / FlashMQ bridge's", results.ratio(ourBridge, theirBridge, cpu), 1.5);
-  report.atLeast(title + ": rate with keep / without",
-                 results.ratio(gatewayThatKeeps().name, ourBridge, rate), 0.85);
+  judgeKeeping(report, title, results);
 }
 
 }  // namespace topicbridge::bench

@@ -56,15 +56,21 @@ Figures searchAfterKill() {
 
 }  // namespace
 
+void judgeKeeping(Report& report, const std::string& title, const Results& results) {
+  const std::string plain = gatewayOnMqtt("pipelined").name;
+  report.atLeast(title + ": rate with a growing history / without",
+                 results.ratio(gatewayThatBeginsToKeep().name, plain, rate), 0.85);
+  report.atLeast(title + ": rate with an expiring history / without",
+                 results.ratio(gatewayThatKeeps().name, plain, rate), 0.85);
+}
+
 void keeping(Report& report) {
-  const Contender plain = gatewayOnMqtt("pipelined");
-  const Contender kept = gatewayThatKeeps();
+  const std::vector<Contender> contenders{gatewayOnMqtt("pipelined"), gatewayThatKeeps(),
+                                          gatewayThatBeginsToKeep()};
   for (const size_t bytes : {usualBody, 4 * kibibyte}) {
     const std::string title = fmt::format("Keeping {}, between minimal brokers", formatSize(bytes));
-    const Results results = report.compare(
-        title, entriesOf({plain, kept, gatewayThatBeginsToKeep()},
-                         [bytes](const Contender& one) { return correlatedFlowOf(one, bytes); }));
-    report.atLeast(title + ": rate with keep / without", results.ratio(kept.name, plain.name, rate), 0.85);
+    const auto measure = [bytes](const Contender& one) { return correlatedFlowOf(one, bytes); };
+    judgeKeeping(report, title, report.compare(title, entriesOf(contenders, measure)));
   }
 }
 

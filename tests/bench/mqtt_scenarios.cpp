@@ -174,16 +174,16 @@ void betweenMosquittos(Report& report) {
                        Seconds(std::max(contender.warmUpSeconds, 5.0)));
   };
   const char* const title = "MQTT to MQTT, between two Mosquittos";
-  const Results results = report.compare(title, entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(),
-                                                           gatewayOnMqtt("paho"), gatewayThatKeeps()},
-                                                          measure));
+  const Results results =
+      report.compare(title, entriesOf({gatewayOnMqtt("pipelined"), mosquittoBridge(), gatewayOnMqtt("paho"),
+                                       gatewayThatKeeps(), gatewayThatBeginsToKeep()},
+                                      measure));
   report.plot(title, results);
   report.atLeast("Between Mosquittos: pipelined rate / Mosquitto bridge's",
                  results.ratio(pipelined, mosquitto, rate), 1);
   report.atMost("Between Mosquittos: pipelined CPU / Mosquitto bridge's",
                 results.ratio(pipelined, mosquitto, cpu), 0.25);
-  report.atLeast("Between Mosquittos: rate with keep / without",
-                 results.ratio(gatewayThatKeeps().name, pipelined, rate), 0.85);
+  judgeKeeping(report, "Between Mosquittos", results);
 }
 
 void bodySizes(Report& report) {

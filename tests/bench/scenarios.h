@@ -15,6 +15,8 @@ void bodySizes(Report& report);
 void latency(Report& report);
 void manyMappings(Report& report);
 void backlog(Report& report);
+// `results` has the gateway without `keep`, with a growing history, and with an expiring one.
+void judgeKeeping(Report& report, const std::string& title, const Results& results);
 void keeping(Report& report);
 void searching(Report& report);
 void fanOut(Report& report);
