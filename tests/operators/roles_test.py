@@ -75,8 +75,8 @@ class Roles(unittest.TestCase):
 
     def test_a_command_that_needs_no_gateway_ignores_a_login(self):
         checked = self.run_as("viewer", "check", "--password-file", "missing")
-        self.assertEqual((checked.returncode, checked.stdout), (0, self.gateway.run("check").stdout))
-        self.assertEqual(self.run_as("admin", "run").returncode, 2)
+        self.assertEqual(checked.stdout, self.gateway.run("check").stdout)
+        self.assertIn("--user", self.run_as("admin", "run", status=2).stderr)
 
     def test_the_table_has_every_route_of_the_api(self):
         paths = yaml.safe_load((SOURCE / "docs/openapi.yaml").read_text())["paths"]
