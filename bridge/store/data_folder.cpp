@@ -5,17 +5,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <tuple>
 
 #include "bridge/store/file.h"
+#include "mappings/text/units.h"
 
 namespace topicbridge {
 namespace {
 
 constexpr const char* lockName = "lock";
 constexpr const char* reserveName = "store.reserve";
-constexpr off_t reserveBytes = 1 << 20;
+constexpr std::uint64_t leastReserveBytes = mebibyte;
+// Space is freed only by a commit, which also has all the messages that wait to be stored. This is room for
+// the commit that has met a full disk, and for the next.
+constexpr std::uint64_t mostReserveBytes = 32 * mebibyte;
 
 Problem cannot(std::string_view verb, const std::filesystem::path& path) {
   const int error = errno;
@@ -89,13 +94,26 @@ void DataFolder::adopt(const std::filesystem::path& file, const std::string& nam
   syncFolder(path_);
 }
 
-bool DataFolder::keepReserve() const {
-  if (freeBytes() < 4 * reserveBytes) return false;
+bool DataFolder::keepReserve(std::uint64_t storeBytes) const {
+  const auto reserveFor = [](std::uint64_t bytes) {
+    return std::clamp(bytes / 4 / mebibyte * mebibyte, leastReserveBytes, mostReserveBytes);
+  };
+  const std::uint64_t free = freeBytes();
+  if (free < 4 * leastReserveBytes) return false;
+  struct stat status{};
+  const std::uint64_t held =
+      lstat((path_ / reserveName).c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
+  const std::uint64_t wanted = reserveFor(std::min(storeBytes, free));
+  if (held > 2 * reserveFor(storeBytes)) {
+    releaseReserve();
+  } else if (held >= wanted) {
+    return true;
+  }
   const int file =
       open((path_ / reserveName).c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
   // If the file system lacks fallocate, there is no reserve. The file stays empty, so copying it is free.
   if (file >= 0) {
-    fallocate(file, FALLOC_FL_KEEP_SIZE, 0, reserveBytes);
+    fallocate(file, FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(wanted));
     close(file);
   }
   return true;

@@ -21,9 +21,9 @@ class DataFolder {
   // Renames a synced file to a name in the folder, durably.
   void adopt(const std::filesystem::path& file, const std::string& name) const;
 
-  // Sets a little disk space aside, so that the store can start and drain on a full disk. Returns whether
-  // there was room for the reserve.
-  [[nodiscard]] bool keepReserve() const;
+  // Sets disk space aside, so that a store of `storeBytes` can start and drain on a full disk. Returns
+  // whether there was room for a reserve.
+  [[nodiscard]] bool keepReserve(std::uint64_t storeBytes) const;
   void releaseReserve() const;
   // On an error, each figure is the highest number.
   [[nodiscard]] std::filesystem::space_info space() const;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
+
 #include "bridge/store/upgrade.h"
 #include "mappings/text/units.h"
 
@@ -65,7 +67,7 @@ Database::Database(const DataFolder& folder, std::uint64_t maxBytes, SegmentId f
               {folder.path(), found.tail.end.salt}),
       commitCount_(folder.path()),
       lastRowId_(found.lastRowId),
-      hasReserve_(folder.keepReserve()) {
+      hasReserve_(folder.keepReserve(log_.usedBytes())) {
   if (!hasReserve_) folder.releaseReserve();
   upgradeStore(folder, catalog_, found.tail.end.salt, [this](std::vector<RowPtr> rows) {
     // A crash may have left some of them in both places.
@@ -87,14 +89,16 @@ void Database::secure() {
   isSecure_ = true;
 }
 
-void Database::commit(const Changes& changes) {
+bool Database::commit(const Changes& changes) {
   const std::scoped_lock lock(mutex_);
+  bool ranOutOfSpace = false;
   try {
     secure();
     if (isCheckpointDue()) checkpoint();
     write(changes, log_.isInDoubt());
   } catch (const DiskFailure& failure) {
     if (failure.kind() != DiskFailure::Kind::full) throw;
+    ranOutOfSpace = true;
     giveUpReserves();
     secure();
     catalog_.secure();
@@ -107,7 +111,8 @@ void Database::commit(const Changes& changes) {
     write(changes, true);
   }
   release(hasReserve_ ? spareBytes_ : 0);
-  if (!hasReserve_) hasReserve_ = folder_.keepReserve();
+  if (!hasReserve_) hasReserve_ = folder_.keepReserve(log_.usedBytes());
+  return ranOutOfSpace;
 }
 
 void Database::giveUpReserves() {
@@ -200,6 +205,7 @@ void Database::tidy(Conditions conditions) {
   const bool isIdle = conditions.isIdle;
   const std::scoped_lock lock(mutex_);
   if (isIdle) log_.endSparseSegment();
+  if (hasReserve_) std::ignore = folder_.keepReserve(log_.usedBytes());
   sparse_ = log_.takeSparse(conditions.isShortOfSpace);
   attempt([&] {
     secure();

@@ -51,9 +51,9 @@ class Database {
   // The highest id of any row so far.
   Sequence lastRowId();
 
-  // Returns once the changes are synced. After a DiskFailure, they may or may not survive a crash, and the
-  // next call must include them again.
-  void commit(const Changes& changes);
+  // Returns once the changes are synced, with whether that has taken the disk's reserve. After a DiskFailure,
+  // they may or may not survive a crash, and the next call must include them again.
+  bool commit(const Changes& changes);
   // Makes a checkpoint if one is due. If the disk refuses it, the next commit tries again, and fails with it.
   void maintain();
   struct Conditions {

@@ -127,8 +127,9 @@ void Store::commit() {
   committing_ = std::exchange(open_, {});
   committing_.changes.areSeldomRead = historyBytes_ > liveBytes();
   onCommitThread([this] {
+    bool tookReserve = false;
     try {
-      database_.commit(committing_.changes);
+      tookReserve = database_.commit(committing_.changes);
     } catch (const DiskFailure& failure) {
       if (failure.kind() == DiskFailure::Kind::damage) throw;
       // A plain copy would share the text through a reference count that ThreadSanitizer cannot see.
@@ -136,7 +137,7 @@ void Store::commit() {
       loop_.post([this, copy] { failCommit(*copy); });
       return;
     }
-    reportUse([this] { finishCommit(); });
+    reportUse([this, tookReserve] { finishCommit(tookReserve); });
     database_.maintain();
   });
 }
@@ -196,13 +197,11 @@ void Store::reopen(Transaction failed) {
   open_.urgent = open_.urgent || failed.urgent;
 }
 
-void Store::finishCommit() {
+void Store::finishCommit(bool tookReserve) {
   const Transaction done = std::exchange(committing_, {});
-  if (!failure_.empty()) {
-    log::info("the store can be written again");
-    failure_.clear();
-    measureDisk();
-  }
+  const bool hadFailed = !std::exchange(failure_, {}).empty();
+  if (hadFailed) log::info("the store can be written again");
+  if (hadFailed || tookReserve) measureDisk();
   judgeFullness();
   // A row that is too large for the cache lives until this function returns. The links have read it by then.
   for (const RowPtr& row : done.changes.added) {

@@ -117,7 +117,7 @@ class Store {
   void commit();
   void onCommitThread(Task work);
   void reportUse(Task then);
-  void finishCommit();
+  void finishCommit(bool tookReserve);
   void failCommit(const DiskFailure& failure);
   void reopen(Transaction failed);
   void cache(RowPtr row);

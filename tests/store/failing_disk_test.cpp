@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "adapters/mqtt/paho/paho_client.h"
 #include "tests/store/kept_store.h"
 
@@ -83,6 +85,41 @@ TEST_P(FailingDisk, InACheckpointLosesNoCommit) {
 
 INSTANTIATE_TEST_SUITE_P(Store, FailingDisk,
                          testing::Values(DiskHealth::full, DiskHealth::ioError, DiskHealth::syncError));
+
+class DiskReserve : public KeptStore {
+ protected:
+  [[nodiscard]] std::uint64_t reservedMebibytes() const {
+    struct stat status{};
+    const bool exists = stat((folder() / "store.reserve").c_str(), &status) == 0;
+    return exists ? status.st_blocks * S_BLKSIZE / mebibyte : 0;
+  }
+  void store33Mebibytes(const std::string& keys) {
+    start({keptMappings.front() + keys});
+    EXPECT_EQ(reservedMebibytes(), 1);
+    for (int count = 0; count < 33; ++count) arrive("a", {{"s/x", body}});
+    ASSERT_TRUE(runUntil([&] { return reservedMebibytes() == 8; })) << reservedMebibytes();
+  }
+
+  const std::string body = std::string(mebibyte, 'x');
+};
+
+TEST_F(DiskReserve, GrowsAndShrinksWithTheStore) {
+  brokers["b"].online = false;
+  store33Mebibytes("");
+  brokers["b"].comeOnline();
+  EXPECT_TRUE(runUntil([&] { return reservedMebibytes() == 1; })) << reservedMebibytes();
+}
+
+TEST_F(DiskReserve, LetsTheHistoryGiveWayWhenAnotherProgramFillsTheDisk) {
+  store33Mebibytes(", keep: 1h");
+  FaultyDisk::setCapacity(bytesIn(folder()) + (8 * mebibyte));
+  const std::vector<Message> burst(5, {"s/x", body});
+  for (int round = 0; round < 4; ++round) {
+    arrive("a", burst);
+    ASSERT_TRUE(runUntil([&] { return !brokers["a"].inlet->held() && gateway().status().queued == 0; }));
+  }
+  EXPECT_EQ(brokers["b"].got.size(), 53);
+}
 
 }  // namespace
 }  // namespace topicbridge::test

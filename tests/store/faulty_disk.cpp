@@ -108,6 +108,7 @@ off_t freeBytesIn(const std::filesystem::path& folder) {
     struct stat status{};
     if (stat(file.path().c_str(), &status) != 0) continue;
     const auto cached = disk().caches.find(idOf(status));
+    if (file.path().filename() == "store.reserve") left -= status.st_blocks * S_BLKSIZE;
     left -= cached == disk().caches.end() ? status.st_size : cached->second.size;
   }
   return std::max<off_t>(left, 0);
