@@ -1,8 +1,13 @@
 #include "bridge/store/direct_writer.h"
 
+#include <sys/mman.h>
+
 #include <utility>
 
 namespace topicbridge {
+
+// From huge pages, a write reaches the disk in a few large pieces, and is faster. A refusal does no harm.
+DirectWriter::DirectWriter() { madvise(buffer_->data(), buffer_->size(), MADV_HUGEPAGE); }
 
 void DirectWriter::write(const File& file, std::uint64_t at, std::span<const std::string_view> pieces,
                          std::uint64_t paddedEnd) {

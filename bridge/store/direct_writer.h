@@ -16,6 +16,9 @@ namespace topicbridge {
 class DirectWriter {
  public:
   static constexpr size_t blockBytes = 4 * kibibyte;
+  static constexpr size_t bufferBytes = 4 * mebibyte;  // The most that one system call writes.
+
+  DirectWriter();
 
   // Writes `pieces` at `at`, and then zeros up to `paddedEnd`, which is a multiple of `blockBytes`. `at` is
   // 0, or the end of the last call's pieces, or their start in order to replace them. Throws DiskFailure.
@@ -23,7 +26,8 @@ class DirectWriter {
              std::uint64_t paddedEnd);
 
  private:
-  struct alignas(blockBytes) Buffer : std::array<char, mebibyte> {};
+  static constexpr size_t hugePageBytes = 2 * mebibyte;
+  struct alignas(hugePageBytes) Buffer : std::array<char, bufferBytes> {};
 
   std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
   std::uint64_t end_ = 0;    // Of the last call's pieces.
