@@ -11,8 +11,8 @@ namespace {
 
 TEST(DirectWrites, AppendAndReplaceAnyBytesOnTheRealDisk) {
   constexpr size_t block = DirectWriter::blockBytes;
-  const std::array<size_t, 8> sizes{1,         100,    block - 1, block,
-                                    block + 1, 70'000, mebibyte,  (2 * mebibyte) + 5};
+  constexpr size_t buffer = DirectWriter::bufferBytes;
+  const std::vector<size_t> sizes{1, 100, block - 1, block, block + 1, 70'000, buffer, (2 * buffer) + 5};
   const TempDir folder;
   DirectWriter writer;
   std::mt19937_64 random(1 + GTEST_FLAG_GET(random_seed));
