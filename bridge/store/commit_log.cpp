@@ -17,7 +17,7 @@ constexpr size_t preallocatedBytes = 256 * kibibyte;
 constexpr size_t largestPreallocatingCommit = 16 * kibibyte;
 constexpr std::uint64_t blockBytes = DirectWriter::blockBytes;
 constexpr std::uint64_t worthEndingSegment = 512 * kibibyte;
-// A history's smaller rows are read again after a few seconds, to be merged.
+// Smaller commits stay in the kernel's cache, since HistorySweeper soon reads their rows to merge them.
 constexpr std::uint64_t smallestDirectCommit = 48 * kibibyte;
 
 std::uint64_t wholeBlocks(std::uint64_t bytes) { return (bytes + blockBytes - 1) / blockBytes * blockBytes; }
@@ -101,11 +101,11 @@ void CommitLog::endSegment() {
   }
 }
 
-// Where the zeros end that follow a commit which ends at `end`.
+// Zeros may be written after a commit that ends at `end`. Returns where those zeros end.
 std::uint64_t CommitLog::padded(std::uint64_t end, bool sparing) const {
   const std::uint64_t fileBytes = segments_.at(next_.segment).fileBytes;
   if (end <= fileBytes) {
-    // Writing part of a block that is not cached reads it first, so a commit in a reused file fills its last.
+    // Zeros fill the commit's last block, since the kernel would otherwise have to read that block first.
     end = std::min(fileBytes, wholeBlocks(end));
   } else if (end < segmentBytes_ && end - next_.offset <= largestPreallocatingCommit && !sparing) {
     end = std::min(end + preallocatedBytes - (end % preallocatedBytes), segmentBytes_);
@@ -124,7 +124,8 @@ void CommitLog::write(std::vector<std::string_view> pieces, std::uint64_t end, b
   const std::uint64_t paddedEnd = padded(end, sparing);
   try {
     if (direct_) {
-      // On some versions of Linux, a read beside a direct write that extends the file leaves zeros cached.
+      // The file is made longer first. If a direct write does that while another thread reads the file, some
+      // versions of Linux cache zeros in place of the new bytes.
       if (paddedEnd > segment.fileBytes) file.truncate(paddedEnd);
       direct_->write(file, next_.offset, pieces, paddedEnd);
     } else {

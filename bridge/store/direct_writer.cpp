@@ -6,7 +6,7 @@
 
 namespace topicbridge {
 
-// From huge pages, a write reaches the disk in a few large pieces, and is faster. A refusal does no harm.
+// Direct writes are faster if the buffer is in huge pages. It also works if the kernel grants none.
 DirectWriter::DirectWriter() { madvise(buffer_->data(), buffer_->size(), MADV_HUGEPAGE); }
 
 void DirectWriter::write(const File& file, std::uint64_t at, std::span<const std::string_view> pieces,

@@ -96,7 +96,7 @@ bool File::setDirect(bool isDirect) const {
 }
 
 void File::truncate(std::uint64_t size) const {
-  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail("shorten");
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) fail("resize");
 }
 
 // Some file systems cannot sync a folder, and say so with EINVAL.
